@@ -1,0 +1,1 @@
+"""Scheduling decisions as pure functions: no Django, no I/O, no clock."""

@@ -1,0 +1,67 @@
+"""What a file or a scheduler says about nodes and jobs, before it is stored. Times are Unix seconds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class JobState(StrEnum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    TIMEOUT = "timeout"
+    PREEMPTED = "preempted"
+    REQUEUED = "requeued"
+    NODE_FAILED = "node_failed"
+
+
+class Holding(NamedTuple):
+    """Cards of one model. A MIG profile is already folded in: two `a100_3g.20gb` are 6/7 of an `a100`."""
+
+    model: str  # Empty where the record names none; the node or partition then does.
+    parts: int  # `engine.units.CARD` to a card.
+    shards: int = 0  # Slurm shards, whose size only the node knows.
+
+
+@dataclass(slots=True, kw_only=True)
+class JobRecord:
+    """One run of a job, or a job that has not started."""
+
+    job_id: str  # As users know it: `123`, `123_4`, `123+1`.
+    account: str
+    holdings: tuple[Holding, ...]  # What the run held, or what a job that never started asked for.
+    submit_s: int
+    state: JobState
+    start_s: int | None = None
+    end_s: int | None = None
+    seen_until_s: int | None = None  # For a run with no end: the last moment it is known to have been running.
+    suspended_s: int = 0
+    user: str = ""
+    name: str = ""
+    job_class: str = ""  # training, batch, debug, interactive or serving; empty if not stated.
+    models: tuple[str, ...] = ()  # The models it would accept, where it names several.
+    nodes: tuple[str, ...] = ()
+    partition: str = ""
+    time_limit_s: int | None = None
+    min_runtime_s: int | None = None
+    priority: int = 0
+    duration_s: int | None = None  # For replays, in place of a start and an end.
+
+
+@dataclass(slots=True, kw_only=True)
+class NodeRecord:
+    name: str
+    gpus: int  # Whole cards.
+    model: str
+    slices: Mapping[str, int] = field(default_factory=dict)  # MIG profile, such as `3g.20gb`, to how many.
+    shards: int = 0
+    memory_per_card_gib: int | None = None
+    domain: str = ""
+    partitions: tuple[str, ...] = ()
+    cpus: int | None = None
+    memory_gib: int | None = None
+    state: str = "up"  # up, draining or down.
+    degraded_cards: tuple[int, ...] = ()
