@@ -1,0 +1,48 @@
+"""Jobs that wait, and runs that hold cards."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from engine.cluster import Request, Spot
+
+
+class JobClass(StrEnum):
+    TRAINING = "training"  # Always holds whole cards.
+    BATCH = "batch"
+    DEBUG = "debug"
+    INTERACTIVE = "interactive"
+    SERVING = "serving"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Job:
+    """What a policy may know of a job. Its true duration is not here."""
+
+    id: str
+    project_id: str  # An id that is not in the tree, such as "", is Unassigned and runs unfunded.
+    request: Request
+    submit_s: int
+    job_class: JobClass = JobClass.BATCH
+    user: str = ""  # Empty if unknown.
+    priority: int = 0  # Higher goes first, inside its own project only.
+    min_runtime_s: int | None = None  # None: the policy's default.
+    time_limit_s: int | None = None
+    wants_unfunded: bool = False
+    checkpoints: bool = False  # Such a job loses less, so it is preempted ahead of its equals.
+    requeueable: bool = True  # If not, preemption ends it.
+    held: bool = False
+    awaits_dependency: bool = False
+    scheduler_reason: str = ""  # Set only if the real scheduler blocks the job for a reason of its own.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Run:
+    """A job while it holds cards."""
+
+    job: Job
+    spots: tuple[Spot, ...]
+    started_at_s: int
+    funded: bool
+    funded_at_s: int | None = None  # When a run that began unfunded became funded. Protection counts from then.
+    idle_since_s: int | None = None  # None if busy or unknown.
+    takes_turns: bool = False  # Copied from its `Start`.

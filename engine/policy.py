@@ -1,0 +1,57 @@
+"""Every number in the contract."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from engine.units import DAY_S, HOUR_S, MINUTE_S
+
+
+class PolicyName(StrEnum):
+    FIFO = "fifo"
+    PRIORITY = "priority"
+    QUOTA = "quota"
+    FAIRSHARE = "fairshare"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Policy:
+    """docs/contract.md explains each setting."""
+
+    name: PolicyName = PolicyName.FAIRSHARE
+    placement: str = "best_fit"
+
+    # Protection and order
+    default_min_runtime_s: int = 8 * HOUR_S
+    max_min_runtime_s: int = 8 * HOUR_S
+    usage_window_s: int = 7 * DAY_S
+    lookahead_s: int = 8 * HOUR_S
+    catch_up: bool = True
+
+    # Preemption
+    preemption_margin: float = 0.25
+    grace_s: int = 2 * MINUTE_S
+    promise_timeout_s: int = 10 * MINUTE_S
+    max_preemptions: int = 200
+    search_width: int = 16
+
+    # Reservations
+    reservations: int = 1
+
+    # The fast lane
+    debug_max_cards: int = 2
+    debug_max_s: int = 15 * MINUTE_S
+    interactive_max_cards: int = 1
+    interactive_max_s: int = 4 * HOUR_S
+    interactive_idle_s: int = 30 * MINUTE_S
+    lane_grace_s: int = 30
+    lane_reserve: float = 0.02
+    lane_jobs_of_unknown_users: int = 16
+    turns_per_card: int = 1
+    short_job_s: int = 15 * MINUTE_S
+
+    # Health
+    cordon_cap: float = 0.05
+
+    # The `priority` policy only
+    inflation_step_s: int = 7 * DAY_S
+    guaranteed_share: float = 0.5

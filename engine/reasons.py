@@ -1,0 +1,25 @@
+"""Why a job waits, as data. A reason never names another project, or its jobs, users or budgets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class ReasonCode(StrEnum):
+    NO_MATCHING_SPEC = "no_matching_spec"
+    QUOTA = "quota"
+    HEALTH = "health"
+    TOPOLOGY = "topology"
+    FRAGMENTATION = "fragmentation"
+    HIGHER_PRIORITY = "higher_priority"
+    RESERVATION = "reservation"
+    HELD = "held"
+    DEPENDENCY = "dependency"
+    SCHEDULER = "scheduler"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reason:
+    code: ReasonCode
+    text: str  # One plain sentence, made from the facts.
+    facts: Mapping[str, int | str] = field(default_factory=dict)  # Such as {"free_cards": 8, "most_on_one_node": 5}.

@@ -1,0 +1,191 @@
+"""The figures by which replays are compared. Amounts are weighted GPU-hours unless named otherwise."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from math import ceil
+
+from engine.cluster import NodeStatus
+from engine.jobs import Job
+from engine.simulation.replay import Outcome, Replay, RunRecord
+from engine.simulation.scenario import Scenario
+from engine.tree import GPU_HOUR, UNIT_WEIGHT
+from engine.units import CARD, MINUTE_S
+
+Span = tuple[int, int, int]  # Start, end and height.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TeamFigures:
+    project_id: str
+    budget: float
+    owed: float
+    delivered: float  # Funded or not.
+    charged: float  # Less refunds.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WaitFigures:
+    """A wait ends with the first run that is not preempted within a minute, or with the replay."""
+
+    jobs: int
+    started: float  # A share of the jobs.
+    p50_s: int
+    p90_s: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Figures:
+    """A ratio is None where there is nothing to divide by."""
+
+    occupancy: float | None  # Useful card-time ÷ card-time that was both installed and asked for.
+    owed_delivered: float | None  # No team counts above what it is owed.
+    worst_team: float | None
+    worst_charged_over_budget: float | None
+    unfunded_share: float | None
+    lost_to_restarts: float | None
+    lost_card_hours: float
+    preemptions: int
+    completed_jobs: int
+    teams: tuple[TeamFigures, ...]
+    waits_by_class: Mapping[str, WaitFigures]  # By `JobClass` value.
+    waits_by_kind: Mapping[str, WaitFigures]  # debug, multi_node and other.
+
+
+def figures(scenario: Scenario, replay: Replay) -> Figures:
+    """Judge a replay from its runs alone. Capacity is what is installed: failures count against the policy."""
+    nodes = [node for node in scenario.nodes if node.status != NodeStatus.DOWN]
+    capacity = CARD * sum(node.cards for node in nodes)
+    jobs = {
+        t.job.id: t.job for t in scenario.jobs if t.job.submit_s < scenario.until_s and t.job.request.parts <= capacity
+    }
+    weights = {node.id: scenario.weights.get(node.model, UNIT_WEIGHT) for node in scenario.nodes}
+    unfinished = replay.remaining_s
+    gone_at: dict[str, int] = {}
+    started_at: dict[str, int] = {}
+    rates: dict[str, int] = {}
+    delivered: Counter[str] = Counter()
+    charged: Counter[str] = Counter()
+    held = unfunded = lost = 0
+    for run in replay.runs:
+        project_id = jobs[run.job_id].project_id
+        parts = sum(spot.parts for spot in run.spots)
+        rate = rates[run.job_id] = sum(spot.parts * weights[spot.node_id] for spot in run.spots) // UNIT_WEIGHT
+        length_s = run.end_s - run.start_s
+        funded_s = sum(segment.end_s - segment.start_s for segment in run.segments if segment.funded)
+        held += parts * length_s
+        unfunded += parts * (length_s - funded_s)
+        lost += parts * run.lost_s
+        delivered[project_id] += rate * length_s
+        charged[project_id] += rate * funded_s
+        if run.job_id not in unfinished:
+            gone_at[run.job_id] = run.end_s
+        if _ends_wait(run):
+            started_at.setdefault(run.job_id, run.start_s)
+    for refund in replay.refunds:
+        charged[refund.project_id] -= refund.amount
+
+    asked = [(job.submit_s, gone_at.get(job.id, scenario.until_s), job.request.parts) for job in jobs.values()]
+    wanted: dict[str, list[Span]] = defaultdict(list)
+    for job, (start_s, end_s, parts) in zip(jobs.values(), asked, strict=True):
+        wanted[job.project_id].append((start_s, end_s, rates.get(job.id, parts)))
+    supply = sum(node.cards * CARD * weights[node.id] for node in nodes) // UNIT_WEIGHT
+    budgets, owed = _budgets_and_owed(scenario, wanted, supply)
+    largest_node = max((node.cards for node in nodes), default=0)
+    return Figures(
+        occupancy=_ratio(held - lost, _capped_area(asked, capacity, 0, scenario.until_s)),
+        owed_delivered=_ratio(sum(min(delivered[team], due) for team, due in owed.items()), sum(owed.values())),
+        worst_team=min((min(1, delivered[team] / due) for team, due in owed.items() if due), default=None),
+        worst_charged_over_budget=max((charged[t] / amount for t, amount in budgets.items() if amount), default=None),
+        unfunded_share=_ratio(unfunded, held),
+        lost_to_restarts=_ratio(lost, held),
+        lost_card_hours=lost / GPU_HOUR,
+        preemptions=sum(run.outcome == Outcome.PREEMPTED for run in replay.runs),
+        completed_jobs=sum(run.outcome == Outcome.COMPLETED for run in replay.runs),
+        teams=tuple(
+            TeamFigures(
+                project_id=team,
+                budget=budgets.get(team, 0) / GPU_HOUR,
+                owed=owed.get(team, 0) / GPU_HOUR,
+                delivered=delivered[team] / GPU_HOUR,
+                charged=charged[team] / GPU_HOUR,
+            )
+            for team in sorted(budgets.keys() | wanted.keys())
+        ),
+        waits_by_class=_waits(((str(job.job_class), job) for job in jobs.values()), started_at, scenario.until_s),
+        waits_by_kind=_waits(((_kind(job, largest_node), job) for job in jobs.values()), started_at, scenario.until_s),
+    )
+
+
+def _budgets_and_owed(
+    scenario: Scenario, wanted: Mapping[str, list[Span]], supply: int
+) -> tuple[dict[str, float], dict[str, float]]:
+    """Owed is the smaller of demand and share at each moment, up to the budget in each period."""
+    first_s = min((trace.job.submit_s for trace in scenario.jobs), default=scenario.until_s)
+    grants = [grant for grant in scenario.grants if grant.starts_at_s < scenario.until_s and grant.ends_at_s > first_s]
+    edges = {first_s, scenario.until_s, *scenario.period_starts_s}
+    edges |= {time_s for grant in grants for time_s in (grant.starts_at_s, grant.ends_at_s)}
+    budgets: dict[str, float] = defaultdict(float)
+    for grant in grants:
+        budgets[grant.project_id] += grant.amount
+    due: dict[tuple[int, str], float] = defaultdict(float)
+    active_in: dict[tuple[int, str], set[int]] = defaultdict(set)
+    for start_s, end_s in pairwise(sorted(edge for edge in edges if first_s <= edge <= scenario.until_s)):
+        period = sum(edge <= start_s for edge in scenario.period_starts_s)
+        entitlements: dict[str, float] = defaultdict(float)
+        for index, grant in enumerate(grants):
+            if grant.starts_at_s <= start_s < grant.ends_at_s:
+                entitlements[grant.project_id] += grant.amount / (grant.ends_at_s - grant.starts_at_s)
+                active_in[period, grant.project_id].add(index)
+        total = sum(rate for rate in entitlements.values() if rate > 0)
+        for team, rate in entitlements.items():
+            if rate > 0:
+                due[period, team] += _capped_area(wanted.get(team, ()), supply * rate / total, start_s, end_s)
+    owed: dict[str, float] = defaultdict(float)
+    for key, amount in due.items():
+        owed[key[1]] += min(amount, max(0, sum(grants[index].amount for index in active_in[key])))
+    return budgets, owed
+
+
+def _capped_area(spans: Iterable[Span], cap: float, from_s: int, to_s: int) -> float:
+    steps: dict[int, int] = defaultdict(int)
+    for start_s, end_s, height in spans:
+        if start_s < to_s and end_s > from_s:
+            steps[max(start_s, from_s)] += height
+            steps[min(end_s, to_s)] -= height
+    area, level, before_s = 0.0, 0, 0
+    for time_s in sorted(steps):
+        area += min(cap, level) * (time_s - before_s)
+        level, before_s = level + steps[time_s], time_s
+    return area
+
+
+def _ends_wait(run: RunRecord) -> bool:
+    return run.outcome != Outcome.PREEMPTED or len(run.segments) > 1 or run.end_s - run.start_s >= MINUTE_S
+
+
+def _kind(job: Job, largest_node: int) -> str:
+    if job.job_class == "debug":
+        return "debug"
+    return "multi_node" if job.request.cards > largest_node else "other"
+
+
+def _waits(jobs: Iterable[tuple[str, Job]], started_at: Mapping[str, int], until_s: int) -> dict[str, WaitFigures]:
+    groups: dict[str, list[Job]] = defaultdict(list)
+    for label, job in jobs:
+        groups[label].append(job)
+    found = {}
+    for label, group in sorted(groups.items()):
+        waits = sorted(started_at.get(job.id, until_s) - job.submit_s for job in group)
+        found[label] = WaitFigures(
+            jobs=len(group),
+            started=sum(job.id in started_at for job in group) / len(group),
+            p50_s=waits[ceil(0.5 * len(waits)) - 1],
+            p90_s=waits[ceil(0.9 * len(waits)) - 1],
+        )
+    return found
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None

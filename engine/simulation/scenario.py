@@ -1,0 +1,55 @@
+"""The input of a replay."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from engine.cluster import Node
+from engine.jobs import Job
+from engine.tree import Exemption, TreeNode
+from engine.units import MINUTE_S
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TraceJob:
+    """A job with the truth that no policy sees."""
+
+    job: Job
+    duration_s: int
+    idle_after_s: int | None = None  # An interactive session goes idle this long after it starts.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Grant:
+    """Time for a project, to be spent inside a window. What is left when the window closes lapses."""
+
+    project_id: str
+    amount: int  # Weighted part-seconds; see `engine.tree.GPU_HOUR`. Below zero, it takes time away.
+    starts_at_s: int
+    ends_at_s: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Failure:
+    node_id: str
+    starts_at_s: int
+    ends_at_s: int
+    cards: tuple[int, ...] = ()  # These turn sick. Empty: the whole node goes down.
+    kills_runs: bool = True  # If not, the hardware is only reported sick.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Scenario:
+    nodes: tuple[Node, ...]
+    jobs: tuple[TraceJob, ...]  # Ids are unique.
+    tree: tuple[TreeNode, ...]  # Its shape and settings. The amounts come from `grants` and from the replay.
+    grants: tuple[Grant, ...]
+    until_s: int
+    period_starts_s: tuple[int, ...] = ()  # Owed and delivered start again from zero at each.
+    weights: Mapping[str, int] = field(default_factory=dict)
+    exemptions: tuple[Exemption, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    restart_cost_s: int = 5 * MINUTE_S  # A requeued job holds its cards this long before it makes progress.
+    review_s: int = 10 * MINUTE_S  # How often balances are brought up to date and the whole queue is reviewed.
+    enforce_limits: bool = False  # End idle sessions, overlong lane jobs and jobs at their time limit.
+    approve_serving: bool = True  # A project with serving jobs and no serving exemption gets one without a cap.
+    cordons_single_cards: bool = True

@@ -1,0 +1,26 @@
+"""The input of a decision."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from engine.actions import ActionKind
+from engine.cluster import Node
+from engine.jobs import Job, Run
+from engine.memory import Memory
+from engine.tree import Exemption, TreeNode
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Snapshot:
+    """One or several clusters, and the budget tree, at one moment. The order inside each tuple does not matter."""
+
+    now_s: int
+    nodes: tuple[Node, ...]
+    tree: tuple[TreeNode, ...] = ()
+    waiting: tuple[Job, ...] = ()
+    running: tuple[Run, ...] = ()
+    weights: Mapping[str, int] = field(default_factory=dict)  # By model, in thousandths; 1,000 if not listed.
+    exemptions: tuple[Exemption, ...] = ()
+    memory: Memory = field(default_factory=Memory)
+    supported_actions: frozenset[ActionKind] = frozenset(ActionKind)  # Starts are always decided.
+    cordons_single_cards: bool = True  # If not, one sick card takes its node out.
