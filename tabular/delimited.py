@@ -1,0 +1,90 @@
+"""Finds the delimiter and the header of a text file, and splits its lines into cells."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+from tabular import limits
+from tabular.faults import BadFile, quoted
+from tabular.layout import Header, Layout, best_header
+from tabular.source import Source
+from tabular.unescaped import UnescapedRows
+
+Rows = Iterator[tuple[int, list[str]]]
+
+_QUOTING_DELIMITERS = (",", ";", "\t")
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
+
+
+def split_lines(source: Source, layouts: Sequence[Layout], lines: Iterator[str]) -> tuple[Header | None, str, Rows]:
+    """The header, the delimiter, and the rows below the header."""
+    head = list(islice(lines, limits.HEADER_ROWS))
+    stated = source.delimiter
+    if head and (hint := re.fullmatch(r'"?sep=(.)"?[,; ]*', head[0], re.IGNORECASE)):  # Excel hides this line.
+        stated, head = stated or hint[1], head[1:]
+    delimiters = [_DELIMITER_NAMES.get(stated.lower(), stated)] if stated else [*_QUOTING_DELIMITERS, "|"]
+    if stated and (len(delimiters[0]) > 8 or set(stated) & set('"\r\n')):
+        raise BadFile.because(source.name, f"--delimiter {quoted(stated)} cannot separate columns. Try , ; | or tab.")
+    if not any(line.strip() for line in head):
+        return None, "", iter(())
+
+    if source.columns:
+        width = len(source.columns)
+        delimiter = max(delimiters, key=lambda mark: _width_fit(head, mark, width))
+        header = best_header(layouts, [(0, source.columns)])
+    else:
+        headers = {mark: best_header(layouts, _sample(head, mark)) for mark in delimiters}
+        delimiter = max(headers, key=lambda mark: found.fit if (found := headers[mark]) else (False, -1))
+        header = headers[delimiter]
+    if header is None:
+        return None, delimiter, iter(())
+
+    if header.layout.free_text and delimiter not in _QUOTING_DELIMITERS and not _all_quoted(head, header):
+        rows = UnescapedRows(source.name, header, delimiter, head).split(chain(head[header.row :], lines))
+    else:
+        rows = islice(_quoted_rows(source.name, chain(head, lines), delimiter), header.row, None)
+    return header, delimiter, rows
+
+
+def _all_quoted(head: list[str], header: Header) -> bool:
+    return header.row > 0 and head[header.row - 1].startswith('"')
+
+
+def _width_fit(head: list[str], delimiter: str, width: int) -> tuple[int, int]:
+    widths = [len(cells) for _, cells in _sample(head, delimiter)]
+    return sum(found in (width, width + 1) for found in widths), sum(widths)
+
+
+def _sample(head: list[str], delimiter: str) -> list[tuple[int, list[str]]]:
+    """The first rows under a delimiter that may be the wrong one, so nothing here is an error."""
+    if len(delimiter) > 1:
+        return [(row, line.split(delimiter)[: limits.COLUMNS]) for row, line in enumerate(head, 1)]
+    reader = csv.reader((line[:2_500] + "\n" for line in head), delimiter=delimiter, skipinitialspace=True)
+    return [(row, cells[: limits.COLUMNS]) for row, cells in enumerate(reader, 1)]
+
+
+def _quoted_rows(file_name: str, lines: Iterable[str], delimiter: str) -> Rows:
+    if len(delimiter) > 1:
+        yield from ((row, line.split(delimiter)) for row, line in enumerate(lines, 1))
+        return
+    ended = False
+
+    def with_line_ends() -> Iterator[str]:
+        nonlocal ended
+        for line in lines:
+            yield line + "\n"
+        ended = True
+
+    # The strict mode would also refuse a space after a closing quote, which harms nothing.
+    reader = csv.reader(with_line_ends(), delimiter=delimiter, skipinitialspace=True)
+    unclosed = 'opens a quote (") that is never closed. Close it, or remove it.'
+    row = 0
+    try:
+        for row, cells in enumerate(reader, 1):
+            if ended:  # The reader ran out of lines inside this row.
+                raise BadFile.because(file_name, unclosed, row)
+            yield row, cells
+    except csv.Error:
+        message = f"has a cell of over {csv.field_size_limit():,} characters, or {unclosed}"
+        raise BadFile.because(file_name, message, row + 1) from None

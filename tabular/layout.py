@@ -1,0 +1,81 @@
+"""The columns that a reader wants, and where a file's header puts them."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tabular.faults import Fault, quoted
+
+
+def key(title: str) -> str:
+    """A title without its case, spaces and punctuation: `GPU hours` and `gpu_hours` are the same."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", title[:100]).casefold()))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    columns: Mapping[str, tuple[str, ...]]  # Each column with its other titles, the best first.
+    required: tuple[tuple[str, ...], ...]  # The file must have one column of each group.
+    advice: str  # How to get a file of this layout.
+    numbers: tuple[str, ...] = ()  # Columns that show which decimal mark the file uses.
+    times: tuple[str, ...] = ()  # Columns that show whether the day or the month comes first.
+    # For output that escapes nothing: titles of columns that may hold the delimiter or a line break,
+    # and patterns by which other columns are known to be in their place.
+    free_text: tuple[str, ...] = ()
+    shapes: Mapping[str, str] = field(default_factory=dict)
+
+
+class Header:
+    """One row of a file, read as the titles of a layout."""
+
+    def __init__(self, layout: Layout, row: int, titles: Sequence[str]) -> None:
+        self.layout, self.row, self.titles = layout, row, list(titles)
+        self.keys = [key(title) for title in titles]
+        self.positions: dict[str, int] = {}
+        for column, others in layout.columns.items():
+            if found := next((name for name in map(key, (column, *others)) if name in self.keys), None):
+                self.positions[column] = self.keys.index(found)
+        self.missing = [group for group in layout.required if self.positions.keys().isdisjoint(group)]
+
+    @property
+    def fit(self) -> tuple[bool, int]:
+        return not self.missing, len(self.positions)
+
+    def title(self, column: str) -> str:
+        return " ".join(self.titles[self.positions[column]].split()) if column in self.positions else column
+
+    def lookalike(self, column: str) -> str | None:
+        """An unused title that is probably this column, misspelt."""
+        used = {self.keys[position] for position in self.positions.values()}
+        close = difflib.get_close_matches(key(column), [name for name in self.keys if name not in used], 1, 0.8)
+        return self.titles[self.keys.index(close[0])] if close else None
+
+    def faults(self) -> list[Fault]:
+        if len(self.missing) > 1 and len(self.positions) < 2:
+            start = quoted(", ".join(self.titles))
+            message = f"no header was found; the table starts {start}. {self.layout.advice} "
+            return [Fault(None, None, message + "If the file has no header, name its columns with --columns.")]
+        faults = []
+        for column, *_ in self.missing:
+            lookalike = self.lookalike(column)
+            fix = f"If {quoted(lookalike)} is that column, rename it." if lookalike else self.layout.advice
+            faults.append(Fault(self.row or None, None, f"there is no column {column}. {fix}"))
+        for column, position in self.positions.items():
+            if self.keys.count(self.keys[position]) > 1 and not self.layout.free_text:  # sacct may repeat a field.
+                faults.append(Fault(self.row or None, column, "two columns have this name. Remove or rename one."))
+        return faults
+
+
+def best_header(layouts: Sequence[Layout], rows: Iterable[tuple[int, list[str]]]) -> Header | None:
+    """The first row that has every required column, or else the nearest to that. None if all are blank."""
+    best = None
+    for row, cells in rows:
+        if any(cell.strip() for cell in cells):
+            for layout in layouts:
+                header = Header(layout, row, cells)
+                if not header.missing:
+                    return header
+                if best is None or header.fit > best.fit:
+                    best = header
+    return best

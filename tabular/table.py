@@ -1,0 +1,181 @@
+"""A file opened as a table: its rows in a reader's own column order, and the faults found so far."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain, islice
+from operator import call, itemgetter
+from typing import Any
+
+from tabular import limits
+from tabular.delimited import Rows, split_lines
+from tabular.faults import BadFile, Fault, counted, quoted
+from tabular.files import ZIP, open_bytes
+from tabular.layout import Header, Layout, best_header, key
+from tabular.lines import line_blocks
+from tabular.numbers import NumberReader
+from tabular.source import Source
+from tabular.times import TimeReader
+from tabular.workbook import Workbook
+
+Parser = Callable[[str], Any]  # Raises ValueError, with the value and the fix.
+RowParser = Callable[[int, tuple[str, ...]], list[Any] | None]
+
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?|\(\d+ rows?\)", re.IGNORECASE)
+
+
+@contextmanager
+def open_table(source: Source, *layouts: Layout) -> Iterator["Table"]:
+    """Open the file under the first layout that it fits. Leaving the block raises BadFile for any faults."""
+    file, magic, size = open_bytes(source)
+    with file:
+        if magic.startswith(ZIP):
+            header, rows = _find_sheet(source, layouts, Workbook(source, file, size))
+            delimiter = ""
+        else:
+            lines = chain.from_iterable(line_blocks(source, file, magic, size))
+            header, delimiter, rows = split_lines(source, layouts, lines)
+        if header is None:
+            raise BadFile.because(source.name, f"is empty. {layouts[-1].advice}")
+        if faults := header.faults():
+            raise BadFile(source.name, faults)
+        table = Table(source, header, delimiter, rows)
+        try:
+            yield table
+        except BadFile as error:
+            if error.faults == table.faults:
+                raise
+            table.faults += error.faults
+        if table.faults:
+            raise BadFile(source.name, table.faults)
+        table.report_notes()
+
+
+def _find_sheet(source: Source, layouts: Sequence[Layout], book: Workbook) -> tuple[Header | None, Rows]:
+    headers = {}
+    for name in book.sheet_names():
+        head = list(islice(book.rows(name), limits.HEADER_ROWS))
+        if any(any(cells) for _, cells in head) and (
+            header := best_header(layouts, [(0, source.columns)] if source.columns else head)
+        ):
+            headers[name] = header
+    if not headers:
+        return None, iter(())
+    if len(fitting := [name for name, header in headers.items() if not header.missing]) > 1:
+        names = ", ".join(map(quoted, fitting[:20]))
+        raise BadFile.because(source.name, f"several sheets hold such a table: {names}. Choose one with --sheet.")
+    name = max(headers, key=lambda name: headers[name].fit)
+    return headers[name], islice(book.rows(name), headers[name].row, None)
+
+
+class Table:
+    def __init__(self, source: Source, header: Header, delimiter: str, rows: Rows) -> None:
+        self.source, self.header, self.layout = source, header, header.layout
+        self.faults: list[Fault] = []
+        self.numbers = NumberReader(source, delimiter, lambda: self._look_through(self.layout.numbers))
+        self.times = TimeReader(source, lambda: self._look_through(self.layout.times))
+        self._delimiter, self._rows = delimiter, rows
+        self._notes: dict[tuple[str, str], list[int]] = {}
+        if not self.layout.free_text:  # A program spells its titles right, and has many that look alike.
+            for column in self.layout.columns:
+                if not self.has(column) and (title := header.lookalike(column)):
+                    source.warn(f"the column {quoted(title)} was ignored. If it means {column}, rename it.")
+
+    def has(self, column: str) -> bool:
+        return column in self.header.positions
+
+    def __iter__(self) -> Iterator[tuple[int, tuple[str, ...]]]:
+        """Each row's number, and its cells in the layout's order. A column that the file lacks is empty."""
+        titles = self.header.titles
+        head = list(islice(self._rows, limits.HEADER_ROWS))
+        head = [(row, cells) for row, cells in head if row > 1 or list(map(key, cells)) != self.header.keys]
+        width = len(titles)
+        # Some programs close every row, though not the header, with a delimiter.
+        closed = all(len(cells) > width for _, cells in head if any(cells))
+        pick = itemgetter(*(self.header.positions.get(column, -1) for column in self.layout.columns))
+        for row, cells in chain(head, self._rows):
+            if len(cells) != width or cells[0] <= "$" or cells == titles:  # Blank, comment or repeated header.
+                if self._is_filler(cells):
+                    continue
+                if len(cells) != width and not self._fit_width(row, cells, closed):
+                    continue
+            cells.append("")
+            yield row, pick(cells)
+
+    def row_parser(self, parsers: Mapping[str, Parser]) -> RowParser:
+        """A function from a row to its values, or to None after recording each of its faults."""
+        in_order = [parsers[column] for column in self.layout.columns]
+
+        def parse(row: int, cells: tuple[str, ...]) -> list[Any] | None:
+            try:
+                return list(map(call, in_order, cells))
+            except ValueError:
+                if not self._skips_total(row, cells):
+                    for column, text in zip(self.layout.columns, cells, strict=True):
+                        try:
+                            parsers[column](text)
+                        except ValueError as error:
+                            self.fault(row, column, str(error))
+                return None
+
+        return parse
+
+    def fault(self, row: int | None, column: str | None, message: str) -> None:
+        self.faults.append(Fault(row, column and self.header.title(column), message))
+        if len(self.faults) >= limits.FAULTS_KEPT:
+            raise BadFile(self.source.name, self.faults)
+
+    def note(self, row: int, noun: str, message: str) -> None:
+        """Count a row towards one warning, which reads: 3 jobs (the first in row 7): message."""
+        self._notes.setdefault((noun, message), [row, 0])[1] += 1
+
+    def report_notes(self) -> None:
+        for (noun, message), (row, count) in self._notes.items():
+            self.source.warn(f"{counted(count, noun)} ({'the first in ' if count > 1 else ''}row {row}): {message}")
+
+    def _is_filler(self, cells: list[str]) -> bool:
+        filled = [cell.strip() for cell in cells if cell.strip()]
+        if len(filled) == 1 and filled[0].startswith(("#", "```")):
+            return True
+        return not filled or cells == self.header.titles
+
+    def _skips_total(self, row: int, cells: Sequence[str]) -> bool:
+        words = [cell.strip() for cell in cells if any(map(str.isalpha, cell))]
+        if len(words) == 1 and _TOTAL.fullmatch(words[0]):
+            self.note(row, "row", "skipped as a total.")
+            return True
+        return False
+
+    def _fit_width(self, row: int, cells: list[str], closed: bool) -> bool:
+        """Pad a row whose wrong width can have moved or lost nothing, or else record the fault."""
+        width = len(self.header.titles)
+        if not self._delimiter:  # A workbook's cells cannot shift.
+            harmless = True
+        elif len(cells) > width:
+            harmless = closed and not any(cell.strip() for cell in cells[width:])
+        elif self.layout.free_text:
+            harmless = False
+        else:
+            needed = (self.header.positions.get(column, 0) for group in self.layout.required for column in group)
+            harmless = len(cells) > max(needed)
+        if harmless:
+            cells += [""] * (width - len(cells))
+        elif not self._skips_total(row, cells):
+            if self.layout.free_text:
+                fix = "Check the list of columns, or export again with one free-text column, placed last."
+            elif len(cells) > width:
+                fix = f"Put quotes around any value that holds {quoted(self._delimiter)}."
+            else:
+                fix = "Complete the row, or remove it."
+            text = quoted(self._delimiter.join(cells))
+            self.fault(row, None, f"{text} has {counted(len(cells), 'cell')}, not {width}. {fix}")
+        return harmless
+
+    def _look_through(self, columns: Sequence[str]) -> Iterator[str]:
+        """Read the file a second time, for values that settle an ambiguous one."""
+        wanted = [index for index, column in enumerate(self.layout.columns) if column in columns]
+        with open_table(replace(self.source, on_progress=None, warnings=[]), self.layout) as again:
+            for _, cells in again:
+                yield from (cells[index] for index in wanted)
+            again.faults.clear()  # The first reading reports them.
