@@ -1,0 +1,200 @@
+"""Jobs in the parsable output of Slurm's sacct."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from engine.units import HOUR_S, MINUTE_S
+from scheduler_bridge import gres, hostlist
+from scheduler_bridge.imports import job_values
+from scheduler_bridge.imports.run_times import settle
+from scheduler_bridge.records import Holding, JobRecord, JobState
+from tabular import limits
+from tabular.cells import is_unset, label, remembered, required_label
+from tabular.faults import quoted
+from tabular.layout import Layout
+from tabular.table import Parser, Table
+
+MAX_ARRAY_TASKS = 100_000  # From folded rows, in one file.
+
+_TIME = r"\d[-\d:T/. +Z]{7,}|Unknown|None|"
+LAYOUT = Layout(
+    columns={
+        "JobID": ("JobIDRaw", "job"),
+        "AllocTRES": ("AllocGRES",),
+        "ReqTRES": ("ReqGRES",),
+        "Account": (),
+        "Submit": (),
+        "Start": (),
+        "End": (),
+        "State": (),
+        "ElapsedRaw": ("Elapsed",),
+        "Suspended": (),
+        "User": ("UID",),
+        "JobName": (),
+        "NodeList": (),
+        "Partition": (),
+        "TimelimitRaw": ("Timelimit",),
+        "Cluster": (),
+    },
+    required=(("JobID",), ("Account",), ("AllocTRES", "ReqTRES"), ("Start",), ("End", "ElapsedRaw")),
+    advice="Export the jobs with sacct -a -X -D -P -S START -E END -o "
+    "JobID,Account,User,State,Submit,Start,End,ElapsedRaw,Suspended,Partition,NodeList,ReqTRES,AllocTRES,JobName",
+    times=("Submit", "Start", "End"),
+    free_text=("JobName", "Comment", "Constraints", "SubmitLine", "WorkDir", "AdminComment", "SystemComment", "Extra"),
+    shapes={
+        "JobID": r"\d+([_+.].*)?",
+        "State": r"[A-Z_]+( by \d+)?\+?",
+        "ElapsedRaw": r"[-\d:]+|INVALID",
+        **dict.fromkeys(("Submit", "Start", "End"), _TIME),
+    },
+)
+
+
+def records(table: Table, *, replay: bool) -> Iterator[JobRecord]:
+    parsers = _parsers(table)
+    parse = table.row_parser(parsers)
+    held_by = parsers["AllocTRES"]
+    states_suspension, states_allocation = table.has("Suspended"), table.has("AllocTRES")
+    running, waiting = JobState.RUNNING, JobState.WAITING
+    jobs = gpu_jobs = tasks = 0
+    clusters = set()
+    for row, cells in table:
+        if "." in cells[0] and "..." not in cells[0]:  # A step, which repeats its job's GPUs.
+            continue
+        jobs += 1
+        try:
+            if not held_by(cells[1] or cells[2]):
+                continue
+        except ValueError:
+            pass  # Parsing the row reports it.
+        gpu_jobs += 1
+        if not (values := parse(row, cells)):
+            continue
+        (job_id, held, asked, account, submit_s, start_s, end_s, state, elapsed_s, suspended_s, user, name, nodes,
+         partition, time_limit_s, cluster) = values  # fmt: skip
+        clusters.add(cluster)
+        submit_s = submit_s or start_s
+        suspended_s = suspended_s or 0
+        seen_until_s = None
+        if submit_s is None:
+            table.note(row, "job", "skipped for having neither a Submit nor a Start.")
+            continue
+        if start_s is None or state is waiting or (states_allocation and not held and start_s == end_s):
+            state = state or (JobState.CANCELLED if end_s else waiting)
+            start_s, end_s = None, None if state is waiting else end_s and int(end_s)
+        else:
+            length_s = None if elapsed_s is None else elapsed_s + suspended_s
+            if type(start_s) is not int or (end_s and type(end_s) is not int):
+                start_s, end_s = settle(table, row, submit_s, start_s, end_s, length_s)
+            if state is running or (state is None and end_s is None):
+                # An End here is only the edge of the window that --truncate cut to.
+                state, end_s, seen_until_s = running, None, end_s if length_s is None else start_s + length_s
+            elif length_s is None:
+                if end_s is None:
+                    table.fault(row, "End", f"is not set, but the job is {state}. Add the column ElapsedRaw.")
+                    continue
+            elif end_s is None:
+                end_s = start_s + length_s
+            elif gap_s := end_s - start_s - length_s:
+                if abs(gap_s) == HOUR_S:
+                    message = "End is an hour off Elapsed, which was used. If the times are local, set --timezone."
+                    table.note(row, "job", message)
+                    end_s -= gap_s
+                elif gap_s > 0 and not states_suspension:
+                    table.note(row, "job", "Elapsed is less than End minus Start. The rest was taken as suspended.")
+                    suspended_s = gap_s
+            if end_s is not None and not suspended_s <= end_s - start_s:
+                if end_s < start_s:
+                    message = f"{quoted(cells[6])} is before the start, {quoted(cells[5])}. Check --timezone."
+                    table.fault(row, "End", message)
+                    continue
+                suspended_s = end_s - start_s
+        if len(name) > limits.NAME_CHARS:  # Any user can choose such a name, so it must not stop the accounting.
+            table.note(row, "job", f"the name was cut to {limits.NAME_CHARS} characters.")
+            name = name[: limits.NAME_CHARS]
+        record = JobRecord(
+            job_id=job_id,
+            account=account,
+            holdings=held or asked,
+            submit_s=int(submit_s),
+            state=state or JobState.COMPLETED,
+            start_s=start_s,
+            end_s=end_s,
+            seen_until_s=seen_until_s,
+            suspended_s=suspended_s,
+            user=user,
+            name=name,
+            nodes=nodes,
+            partition=partition,
+            time_limit_s=time_limit_s,
+        )
+        if replay and start_s and (until_s := end_s or seen_until_s):
+            record.duration_s = until_s - start_s - suspended_s
+        if "[" in job_id:
+            for task_id in _task_ids(table, row, job_id, MAX_ARRAY_TASKS - tasks):
+                tasks += 1
+                yield replace(record, job_id=task_id)
+        else:
+            yield record
+    _warn_of_gaps(table, jobs, gpu_jobs, clusters)
+
+
+def _task_ids(table: Table, row: int, job_id: str, limit: int) -> list[str]:
+    """The tasks that a row such as `900_[4-10%2]` folds together."""
+    try:
+        return hostlist.expand(re.sub(r"%\d+", "", job_id), limit)
+    except ValueError:
+        table.note(row, "job array", "too long to unfold, and counted as one job. Export with sacct --array.")
+        return [job_id[: limits.ID_CHARS]]
+
+
+def _warn_of_gaps(table: Table, jobs: int, gpu_jobs: int, clusters: set[str]) -> None:
+    warn = table.source.warn
+    if jobs and not gpu_jobs:
+        warn(
+            f"no job has a GPU ({jobs:,} read). If some did, Slurm is not tracking GPUs: "
+            "add gres/gpu to AccountingStorageTRES in slurm.conf."
+        )
+    elif jobs > gpu_jobs:
+        warn(f"{jobs - gpu_jobs:,} of {jobs:,} jobs show no GPU, and were skipped.")
+    if not table.has("AllocTRES"):
+        warn("has no column AllocTRES, so jobs are charged for what they asked for.")
+    if not table.has("Submit"):
+        warn("has no column Submit, so each job's Start stands in for it.")
+    if len(clusters) > 1:
+        warn(f"holds jobs of {len(clusters)} clusters, which all go to one. Export each with sacct -M NAME.")
+
+
+def _parsers(table: Table) -> dict[str, Parser]:
+    def holdings(text: str) -> tuple[Holding, ...]:
+        if is_unset(text):
+            return ()
+        old_style = "=" not in text and not {"allocgres", "reqgres"}.isdisjoint(table.header.keys)
+        resources = gres.parse_gres(text) if old_style else gres.parse_tres(text)
+        if any(resource.kind == "mps" for resource in resources):
+            table.source.warn(f"gres/mps was counted at {gres.MPS_PER_CARD} to a card.")
+        return gres.holdings(resources)
+
+    def time_limit_s(text: str) -> int | None:
+        try:
+            return job_values.slurm_duration_s(text, MINUTE_S)
+        except ValueError:
+            return None  # It changes no charge, and users can set it to centuries.
+
+    repeating: dict[str, Parser] = {
+        **dict.fromkeys(("AllocTRES", "ReqTRES"), holdings),
+        **dict.fromkeys(("Account", "User", "Partition", "Cluster"), label),
+        **dict.fromkeys(("ElapsedRaw", "Suspended"), job_values.slurm_duration_s),
+        "State": job_values.state,
+        "NodeList": job_values.nodes,
+        "TimelimitRaw": time_limit_s,
+    }
+    parsers: dict[str, Parser] = {column: remembered(parser) for column, parser in repeating.items()}
+    return parsers | dict.fromkeys(LAYOUT.times, table.times.read) | {"JobID": _job_id, "JobName": str}
+
+
+def _job_id(text: str) -> str:
+    if text.isdecimal() and len(text) <= limits.ID_CHARS:
+        return text
+    return required_label(text, limits.LINE_CHARS if "_[" in text else limits.ID_CHARS)
