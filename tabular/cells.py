@@ -37,6 +37,13 @@ def label(text: str, longest: int = limits.ID_CHARS) -> str:
     return text
 
 
+def free_text(text: str) -> str:
+    """Text that may hold anything, line breaks too."""
+    if text.isascii() and text.isprintable():
+        return text.strip()
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).encode(errors="replace").decode().strip()
+
+
 def required_label(text: str, longest: int = limits.ID_CHARS) -> str:
     if tidy := label(text, longest):
         return tidy
@@ -58,7 +65,7 @@ class _Memo(dict[str, T]):
 
     def __missing__(self, text: str) -> T:
         value = self._parse(text)
-        if len(text) <= 1_000:
+        if len(text) <= 1_000 and not (isinstance(value, tuple) and len(value) > 64):  # Keeps memory bounded.
             if len(self) >= 50_000:
                 self.clear()
             self[text] = value

@@ -23,7 +23,7 @@ _NAMED = (
 _SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
 
 
-class AmbiguousDate(ValueError):
+class _AmbiguousDate(ValueError):
     pass
 
 
@@ -31,15 +31,19 @@ def parse_datetime(text: str, date_order: str | None = None) -> datetime:
     """The moment as written, with a zone only if the text states one."""
     try:
         moment = _parse(_tidy(text), date_order)
-    except AmbiguousDate:
+    except _AmbiguousDate:
         message = "may have the day or the month first. Say which with --date-order dmy or --date-order mdy."
-        raise AmbiguousDate(f"{quoted(text)} {message}") from None
+        raise ValueError(f"{quoted(text)} {message}") from None
     except (ValueError, OverflowError, KeyError):
         raise ValueError(f"{quoted(text)} is not a time. Write it as in 2026-10-01T09:30:00Z.") from None
     if not limits.FIRST_YEAR <= moment.year <= limits.LAST_YEAR:
         years = f"{limits.FIRST_YEAR} to {limits.LAST_YEAR}"
         raise ValueError(f"{quoted(text)} is outside the years {years}. Write it as in 2026-10-01T09:30:00Z.")
     return moment
+
+
+def has_year_last(text: str) -> bool:
+    return bool(_YEAR_LAST.match(_tidy(text)))
 
 
 def evident_order(text: str) -> str | None:
@@ -90,7 +94,7 @@ def _parse_day(text: str, date_order: str | None) -> datetime:
         year, day, month = match[4], int(match[1]), int(match[3])
         order = date_order or evident_order(text) or ("dmy" if match[2] == "." or day == month else None)
         if order is None and max(day, month) <= 12:
-            raise AmbiguousDate(text)
+            raise _AmbiguousDate(text)
         if order == "mdy":
             day, month = month, day
     elif match := _NAMED[0].fullmatch(text) or _NAMED[1].fullmatch(text):

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 
 from tabular import limits
@@ -60,31 +61,27 @@ def _sample(head: list[str], delimiter: str) -> list[tuple[int, list[str]]]:
     """The first rows under a delimiter that may be the wrong one, so nothing here is an error."""
     if len(delimiter) > 1:
         return [(row, line.split(delimiter)[: limits.COLUMNS]) for row, line in enumerate(head, 1)]
-    reader = csv.reader((line[:2_500] + "\n" for line in head), delimiter=delimiter, skipinitialspace=True)
-    return [(row, cells[: limits.COLUMNS]) for row, cells in enumerate(reader, 1)]
+    rows = []
+    with suppress(csv.Error):
+        for cells in csv.reader((line + "\n" for line in head), delimiter=delimiter, skipinitialspace=True):
+            rows.append(cells[: limits.COLUMNS])
+    return list(enumerate(rows, 1))
 
 
 def _quoted_rows(file_name: str, lines: Iterable[str], delimiter: str) -> Rows:
     if len(delimiter) > 1:
         yield from ((row, line.split(delimiter)) for row, line in enumerate(lines, 1))
         return
-    ended = False
-
-    def with_line_ends() -> Iterator[str]:
-        nonlocal ended
-        for line in lines:
-            yield line + "\n"
-        ended = True
-
-    # The strict mode would also refuse a space after a closing quote, which harms nothing.
-    reader = csv.reader(with_line_ends(), delimiter=delimiter, skipinitialspace=True)
-    unclosed = 'opens a quote (") that is never closed. Close it, or remove it.'
+    # Strict, or a stray quote would swallow the rows up to the next one. Spaces after a closing quote do no harm.
+    padding = re.compile(rf'(?<=[^"{re.escape(delimiter)}]") +(?={re.escape(delimiter)}|$)')
+    unpadded = (padding.sub("", line) + "\n" if '" ' in line else line + "\n" for line in lines)
     row = 0
     try:
-        for row, cells in enumerate(reader, 1):
-            if ended:  # The reader ran out of lines inside this row.
-                raise BadFile.because(file_name, unclosed, row)
+        for row, cells in enumerate(csv.reader(unpadded, delimiter=delimiter, skipinitialspace=True, strict=True), 1):
             yield row, cells
     except csv.Error:
-        message = f"has a cell of over {csv.field_size_limit():,} characters, or {unclosed}"
+        message = (
+            f'has a quote (") that is not closed at the end of its cell, or a cell of over {csv.field_size_limit():,} '
+            'characters. Close the quote, and write "" for one inside a cell.'
+        )
         raise BadFile.because(file_name, message, row + 1) from None

@@ -111,7 +111,7 @@ class Table:
             try:
                 return list(map(call, in_order, cells))
             except ValueError:
-                if not self._skips_total(row, cells):
+                if not self.skips_total(row, cells):
                     for column, text in zip(self.layout.columns, cells, strict=True):
                         try:
                             parsers[column](text)
@@ -140,7 +140,7 @@ class Table:
             return True
         return not filled or cells == self.header.titles
 
-    def _skips_total(self, row: int, cells: Sequence[str]) -> bool:
+    def skips_total(self, row: int, cells: Sequence[str]) -> bool:
         words = [cell.strip() for cell in cells if any(map(str.isalpha, cell))]
         if len(words) == 1 and _TOTAL.fullmatch(words[0]):
             self.note(row, "row", "skipped as a total.")
@@ -161,7 +161,7 @@ class Table:
             harmless = len(cells) > max(needed)
         if harmless:
             cells += [""] * (width - len(cells))
-        elif not self._skips_total(row, cells):
+        elif not self.skips_total(row, cells):
             if self.layout.free_text:
                 fix = "Check the list of columns, or export again with one free-text column, placed last."
             elif len(cells) > width:

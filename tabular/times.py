@@ -6,7 +6,7 @@ from datetime import datetime, tzinfo
 from functools import cached_property
 
 from tabular.cells import is_unset
-from tabular.dates import AmbiguousDate, evident_order, parse_datetime
+from tabular.dates import evident_order, has_year_last, parse_datetime
 from tabular.faults import BadFile, quoted
 from tabular.source import Source
 
@@ -52,12 +52,8 @@ class TimeReader:
             return None if text in ("", "Unknown", "0") or is_unset(text) else self._read_anew(text)
 
     def _read_anew(self, text: str) -> int:
-        try:
-            moment = parse_datetime(text, self._source.date_order)
-        except AmbiguousDate:
-            if self._order_seen is None:
-                raise
-            moment = parse_datetime(text, self._order_seen)
+        order = self._source.date_order or (self._order_seen if has_year_last(text) else None)
+        moment = parse_datetime(text, order)
         zone = self._source.zone
         seconds = unix_seconds(moment, zone)
         if _ISO.fullmatch(text):

@@ -54,7 +54,10 @@ class Workbook:
         if row > limits.WORKBOOK_ROWS or len(values) > limits.COLUMNS:
             message = f"is past {limits.WORKBOOK_ROWS:,} rows or {limits.COLUMNS:,} columns. Save the table as CSV."
             raise BadFile.because(self._source.name, message, row)
-        return [_text(value) for value in values]
+        cells = [_text(value) for value in values]
+        if sum(map(len, cells)) > limits.LINE_CHARS:
+            raise BadFile.because(self._source.name, f"holds over {limits.LINE_CHARS:,} characters. Shorten it.", row)
+        return cells
 
     def _check_archive(self) -> None:
         with zipfile.ZipFile(self._file) as archive:

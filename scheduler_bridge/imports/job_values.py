@@ -10,6 +10,7 @@ from tabular.cells import is_unset, label
 from tabular.faults import quoted
 
 MAX_DURATION_S = 3_660 * DAY_S
+MAX_NODES = 20_000
 MAX_PRIORITY = 2**32
 
 _STATE_WORDS = {
@@ -37,10 +38,16 @@ def state(text: str) -> JobState | None:
     return _STATES[word]
 
 
+def state_by_times(start_s: int | None, end_s: int | None) -> JobState:
+    if end_s:
+        return JobState.COMPLETED if start_s else JobState.CANCELLED
+    return JobState.RUNNING if start_s else JobState.WAITING
+
+
 def nodes(text: str) -> tuple[str, ...]:
     if is_unset(text) or text == "None assigned":
         return ()
-    return tuple(hostlist.expand(label(text, limits.LINE_CHARS)))
+    return tuple(hostlist.expand(label(text, limits.LINE_CHARS), MAX_NODES))
 
 
 def has_no_limit(text: str) -> bool:

@@ -55,7 +55,7 @@ def read_nodes(source: Source) -> list[NodeRecord]:
         )
         listed = 0
         for row, cells in table:
-            if not (values := parse(row, cells)):
+            if table.skips_total(row, cells) or not (values := parse(row, cells)):
                 continue
             names, resources, model, domain, partitions, cpus, memory_gib, state = values
             if (listed := listed + len(names)) > MAX_NODES:

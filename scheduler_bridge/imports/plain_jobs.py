@@ -10,7 +10,7 @@ from scheduler_bridge.imports import job_values
 from scheduler_bridge.imports.run_times import settle
 from scheduler_bridge.records import Holding, JobRecord, JobState
 from tabular import limits
-from tabular.cells import is_unset, label, optional, remembered, required_label
+from tabular.cells import free_text, is_unset, label, optional, remembered, required_label
 from tabular.faults import quoted
 from tabular.layout import Layout
 from tabular.table import Parser, Table
@@ -49,6 +49,7 @@ REPLAY_LAYOUT = replace(
     advice="Jobs to replay have the columns job, account, gpus, submit, and either duration or start and end.",
 )
 
+_OPEN_STATES = (None, JobState.WAITING, JobState.RUNNING)  # The times say more than these do.
 _FORMATTED_ID = re.compile(r"(\d+|[1-9]\d{0,2}(?:[, \u202f]\d{3})+)(?:\.0)?")
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
 
@@ -86,7 +87,7 @@ def records(table: Table, *, replay: bool) -> Iterator[JobRecord]:
             account=account,
             holdings=(Holding(model, gpus * gres.slice_parts(model, profile) // CARD if profile else gpus),),
             submit_s=int(submit_s),
-            state=_state(state, start_s, end_s),
+            state=job_values.state_by_times(start_s, end_s) if state in _OPEN_STATES else state,
             start_s=start_s,
             end_s=end_s and int(end_s),
             user=user,
@@ -115,14 +116,6 @@ def _contradiction(
     if not start_s and end_s and state is None:
         return "start", "is empty, but the job has an end. Give its start, or set its state to cancelled."
     return None
-
-
-def _state(stated: JobState | None, start_s: int | None, end_s: int | None) -> JobState:
-    if stated not in (None, JobState.WAITING, JobState.RUNNING):
-        return stated or JobState.COMPLETED
-    if end_s:
-        return JobState.COMPLETED if start_s else JobState.CANCELLED
-    return JobState.RUNNING if start_s else JobState.WAITING
 
 
 def _parsers(table: Table, replay: bool) -> dict[str, Parser]:
@@ -172,7 +165,7 @@ def _job_id(text: str) -> str:
 def _name(text: str) -> str:
     if len(text) > limits.NAME_CHARS:
         raise ValueError(f"{quoted(text)} is longer than {limits.NAME_CHARS} characters. Shorten it.")
-    return text.strip()
+    return free_text(text)
 
 
 def _models(text: str) -> list[tuple[str, str]]:

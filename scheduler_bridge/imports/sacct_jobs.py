@@ -4,19 +4,20 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from engine.units import HOUR_S, MINUTE_S
+from engine.units import MINUTE_S
 from scheduler_bridge import gres, hostlist
 from scheduler_bridge.imports import job_values
-from scheduler_bridge.imports.run_times import settle
+from scheduler_bridge.imports.sacct_runs import reconcile
 from scheduler_bridge.records import Holding, JobRecord, JobState
 from tabular import limits
-from tabular.cells import is_unset, label, remembered, required_label
+from tabular.cells import free_text, is_unset, label, remembered, required_label
 from tabular.faults import quoted
 from tabular.layout import Layout
 from tabular.table import Parser, Table
 
 MAX_ARRAY_TASKS = 100_000  # From folded rows, in one file.
 
+_UNFINISHED = (JobState.RUNNING, JobState.WAITING)
 _TIME = r"\d[-\d:T/. +Z]{7,}|Unknown|None|"
 LAYOUT = Layout(
     columns={
@@ -38,8 +39,8 @@ LAYOUT = Layout(
         "Cluster": (),
     },
     required=(("JobID",), ("Account",), ("AllocTRES", "ReqTRES"), ("Start",), ("End", "ElapsedRaw")),
-    advice="Export the jobs with sacct -a -X -D -P -S START -E END -o "
-    "JobID,Account,User,State,Submit,Start,End,ElapsedRaw,Suspended,Partition,NodeList,ReqTRES,AllocTRES,JobName",
+    advice="Export the jobs with `sacct -a -X -D -P -S START -E END -o "
+    "JobID,Account,User,State,Submit,Start,End,ElapsedRaw,Suspended,Partition,NodeList,ReqTRES,AllocTRES,JobName`.",
     times=("Submit", "Start", "End"),
     free_text=("JobName", "Comment", "Constraints", "SubmitLine", "WorkDir", "AdminComment", "SystemComment", "Extra"),
     shapes={
@@ -55,12 +56,10 @@ def records(table: Table, *, replay: bool) -> Iterator[JobRecord]:
     parsers = _parsers(table)
     parse = table.row_parser(parsers)
     held_by = parsers["AllocTRES"]
-    states_suspension, states_allocation = table.has("Suspended"), table.has("AllocTRES")
-    running, waiting = JobState.RUNNING, JobState.WAITING
     jobs = gpu_jobs = tasks = 0
     clusters = set()
     for row, cells in table:
-        if "." in cells[0] and "..." not in cells[0]:  # A step, which repeats its job's GPUs.
+        if "." in cells[0] and "[" not in cells[0]:  # A step, which repeats its job's GPUs.
             continue
         jobs += 1
         try:
@@ -74,42 +73,9 @@ def records(table: Table, *, replay: bool) -> Iterator[JobRecord]:
         (job_id, held, asked, account, submit_s, start_s, end_s, state, elapsed_s, suspended_s, user, name, nodes,
          partition, time_limit_s, cluster) = values  # fmt: skip
         clusters.add(cluster)
-        submit_s = submit_s or start_s
-        suspended_s = suspended_s or 0
-        seen_until_s = None
-        if submit_s is None:
+        if not (submit_s or start_s):
             table.note(row, "job", "skipped for having neither a Submit nor a Start.")
             continue
-        if start_s is None or state is waiting or (states_allocation and not held and start_s == end_s):
-            state = state or (JobState.CANCELLED if end_s else waiting)
-            start_s, end_s = None, None if state is waiting else end_s and int(end_s)
-        else:
-            length_s = None if elapsed_s is None else elapsed_s + suspended_s
-            if type(start_s) is not int or (end_s and type(end_s) is not int):
-                start_s, end_s = settle(table, row, submit_s, start_s, end_s, length_s)
-            if state is running or (state is None and end_s is None):
-                # An End here is only the edge of the window that --truncate cut to.
-                state, end_s, seen_until_s = running, None, end_s if length_s is None else start_s + length_s
-            elif length_s is None:
-                if end_s is None:
-                    table.fault(row, "End", f"is not set, but the job is {state}. Add the column ElapsedRaw.")
-                    continue
-            elif end_s is None:
-                end_s = start_s + length_s
-            elif gap_s := end_s - start_s - length_s:
-                if abs(gap_s) == HOUR_S:
-                    message = "End is an hour off Elapsed, which was used. If the times are local, set --timezone."
-                    table.note(row, "job", message)
-                    end_s -= gap_s
-                elif gap_s > 0 and not states_suspension:
-                    table.note(row, "job", "Elapsed is less than End minus Start. The rest was taken as suspended.")
-                    suspended_s = gap_s
-            if end_s is not None and not suspended_s <= end_s - start_s:
-                if end_s < start_s:
-                    message = f"{quoted(cells[6])} is before the start, {quoted(cells[5])}. Check --timezone."
-                    table.fault(row, "End", message)
-                    continue
-                suspended_s = end_s - start_s
         if len(name) > limits.NAME_CHARS:  # Any user can choose such a name, so it must not stop the accounting.
             table.note(row, "job", f"the name was cut to {limits.NAME_CHARS} characters.")
             name = name[: limits.NAME_CHARS]
@@ -117,20 +83,27 @@ def records(table: Table, *, replay: bool) -> Iterator[JobRecord]:
             job_id=job_id,
             account=account,
             holdings=held or asked,
-            submit_s=int(submit_s),
-            state=state or JobState.COMPLETED,
+            submit_s=int(submit_s or start_s),
+            state=state or job_values.state_by_times(start_s, end_s if table.has("End") else start_s),
             start_s=start_s,
             end_s=end_s,
-            seen_until_s=seen_until_s,
-            suspended_s=suspended_s,
+            suspended_s=suspended_s or 0,
             user=user,
             name=name,
             nodes=nodes,
             partition=partition,
             time_limit_s=time_limit_s,
         )
-        if replay and start_s and (until_s := end_s or seen_until_s):
-            record.duration_s = until_s - start_s - suspended_s
+        # Nearly every row is a finished run whose figures agree.
+        ended = held and state not in _UNFINISHED and type(start_s) is int and type(end_s) is int
+        if not ended or suspended_s or end_s < start_s or elapsed_s not in (end_s - start_s, None):
+            try:
+                reconcile(table, row, record, elapsed_s, allocated=bool(held) or not table.has("AllocTRES"))
+            except ValueError as error:
+                table.fault(row, "End", f"{quoted(cells[6])} {error}")
+                continue
+        if replay and record.start_s and (until_s := record.end_s or record.seen_until_s):
+            record.duration_s = until_s - record.start_s - record.suspended_s
         if "[" in job_id:
             for task_id in _task_ids(table, row, job_id, MAX_ARRAY_TASKS - tasks):
                 tasks += 1
@@ -191,7 +164,7 @@ def _parsers(table: Table) -> dict[str, Parser]:
         "TimelimitRaw": time_limit_s,
     }
     parsers: dict[str, Parser] = {column: remembered(parser) for column, parser in repeating.items()}
-    return parsers | dict.fromkeys(LAYOUT.times, table.times.read) | {"JobID": _job_id, "JobName": str}
+    return parsers | dict.fromkeys(LAYOUT.times, table.times.read) | {"JobID": _job_id, "JobName": free_text}
 
 
 def _job_id(text: str) -> str:
