@@ -1,10 +1,33 @@
 """One scheduling cycle."""
 
-from engine.decision import Decision
+from engine.decision import Decision, Waiting
 from engine.policy import Policy
+from engine.scheduling.cycle import run_cycle
+from engine.scheduling.explain import Explainer
+from engine.scheduling.loading import load
+from engine.scheduling.order import is_funded, queue_order
 from engine.snapshot import Snapshot
 
 
-def decide(snapshot: Snapshot, policy: Policy) -> Decision:
-    """Return what to do now, and why each other job waits. The same input gives the same decision."""
-    raise NotImplementedError
+def decide(snapshot: Snapshot, policy: Policy, *, review: bool = True) -> Decision:
+    """Return what to do now, and why each other job waits. The same input gives the same decision.
+
+    Without `review` no reservation is made, and only a job submitted this second may preempt on its project's claim.
+    The simulator takes such quick steps between reviews; a live loop has no need of them.
+    """
+    state = load(snapshot, policy)
+    actions = run_cycle(state, review)
+    memory = state.memory()
+    expected = {promise.job_id: promise.expected_start_s for promise in memory.promises}
+    expected |= {reservation.job_id: reservation.expected_start_s for reservation in memory.reservations}
+    explainer = Explainer(state)
+    queue = tuple(
+        Waiting(
+            job_id=entry.job.id,
+            funded=is_funded(state, entry),
+            reasons=explainer.reasons(entry, jobs_ahead),
+            expected_start_s=expected.get(entry.job.id),
+        )
+        for jobs_ahead, entry in enumerate(queue_order(state))
+    )
+    return Decision(actions=tuple(actions), queue=queue, memory=memory, over_cordon_cap=tuple(state.health.over_cap))

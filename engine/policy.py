@@ -26,6 +26,7 @@ class Policy:
     usage_window_s: int = 7 * DAY_S
     lookahead_s: int = 8 * HOUR_S
     catch_up: bool = True
+    catch_up_margin: float = 0.01
 
     # Preemption
     preemption_margin: float = 0.25
@@ -36,6 +37,8 @@ class Policy:
 
     # Reservations
     reservations: int = 1
+    reservation_patience_s: int = 4 * HOUR_S
+    backfill_depth: int = 20
 
     # The fast lane
     debug_max_cards: int = 2
@@ -45,7 +48,7 @@ class Policy:
     interactive_idle_s: int = 30 * MINUTE_S
     lane_grace_s: int = 30
     lane_reserve: float = 0.02
-    lane_jobs_of_unknown_users: int = 16
+    lane_jobs_of_unknown_users: int = 8
     turns_per_card: int = 1
     short_job_s: int = 15 * MINUTE_S
 

@@ -1,0 +1,134 @@
+"""The budget tree with what each project holds and asks for, and its place in line."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from engine.policy import Policy
+from engine.tree import TreeNode, WhenSpent
+from engine.units import CARD
+
+if TYPE_CHECKING:
+    from engine.scheduling.entries import Entry, Holder
+    from engine.scheduling.shapes import Shape
+
+INFINITY = float("inf")
+NOT_BEHIND = 1.0
+
+
+class Account:
+    """A node of the tree. Rates are weighted parts."""
+
+    def __init__(self, node: TreeNode, policy: Policy) -> None:
+        self.id = node.id
+        self.node = node
+        self.borrows = node.when_spent == WhenSpent.BORROW
+        self.lookahead_s = policy.lookahead_s
+        self.catches_up = policy.catch_up
+        self.children: list[Account] = []
+        self.path: list[Account] = []  # From the top of the tree down to itself.
+        self.capped: list[tuple[Account, int]] = []  # Those on the path with a cap, in parts.
+        self.entitlement = 0
+        self.share = 0.0  # Its part of the healthy supply, as a rate.
+        self.balance, self.usage, self.owed, self.delivered = node.balance, 0, node.owed, node.delivered
+
+        # Runs under notice are left out of these, and promises are counted in.
+        self.held = 0
+        self.held_funded = 0  # Summed up the tree.
+        self.held_parts = 0  # Summed up the tree.
+        self.serving_parts = 0
+        self.protected_rate = 0
+        self.protected_rate_times_end = 0
+        self.unfunded_runs: dict[Holder, None] = {}  # Those that would like funding.
+        self.unprotected_runs: dict[Holder, None] = {}
+        self._unprotected_mask: int | None = 0
+
+        # Jobs that asked to run unfunded are left out of these.
+        self.demand = 0  # Running and waiting.
+        self.demand_parts = 0
+
+        self.queues: dict[Shape, list[Entry]] = {}
+
+        # `line` holds the very `rank` lists of its path, so a change higher up reaches every project below at once.
+        self.rank: list[Any] = [INFINITY, node.id]
+        self.line: list[Any] = [NOT_BEHIND]  # Sorts as the queue does: how far behind, then each level's rank.
+
+    def can_fund(self, now_s: int) -> bool:
+        """Whether anything is left once the protections now running are paid for."""
+        return self.balance > 0 and self.balance > self.protected_rate_times_end - now_s * self.protected_rate
+
+    def within_cap(self, parts: int) -> bool:
+        return not self.capped or all(account.held_parts + parts <= cap for account, cap in self.capped)
+
+    def rerank(self) -> None:
+        # Counting what it holds as usage to come keeps one project from taking all that frees up at once.
+        if self.entitlement:
+            self.rank[0] = (self.usage + self.held_funded * self.lookahead_s) / self.entitlement
+
+    def update_lag(self) -> None:
+        behind = self.catches_up and self.delivered < self.owed
+        self.line[0] = min(NOT_BEHIND, self.standing()) if behind else NOT_BEHIND
+
+    def standing(self) -> float:
+        """Delivered ÷ owed, as it will be after the lookahead if nothing changes."""
+        owed = self.owed + min(self.demand, self.share) * self.lookahead_s
+        return (self.delivered + self.held * self.lookahead_s) / owed if owed else INFINITY
+
+    def load(self) -> float:
+        """What it holds now ÷ its share."""
+        return self.held / self.share if self.share else INFINITY
+
+    def unprotected_mask(self) -> int:
+        """The machines where it has runs past their protection."""
+        if self._unprotected_mask is None:
+            mask = 0
+            for holder in self.unprotected_runs:
+                mask |= holder.mask
+            self._unprotected_mask = mask
+        return self._unprotected_mask
+
+    def forget_unprotected_mask(self) -> None:
+        self._unprotected_mask = None
+
+
+class Accounts:
+    def __init__(self, tree: Iterable[TreeNode], policy: Policy, supply: int) -> None:
+        self.by_id = {node.id: Account(node, policy) for node in sorted(tree, key=lambda node: node.id)}
+        self.unassigned = Account(TreeNode(id=""), policy)
+        self.roots = [self.unassigned]
+        for account in self.by_id.values():
+            parent_id = account.node.parent_id
+            parent = None if parent_id is None else self.by_id.get(parent_id)
+            (parent.children if parent else self.roots).append(account)
+        self.top_down = list(self.roots)
+        for account in self.top_down:
+            self.top_down += account.children
+        if len(self.top_down) <= len(self.by_id):
+            raise ValueError("The budget tree has a cycle.")
+        for account in reversed(self.top_down):
+            account.entitlement = max(account.node.entitlement, sum(child.entitlement for child in account.children))
+            account.usage = 0 if account.children else account.node.recent_usage
+        self._descend(self.roots, [], supply)
+        self.projects = [account for account in self.top_down if not account.children]
+        self.rerank()
+
+    def of(self, project_id: str) -> Account:
+        account = self.by_id.get(project_id)
+        return self.unassigned if account is None or account.children else account
+
+    def rerank(self) -> None:
+        """Call after changing the usage, owed or delivered of projects."""
+        for account in reversed(self.top_down):
+            if account.children:
+                account.usage = sum([child.usage for child in account.children])
+            else:
+                account.update_lag()
+            account.rerank()
+
+    def _descend(self, siblings: list[Account], above: list[Account], share: float) -> None:
+        total = sum(account.entitlement for account in siblings)
+        for account in siblings:
+            account.share = share * account.entitlement / total if total else 0.0
+            account.path = [*above, account]
+            account.line += [step.rank for step in account.path]
+            account.capped = [(a, a.node.max_cards * CARD) for a in account.path if a.node.max_cards is not None]
+            self._descend(account.children, account.path, account.share)

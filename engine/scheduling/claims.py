@@ -1,0 +1,28 @@
+"""When one project has a better claim than another to cards whose protection has ended."""
+
+from collections.abc import Iterable
+
+from engine.policy import Policy
+from engine.scheduling.accounts import NOT_BEHIND, Account
+from engine.scheduling.entries import by_line
+
+
+def weaker_claims(claimant: Account, others: Iterable[Account], policy: Policy) -> dict[Account, float]:
+    """The projects that must yield to the claimant, each with a price from 1 (furthest over its share) to 2."""
+    # Past usage moves slowly. Without a look at the present, a claimant would strip the others bare.
+    least_load = claimant.load() * (1 + policy.preemption_margin)
+    weaker = [other for other in others if other.load() > least_load and _yields(other, claimant, policy)]
+    weaker.sort(key=by_line, reverse=True)
+    return {account: 1 + index / len(weaker) for index, account in enumerate(weaker)}
+
+
+def _yields(holder: Account, claimant: Account, policy: Policy) -> bool:
+    caught_up = claimant.line[0] + policy.catch_up_margin
+    if caught_up < NOT_BEHIND and holder.held > holder.share and holder.standing() > caught_up:
+        return True
+    if holder.line[0] < claimant.line[0]:
+        return False
+    for theirs, ours in zip(holder.path, claimant.path, strict=False):
+        if theirs is not ours:  # Where the two branches meet.
+            return bool(theirs.rank[0] > ours.rank[0] * (1 + policy.preemption_margin))
+    return False

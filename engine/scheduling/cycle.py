@@ -1,0 +1,25 @@
+"""One pass of the scheduler over a working state."""
+
+from engine.actions import Action
+from engine.policy import PolicyName
+from engine.scheduling.baselines import schedule_baseline
+from engine.scheduling.fairshare import schedule_fairshare
+from engine.scheduling.state import State
+from engine.scheduling.upkeep import empty_cordoned_nodes, keep_promises
+
+SCHEDULERS = {
+    PolicyName.FIFO: schedule_baseline,
+    PolicyName.PRIORITY: schedule_baseline,
+    PolicyName.QUOTA: schedule_baseline,
+    PolicyName.FAIRSHARE: schedule_fairshare,
+}
+
+
+def run_cycle(state: State, review: bool) -> list[Action]:
+    """Return the actions, which the state already reflects."""
+    state.begin_cycle()
+    if state.promises:
+        keep_promises(state)
+    empty_cordoned_nodes(state)
+    SCHEDULERS[state.policy.name](state, review)
+    return state.end_cycle()

@@ -1,0 +1,59 @@
+"""Jobs that go ahead of the line: approved exceptions, then the fast lane."""
+
+from engine.actions import Cause
+from engine.jobs import JobClass
+from engine.scheduling.entries import Entry, Holder
+from engine.scheduling.eviction import anyone, carry_out, find_eviction, unfunded_only
+from engine.scheduling.hardware import UNFUNDED, UNPROTECTED
+from engine.scheduling.placement import find_free
+from engine.scheduling.reservations import reserve
+from engine.scheduling.state import State
+
+
+def serve_express(state: State, review: bool) -> None:
+    express = state.queue.express
+    keys = list(express)
+    while keys:
+        keys.sort(
+            key=lambda key: (not express[key][0].serving_cap, not express[key][0].flagship, express[key][0].key[1:])
+        )
+        keys = [key for key in keys if _serve(state, express[key][0], review) and key in express]
+
+
+def lane_is_open(state: State, entry: Entry) -> bool:
+    if entry.lane is None:
+        return False
+    return state.lane_turns[entry.lane] < (1 if entry.job.user else state.policy.lane_jobs_of_unknown_users)
+
+
+def _serve(state: State, entry: Entry, review: bool) -> bool:
+    account, shape, policy, now_s = entry.account, entry.shape, state.policy, state.now_s
+    exempt = bool(entry.serving_cap or entry.flagship)
+    if not (exempt or lane_is_open(state, entry)) or not account.within_cap(shape.parts):
+        return False
+    if entry.serving_cap and account.serving_parts + shape.parts > entry.serving_cap:
+        return False
+    funded = entry.always_charged or account.can_fund(now_s)
+    if not (funded or account.borrows):
+        return False
+    cause, grace_s = (Cause.EXEMPTION, policy.grace_s) if exempt else (Cause.LANE, policy.lane_grace_s)
+    # A debug job delays a reservation by minutes at most, and an unfunded run not at all.
+    harmless = (entry.job.job_class == JobClass.DEBUG and not exempt) or not (funded or entry.serving_cap)
+    allowed = state.unreserved(0 if harmless else now_s + entry.hold_s, entry.job.id)
+    if shape.may_fit(state.hardware, UNPROTECTED if funded else UNFUNDED, allowed):
+        if places := find_free(state.hardware, state.placer, shape, allowed):
+            state.start(entry, places, funded, cause)
+            return True
+        eviction = find_eviction(state, shape, UNFUNDED, allowed, unfunded_only if funded else _unfunded_outside_lane)
+        if funded and not eviction:
+            eviction = find_eviction(state, shape, UNPROTECTED, allowed, anyone)
+        if eviction:
+            carry_out(state, entry, eviction, funded, cause, grace_s)
+            return True
+    if review and exempt and funded and entry.job.id not in state.reservations:
+        reserve(state, entry, set(state.accounts.projects))
+    return False
+
+
+def _unfunded_outside_lane(holder: Holder) -> float | None:
+    return None if holder.entry.lane else unfunded_only(holder)

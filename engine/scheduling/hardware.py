@@ -1,0 +1,152 @@
+"""Who holds which card, indexed so that "does it fit?" costs a few integer operations.
+
+Sets of cards and sets of machines are bit masks. A machine's bit follows the order of node ids, so
+every search gives the same answer whatever the history of the state.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+from engine.cluster import Node, NodeStatus
+from engine.policy import Policy
+from engine.snapshot import Snapshot
+from engine.tree import UNIT_WEIGHT
+from engine.units import CARD
+
+if TYPE_CHECKING:
+    from engine.scheduling.entries import Holder
+
+# How firmly a holder keeps its cards. A search at one level may take cards from that level and those below.
+FREE, UNFUNDED, UNPROTECTED, PROTECTED = range(4)
+
+
+def bits(mask: int) -> Iterator[int]:
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
+
+
+@cache
+def card_indexes(mask: int) -> tuple[int, ...]:
+    return tuple(bits(mask))
+
+
+def lowest_bits(mask: int, count: int) -> int:
+    rest = mask
+    for _ in range(count):
+        rest &= rest - 1
+    return mask ^ rest
+
+
+class Zone:
+    """Machines of one cluster, pool and model. A run stays inside one, and each has its own lane reserve."""
+
+    __slots__ = ("mask", "protected", "protected_limit")
+
+    def __init__(self) -> None:
+        self.mask = 0
+        self.protected = 0  # Usable cards that nothing can take.
+        self.protected_limit = 0
+
+
+class Machine:
+    __slots__ = ("bit", "cpus", "free", "holders", "memory_gib", "node", "room", "usable", "weight", "zone")
+
+    def __init__(self, node: Node, index: int, zone: Zone, weight: int, unusable: set[int]) -> None:
+        self.node = node
+        self.bit = 1 << index
+        self.zone = zone
+        self.weight = weight
+        self.usable = 0
+        if node.status == NodeStatus.UP:
+            self.usable = sum(1 << card for card in range(node.cards) if card not in unusable)
+        self.holders: dict[Holder, int] = {}  # To the cards that each holds here.
+        self.free = 0
+        self.room = [0, 0, 0]  # How many cards a search could get, by level.
+        self.cpus = float("inf") if node.cpus is None else node.cpus  # What is left.
+        self.memory_gib = float("inf") if node.memory_gib is None else node.memory_gib
+
+
+class Hardware:
+    def __init__(self, snapshot: Snapshot, policy: Policy, unusable: dict[str, set[int]]) -> None:
+        zones: dict[tuple[str, str, str], Zone] = {}
+        self.machines: list[Machine] = []
+        for index, node in enumerate(sorted(snapshot.nodes, key=lambda node: node.id)):
+            zone = zones.setdefault((node.cluster, node.pool, node.model), Zone())
+            weight = snapshot.weights.get(node.model, UNIT_WEIGHT)
+            self.machines.append(Machine(node, index, zone, weight, unusable.get(node.id, set())))
+        self.zones = list(zones.values())
+        self.by_id = {machine.node.id: machine for machine in self.machines}
+        self.everything = (1 << len(self.machines)) - 1
+        self.largest = max((node.cards for node in snapshot.nodes), default=0)
+        # at_least[level][k]: the machines on which a search at that level could get k cards or more.
+        self.at_least = [[self.everything] + [0] * (self.largest + 1) for _ in range(PROTECTED)]
+        self.sliced = 0  # Machines with a shared card.
+        self.of_size = [0] * (self.largest + 1)
+        self.supply = 0  # Healthy weighted parts.
+        for machine in self.machines:
+            healthy = machine.usable.bit_count()
+            machine.zone.mask |= machine.bit
+            machine.zone.protected += healthy  # `reindex` takes off what is within reach.
+            machine.zone.protected_limit += healthy
+            self.of_size[machine.node.cards] |= machine.bit
+            self.supply += healthy * CARD * machine.weight // UNIT_WEIGHT
+            self.reindex(machine)
+        for zone in self.zones:
+            zone.protected_limit -= int(zone.protected_limit * policy.lane_reserve)
+
+    def each(self, mask: int) -> Iterator[Machine]:
+        machines = self.machines
+        while mask:
+            lowest = mask & -mask
+            yield machines[lowest.bit_length() - 1]
+            mask ^= lowest
+
+    def occupy(self, holder: "Holder") -> None:
+        request = holder.entry.job.request
+        for machine, cards in holder.places:
+            machine.holders[holder] = cards
+            machine.cpus -= request.cpus_per_node
+            machine.memory_gib -= request.memory_gib_per_node
+            self.reindex(machine)
+
+    def vacate(self, holder: "Holder") -> None:
+        request = holder.entry.job.request
+        for machine, _ in holder.places:
+            del machine.holders[holder]
+            machine.cpus += request.cpus_per_node
+            machine.memory_gib += request.memory_gib_per_node
+            self.reindex(machine)
+
+    def reindex(self, machine: Machine) -> None:
+        held = funded = protected = sliced = 0
+        for holder, cards in machine.holders.items():
+            held |= cards
+            sliced |= holder.slice_parts
+            if holder.level != UNFUNDED:
+                funded |= cards
+                if holder.level == PROTECTED:
+                    protected |= cards
+        usable, bit, before = machine.usable, machine.bit, machine.room
+        machine.free = usable & ~held
+        room = [machine.free.bit_count(), (usable & ~funded).bit_count(), (usable & ~protected).bit_count()]
+        for old, new, masks in zip(before, room, self.at_least, strict=True):
+            if old != new:
+                for count in range(old + 1, new + 1) if old < new else range(new + 1, old + 1):
+                    masks[count] ^= bit
+        machine.zone.protected += before[UNPROTECTED] - room[UNPROTECTED]
+        machine.room = room
+        if sliced:
+            self.sliced |= bit
+        elif self.sliced:
+            self.sliced &= ~bit
+
+    def outside_reserve(self, cards: int) -> int:
+        """The machines whose zone can protect this many more cards and still keep the lane's reserve."""
+        mask = 0
+        for zone in self.zones:
+            if zone.protected + cards <= zone.protected_limit or not zone.protected:
+                mask |= zone.mask
+        return mask

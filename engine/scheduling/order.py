@@ -1,0 +1,65 @@
+"""The whole queue in the order in which it would be served, were every job to start in its turn."""
+
+from collections import defaultdict
+from operator import itemgetter
+
+from engine.policy import PolicyName
+from engine.scheduling.accounts import INFINITY, NOT_BEHIND, Account
+from engine.scheduling.baselines import would_fund
+from engine.scheduling.entries import Entry, by_key
+from engine.scheduling.express import lane_is_open
+from engine.scheduling.state import State
+
+
+def is_funded(state: State, entry: Entry) -> bool:
+    if promise := state.promises.get(entry.job.id):
+        return promise.funded
+    if state.policy.name != PolicyName.FAIRSHARE:
+        return would_fund(state, entry)
+    return entry.always_charged or (not entry.shape.unfunded and entry.account.can_fund(state.now_s))
+
+
+def queue_order(state: State) -> list[Entry]:
+    """Promised, reserved and express jobs; then funded ones; then unfunded ones; last, those that cannot start."""
+    entries = sorted(state.waiting.values(), key=by_key)
+    ahead = [entry for entry in entries if entry.job.id in state.promises]
+    rest = [entry for entry in entries if entry.ready and entry.job.id not in state.promises]
+    unable = [entry for entry in entries if not entry.ready]
+    if state.policy.name != PolicyName.FAIRSHARE:
+        return ahead + rest + unable
+    lane_heads = {queue[0] for queue in state.queue.express.values() if lane_is_open(state, queue[0])}
+    funded: dict[Account, list[Entry]] = defaultdict(list)
+    unfunded: dict[Account, list[Entry]] = defaultdict(list)
+    for entry in rest:
+        if entry.serving_cap or entry.flagship or entry in lane_heads or entry.job.id in state.reservations:
+            ahead.append(entry)
+        else:
+            (funded if is_funded(state, entry) else unfunded)[entry.account].append(entry)
+    roots = state.accounts.roots
+    return ahead + _catching_up(funded) + _walk(roots, funded) + _walk(roots, unfunded) + unable
+
+
+def _catching_up(queues: dict[Account, list[Entry]]) -> list[Entry]:
+    """Take from the queues the jobs that projects behind need in order to catch up."""
+    moved = []
+    for account, queue in queues.items():
+        if account.line[0] < NOT_BEHIND:
+            owed = account.owed + min(account.demand, account.share) * account.lookahead_s
+            standing, taken = account.line[0], 0
+            while taken < len(queue) and standing < NOT_BEHIND:
+                moved.append(((standing, account.line, taken), queue[taken]))
+                standing += queue[taken].shape.rate * account.lookahead_s / owed
+                taken += 1
+            del queue[:taken]
+    return [entry for _, entry in sorted(moved, key=itemgetter(0))]
+
+
+def _walk(siblings: list[Account], queues: dict[Account, list[Entry]]) -> list[Entry]:
+    merged = []
+    for account in siblings:
+        rank = account.rank[0]
+        for turn, entry in enumerate(_walk(account.children, queues) if account.children else queues.get(account, ())):
+            merged.append(((rank, turn if rank == INFINITY else 0, account.id), entry))
+            if account.entitlement:
+                rank += entry.shape.rate * account.lookahead_s / account.entitlement
+    return [entry for _, entry in sorted(merged, key=itemgetter(0))]

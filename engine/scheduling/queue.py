@@ -1,0 +1,74 @@
+"""The waiting jobs that could start, filed by project and shape."""
+
+from bisect import bisect_left, insort
+from typing import TypeVar
+
+from engine.scheduling.accounts import Account
+from engine.scheduling.entries import Entry, by_key
+from engine.scheduling.hardware import Hardware
+from engine.scheduling.shapes import Shape
+
+Key = TypeVar("Key")
+
+
+class Queue:
+    def __init__(self) -> None:
+        self.accounts_by_shape: dict[Shape, set[Account]] = {}
+        self.accounts: set[Account] = set()
+        self.holds: dict[int, int] = {}  # How many jobs have each `hold_s`.
+        self.express: dict[object, list[Entry]] = {}  # Lane, serving and flagship jobs. Only the first of a list runs.
+
+    def add(self, entry: Entry) -> None:
+        self.holds[entry.hold_s] = self.holds.get(entry.hold_s, 0) + 1
+        if express := _express_key(entry):
+            insort(self.express.setdefault(express, []), entry, key=by_key)
+        if entry.serving_cap:
+            return  # A lane or flagship job also waits its ordinary turn; serving runs only under its cap.
+        account, shape = entry.account, entry.shape
+        if shape in account.queues:
+            insort(account.queues[shape], entry, key=by_key)
+        else:
+            account.queues[shape] = [entry]
+            self.accounts_by_shape.setdefault(shape, set()).add(account)
+            self.accounts.add(account)
+
+    def remove(self, entry: Entry) -> None:
+        self.holds[entry.hold_s] -= 1
+        if not self.holds[entry.hold_s]:
+            del self.holds[entry.hold_s]
+        if express := _express_key(entry):
+            _remove(self.express, express, entry)
+        account, shape = entry.account, entry.shape
+        if entry.serving_cap or not _remove(account.queues, shape, entry):
+            return
+        self.accounts_by_shape[shape].remove(account)
+        if not self.accounts_by_shape[shape]:
+            del self.accounts_by_shape[shape]
+        if not account.queues:
+            self.accounts.remove(account)
+
+    def that_may_fit(self, hardware: Hardware, level: int, allowed: int) -> tuple[set[Shape], set[Account]]:
+        """The shapes that pass the quick test, and the projects that wait with one."""
+        shapes: set[Shape] = set()
+        accounts: set[Account] = set()
+        if (hardware.at_least[level][1] | hardware.sliced) & allowed:
+            for shape, waiting in self.accounts_by_shape.items():
+                if shape.may_fit(hardware, level, allowed):
+                    shapes.add(shape)
+                    accounts |= waiting
+        return shapes, accounts
+
+
+def _express_key(entry: Entry) -> object:
+    if entry.serving_cap:
+        return entry.account, entry.shape
+    return entry.job.id if entry.flagship else entry.lane
+
+
+def _remove(lists: dict[Key, list[Entry]], key: Key, entry: Entry) -> bool:
+    """Return whether that emptied the list."""
+    entries = lists[key]
+    del entries[0 if entries[0] is entry else bisect_left(entries, entry.key, key=by_key)]
+    if not entries:
+        del lists[key]
+    return not entries

@@ -1,0 +1,100 @@
+"""Reservations: the soonest moment, and the nodes, at which a large job can be sure to start."""
+
+from collections.abc import Container
+
+from engine.actions import Cause
+from engine.scheduling.accounts import Account
+from engine.scheduling.entries import FOREVER_S, Entry, Holder
+from engine.scheduling.eviction import anyone, carry_out, find_eviction, harm
+from engine.scheduling.hardware import PROTECTED, UNFUNDED, UNPROTECTED, Machine
+from engine.scheduling.placement import find_free
+from engine.scheduling.state import State
+
+
+def reserve(state: State, entry: Entry, weaker: Container[Account]) -> None:
+    """Reserve nodes for the job if some can be cleared. `weaker` are the projects that must yield to it."""
+    allowed = state.unreserved(FOREVER_S)
+    if not entry.flagship:
+        for zone in state.hardware.zones:
+            if sum(bool(mask & zone.mask) for mask, _ in state.reservations.values()) >= state.policy.reservations:
+                allowed &= ~zone.mask
+    best = (FOREVER_S, 0.0, 0)
+    for layout in entry.shape.layouts:
+        start_s, cost, chosen = 0, 0.0, 0
+        for mask, cards, nodes, _ in layout:
+            machines = state.hardware.each(mask & allowed & ~chosen)
+            options = sorted((*_clearing(state, entry, machine, cards, weaker), machine.bit) for machine in machines)
+            start_s = max(start_s, options[nodes - 1][0] if len(options) >= nodes else FOREVER_S)
+            for _, price, bit in sorted((o for o in options if o[0] <= start_s), key=lambda o: o[1:])[:nodes]:
+                cost += price
+                chosen |= bit
+        best = min(best, (start_s, cost, chosen))
+    if state.now_s < best[0] < FOREVER_S:
+        state.reservations[entry.job.id] = (best[2], best[0])
+
+
+def honour_reservations(state: State) -> None:
+    """Start the jobs whose time has come, and drop the reservations that no longer hold."""
+    policy, now_s = state.policy, state.now_s
+    for job_id, (mask, expected_start_s) in sorted(state.reservations.items()):
+        entry = state.waiting[job_id]
+        funded = entry.always_charged or entry.account.can_fund(now_s)
+        # A debug job may overrun the expected start; anything longer means that the plan has failed.
+        overdue = now_s > expected_start_s + policy.debug_max_s + policy.grace_s
+        over_cap = entry.serving_cap and entry.account.serving_parts + entry.shape.parts > entry.serving_cap
+        if not funded or overdue or over_cap or not entry.account.within_cap(entry.shape.parts):
+            del state.reservations[job_id]
+        elif entry.shape.may_fit(state.hardware, UNPROTECTED if now_s >= expected_start_s else UNFUNDED, mask):
+            level = UNPROTECTED if now_s >= expected_start_s else UNFUNDED
+            if places := find_free(state.hardware, state.placer, entry.shape, mask):
+                state.start(entry, places, True, Cause.RESERVATION)
+            elif eviction := find_eviction(state, entry.shape, level, mask, anyone):
+                carry_out(state, entry, eviction, True, Cause.RESERVATION, policy.grace_s)
+
+
+def _clearing(
+    state: State, entry: Entry, machine: Machine, cards: int, weaker: Container[Account]
+) -> tuple[int, float]:
+    """When the machine can have room for the job, and the harm done by then."""
+    request = entry.shape.request
+    staying = sorted(
+        (
+            (_gone_by(state, entry, holder, weaker), harm(holder), holder.entry.key, holder)
+            for holder in machine.holders
+        ),
+        reverse=True,
+    )
+    time_s, cost, cpus, memory_gib = state.now_s, 0.0, machine.cpus, machine.memory_gib
+    held = [0]  # held[k]: the cards of the k holders that stay longest.
+    for *_, holder in staying:
+        held.append(held[-1] | machine.holders[holder])
+    while (
+        (machine.usable & ~held[len(staying)]).bit_count() < cards
+        or cpus < request.cpus_per_node
+        or memory_gib < request.memory_gib_per_node
+    ):
+        if not staying:
+            return FOREVER_S, 0.0
+        time_s, price, _, holder = staying.pop()
+        cost += price
+        cpus += holder.entry.job.request.cpus_per_node
+        memory_gib += holder.entry.job.request.memory_gib_per_node
+    return time_s, cost
+
+
+def _gone_by(state: State, entry: Entry, holder: Holder, weaker: Container[Account]) -> int:
+    now_s, other = state.now_s, holder.entry
+    if holder.level == UNFUNDED:
+        return now_s
+    limit_s = other.lane_limit_s or other.job.time_limit_s
+    ends_s = holder.started_at_s + limit_s if limit_s else FOREVER_S
+    if ends_s <= now_s:  # It has overrun its limit, which therefore says nothing.
+        ends_s = FOREVER_S
+    unprotected_s = holder.protected_until_s if holder.level == PROTECTED else now_s
+    if other.account in weaker:
+        return min(ends_s, unprotected_s)
+    # Small runs scattered over every node would starve a large job for good, even with no weaker claim among them.
+    ours = entry.account
+    if other.shape.parts < entry.shape.parts and (ours.held < ours.share or other.account.line >= ours.line):
+        return min(ends_s, max(unprotected_s, now_s + state.policy.reservation_patience_s))
+    return ends_s

@@ -1,0 +1,235 @@
+"""The working copy of a snapshot. `decide` builds one for each call; the simulator keeps one between steps."""
+
+from collections import Counter
+from heapq import heappop, heappush
+from itertools import count
+
+from engine.actions import Action, ActionKind, Cause, Start
+from engine.jobs import Job, JobClass
+from engine.memory import Memory, Notice, Promise, Reservation
+from engine.policy import Policy, PolicyName
+from engine.scheduling.accounts import Account, Accounts
+from engine.scheduling.entries import FOREVER_S, Entry, Holder, Places, Terms
+from engine.scheduling.hardware import PROTECTED, UNFUNDED, UNPROTECTED, Hardware
+from engine.scheduling.health import plan_health
+from engine.scheduling.placement import PLACERS
+from engine.scheduling.queue import Queue
+from engine.scheduling.shapes import Shapes
+from engine.snapshot import Snapshot
+
+
+class State:
+    """Starts with no jobs: see `engine.scheduling.loading`."""
+
+    def __init__(self, snapshot: Snapshot, policy: Policy) -> None:
+        if policy.placement not in PLACERS:
+            raise ValueError(f"Unknown placement {policy.placement!r}. Choose from: {', '.join(PLACERS)}.")
+        self.now_s = snapshot.now_s
+        self.policy = policy
+        self.placer = PLACERS[policy.placement]
+        self.supported = snapshot.supported_actions
+        self.health = plan_health(snapshot, policy)
+        self.hardware = Hardware(snapshot, policy, self.health.unusable)
+        self.accounts = Accounts(snapshot.tree, policy, self.hardware.supply)
+        self.shapes = Shapes(self.hardware)
+        self.terms = Terms(snapshot, policy, self.accounts, self.shapes)
+        self.queue = Queue()
+        self.waiting: dict[str, Entry] = {}  # Promised jobs too.
+        self.running: dict[str, Holder] = {}
+        self.promises: dict[str, Holder] = {}
+        self.reservations: dict[str, tuple[int, int]] = {}  # By job: a mask of machines, and the expected start.
+        self.lane_runs: dict[Holder, None] = {}
+        self.lane_turns: Counter[tuple[str, str]] = Counter()
+        self.with_unfunded_runs: set[Account] = set()
+        self.with_unprotected_runs: set[Account] = set()
+        self.actions: list[Action] = list(self.health.actions)  # Not yet handed out.
+        self.arrivals: list[Entry] = []  # Submitted at this very moment.
+        self.preemptions_left = 0
+        self._protection_ends: list[tuple[int, int, Holder]] = []
+        self._serial = count()
+
+    def advance(self, now_s: int) -> None:
+        self.now_s = now_s
+        ends = self._protection_ends
+        while ends and ends[0][0] <= now_s:
+            holder = heappop(ends)[2]
+            if self.running.get(holder.entry.job.id) is holder and holder.level == PROTECTED:
+                self._count(holder, -1)
+                self._recount(holder)
+
+    def begin_cycle(self) -> None:
+        self.preemptions_left = self.policy.max_preemptions if ActionKind.PREEMPT in self.supported else 0
+
+    def end_cycle(self) -> list[Action]:
+        actions, self.actions, self.arrivals = self.actions, [], []
+        return actions
+
+    def submit(self, job: Job) -> Entry:
+        entry = self.waiting[job.id] = self.terms.entry(job)
+        if entry.ready:
+            self.queue.add(entry)
+            self._ask(entry, 1)
+            if job.submit_s == self.now_s:
+                self.arrivals.append(entry)
+        return entry
+
+    def add_run(self, holder: Holder) -> None:
+        """For a run that was not waiting here."""
+        self._ask(holder.entry, 1)
+        self._hold(holder)
+
+    def start(self, entry: Entry, places: Places, funded: bool, cause: Cause) -> None:
+        job_id = entry.job.id
+        if job_id in self.promises:
+            self._release(self.promises.pop(job_id))
+        else:
+            self.queue.remove(entry)
+        del self.waiting[job_id]
+        self.reservations.pop(job_id, None)
+        holder = Holder(entry, places, self.now_s, funded)
+        self._hold(holder)
+        self.actions.append(
+            Start(
+                job_id=job_id,
+                spots=holder.spots,
+                funded=funded,
+                protected_until_s=holder.protected_until_s if funded and entry.protection_s < FOREVER_S else None,
+                cause=cause,
+                takes_turns=entry.shape.takes_turns,
+            )
+        )
+
+    def finish(self, holder: Holder) -> None:
+        del self.running[holder.entry.job.id]
+        self._ask(holder.entry, -1)
+        self._release(holder)
+
+    def promise(self, entry: Entry, places: Places, funded: bool, expected_start_s: int) -> None:
+        self.queue.remove(entry)
+        self.reservations.pop(entry.job.id, None)
+        holder = self.promises[entry.job.id] = Holder(entry, places, expected_start_s, funded)
+        holder.promised, holder.level = True, PROTECTED
+        self._count(holder, 1)
+        self.hardware.occupy(holder)
+
+    def break_promise(self, holder: Holder) -> None:
+        self._release(self.promises.pop(holder.entry.job.id))
+        self.queue.add(holder.entry)
+
+    def give_notice(self, holder: Holder, deadline_s: int) -> None:
+        self._count(holder, -1)
+        holder.noticed_at_s, holder.deadline_s = self.now_s, deadline_s
+        self._recount(holder)
+
+    def set_funding(self, holder: Holder, funded: bool) -> None:
+        self._count(holder, -1)
+        holder.funded, holder.funded_at_s = funded, self.now_s
+        self._recount(holder)
+
+    def unreserved(self, until_s: int, job_id: str = "") -> int:
+        """The machines that a job may keep until then without delaying a reservation."""
+        mask = self.hardware.everything
+        for owner, (machines, expected_start_s) in self.reservations.items():
+            if until_s > expected_start_s and owner != job_id:
+                mask &= ~machines
+        return mask
+
+    def memory(self) -> Memory:
+        return Memory(
+            notices=tuple(
+                Notice(job_id=job_id, noticed_at_s=holder.noticed_at_s, deadline_s=holder.deadline_s)
+                for job_id, holder in sorted(self.running.items())
+                if holder.deadline_s is not None
+            ),
+            promises=tuple(
+                Promise(job_id=job_id, spots=holder.spots, funded=holder.funded, expected_start_s=holder.started_at_s)
+                for job_id, holder in sorted(self.promises.items())
+            ),
+            reservations=tuple(
+                Reservation(
+                    job_id=job_id,
+                    node_ids=tuple(machine.node.id for machine in self.hardware.each(mask)),
+                    expected_start_s=expected_start_s,
+                )
+                for job_id, (mask, expected_start_s) in sorted(self.reservations.items())
+            ),
+        )
+
+    def _ask(self, entry: Entry, sign: int) -> None:
+        if not entry.shape.unfunded:
+            entry.account.demand += sign * entry.shape.rate
+            entry.account.demand_parts += sign * entry.shape.parts
+            entry.account.update_lag()
+
+    def _hold(self, holder: Holder) -> None:
+        self.running[holder.entry.job.id] = holder
+        self._set_level(holder)
+        self._count(holder, 1)
+        self.hardware.occupy(holder)
+
+    def _release(self, holder: Holder) -> None:
+        self._count(holder, -1)
+        self.hardware.vacate(holder)
+
+    def _recount(self, holder: Holder) -> None:
+        self._set_level(holder)
+        self._count(holder, 1)
+        for machine, _ in holder.places:
+            self.hardware.reindex(machine)
+
+    def _set_level(self, holder: Holder) -> None:
+        entry = holder.entry
+        old_world_serving = entry.job.job_class == JobClass.SERVING and self.policy.name != PolicyName.FAIRSHARE
+        if holder.deadline_s is not None:
+            holder.level = UNFUNDED  # Its cards are as good as free.
+        elif entry.serving_cap or old_world_serving:
+            holder.level = PROTECTED
+        elif not holder.funded:
+            holder.level = UNFUNDED
+        elif (until_s := holder.protected_until_s) <= self.now_s:
+            holder.level = UNPROTECTED
+        else:
+            holder.level = PROTECTED
+            if until_s < FOREVER_S:
+                heappush(self._protection_ends, (until_s, next(self._serial), holder))
+
+    def _count(self, holder: Holder, sign: int) -> None:
+        """Add a holder to its project's totals, or take it off."""
+        if holder.deadline_s is not None:
+            return
+        entry = holder.entry
+        account, rate, parts = entry.account, sign * holder.rate, sign * entry.shape.parts
+        account.held += rate
+        for step in account.path:
+            step.held_parts += parts
+            if holder.funded:
+                step.held_funded += rate
+                step.rerank()
+        account.update_lag()
+        if entry.serving_cap:
+            account.serving_parts += parts
+        elif holder.level == UNPROTECTED:
+            _file(holder, sign, account.unprotected_runs, self.with_unprotected_runs)
+            account.forget_unprotected_mask()
+        elif holder.level == UNFUNDED:
+            if not entry.shape.unfunded:
+                _file(holder, sign, account.unfunded_runs, self.with_unfunded_runs)
+        elif holder.funded:
+            account.protected_rate += rate
+            account.protected_rate_times_end += rate * (holder.funded_at_s + entry.hold_s)
+        if entry.lane:
+            self.lane_turns[entry.lane] += sign
+            if sign < 0:
+                self.lane_runs.pop(holder, None)
+            elif not holder.promised:
+                self.lane_runs[holder] = None
+
+
+def _file(holder: Holder, sign: int, runs: dict[Holder, None], accounts: set[Account]) -> None:
+    if sign > 0:
+        runs[holder] = None
+        accounts.add(holder.entry.account)
+    else:
+        del runs[holder]
+        if not runs:
+            accounts.remove(holder.entry.account)
