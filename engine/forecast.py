@@ -42,7 +42,9 @@ def forecast(daily: Sequence[float], days_ahead: int) -> Forecast:
     swings = [use - level for use in days]
     squares = sum(w * swing * swing for w, swing in zip(weights, swings, strict=True))
     products = sum(w * a * b for w, (a, b) in zip(weights[1:], pairwise(swings), strict=True))
-    persistence = min(MAX_PERSISTENCE, max(0.0, products / squares)) if squares else 0.0
+    correlation = products / squares if squares else 0.0
+    # A short series understates its own autocorrelation, by about (1 + 3r) / n.
+    persistence = min(MAX_PERSISTENCE, max(0.0, correlation + (1 + 3 * correlation) / max(days_seen, 4)))
     variance = squares / weight + (ASSUMED_SPREAD * level) ** 2 / days_seen
     # A swing that lasts for days moves a sum by more than its own size.
     lasting_variance = variance * (1 + persistence) / (1 - persistence)
