@@ -1,44 +1,41 @@
 """Slurm's compressed lists of hosts and of array tasks."""
 
 import re
-from itertools import product
-from math import prod
 
 from tabular import limits
 from tabular.faults import quoted
 
 MAX_HOSTS = 100_000
 
-_HOST = r"(?:[^\[\],;\s]|\[[^\[\]]*\])++"
-_PLAIN_HOST = re.compile(rf"[\w.-]{{1,{limits.ID_CHARS}}}")
-_LIST = re.compile(rf"(?:[,;\s]|{_HOST})*+")
+_HOST = re.compile(r"(?:[^\[\],;\s]++|\[[^\[\]]*+\])++")
+_LIST = re.compile(rf"(?:[,;\s]|{_HOST.pattern})*+")
+_BRACKETS = re.compile(r"\[([^\]]*)\]")
 _RANGE = re.compile(r"(\d{1,18})(?:-(\d{1,18})(?::([1-9]\d{0,8}))?)?", re.ASCII)
 
 
 def expand(text: str, limit: int = MAX_HOSTS) -> list[str]:
     """`gpu[01-02],big` is gpu01, gpu02 and big. Raises ValueError before it builds more than `limit` names."""
-    if limit > 0 and _PLAIN_HOST.fullmatch(text):
-        return [text]
     if not _LIST.fullmatch(text):
         raise ValueError(f"{quoted(text)} has a bracket out of place. Write a list as in gpu[01-04,07].")
     hosts: list[str] = []
-    for host in re.findall(_HOST, text):
-        pieces = re.split(r"\[(.*?)\]", host, flags=re.DOTALL)  # Text and ranges by turns.
-        if len(pieces) > 2 * limits.ID_CHARS:
-            raise _too_long(host)
-        ranges = [_ranges(piece, text) for piece in pieces[1::2]]
-        if len(hosts) + prod(sum(len(numbers) for numbers, _ in group) for group in ranges) > limit:
-            raise ValueError(f"{quoted(text)} lists more than {limit:,} names. Check its ranges.")
-        choices = [[piece] for piece in pieces]
-        choices[1::2] = [[f"{n:0{width}}" for numbers, width in group for n in numbers] for group in ranges]
-        if sum(max(map(len, choice)) for choice in choices) > limits.ID_CHARS:
-            raise _too_long(host)
-        hosts += map("".join, product(*choices))
+    for host in _HOST.findall(text):
+        first, *pieces = _BRACKETS.split(host)  # Text and ranges by turns.
+        names, longest = [first], len(first)
+        _check_size(text, len(hosts) + 1, limit, longest)
+        for inside, after in zip(pieces[::2], pieces[1::2], strict=True):
+            ranges = _ranges(inside, text)
+            longest += max([max(width, len(str(numbers[-1]))) for numbers, width in ranges]) + len(after)
+            _check_size(text, len(hosts) + len(names) * sum([len(numbers) for numbers, _ in ranges]), limit, longest)
+            names = [name + str(n).zfill(width) + after for name in names for numbers, width in ranges for n in numbers]
+        hosts += names
     return hosts
 
 
-def _too_long(host: str) -> ValueError:
-    return ValueError(f"{quoted(host)} gives a name of over {limits.ID_CHARS} characters. Shorten it.")
+def _check_size(text: str, count: int, limit: int, longest: int) -> None:
+    if count > limit:
+        raise ValueError(f"{quoted(text)} lists more than {limit:,} names. Check its ranges.")
+    if longest > limits.ID_CHARS:
+        raise ValueError(f"{quoted(text)} gives a name of over {limits.ID_CHARS} characters. Shorten it.")
 
 
 def _ranges(inside: str, text: str) -> list[tuple[range, int]]:

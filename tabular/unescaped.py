@@ -14,10 +14,12 @@ class UnescapedRows:
     def __init__(self, file_name: str, header: Header, delimiter: str, head: list[str]) -> None:
         self._file_name, self._header, self._delimiter = file_name, header, delimiter
         self._width = len(header.titles)
-        lines = [line for line in head if line]
-        if header.row == 0 and all(line.endswith(delimiter) for line in lines if line.count(delimiter) >= self._width):
-            # A delimiter closes each line, and no header says so.
-            self._width += sum(line.count(delimiter) >= self._width for line in lines) > len(lines) / 2
+        self._closed = header.titles[-1] == ""  # By a delimiter at the end of each record.
+        if header.row == 0:
+            whole = [line for line in head if line.count(delimiter) >= self._width - 1]
+            closed = [line for line in whole if line.endswith(delimiter) and line.count(delimiter) >= self._width]
+            if len(closed) > len(whole) / 2:
+                self._closed, self._width = True, self._width + 1
         layout = header.layout
         self._free = [header.keys.index(name) for name in map(key, layout.free_text) if name in header.keys]
         self._shapes = [
@@ -48,7 +50,7 @@ class UnescapedRows:
     def _carries_on(self, held: list[str], cells: list[str]) -> bool:
         if not self._free or cells == ["```"]:
             return False
-        if len(held) >= self._width:
+        if len(self._mended(held)) == self._width and not (self._closed and held[-1]):
             return self._width - 1 in self._free and cells != [""] and not self._starts_a_record(cells)
         # The break must lie in free text, and a whole record after it means that the held one was cut off.
         if len(held) <= min(self._free):
@@ -63,7 +65,7 @@ class UnescapedRows:
     def _mended(self, cells: list[str]) -> list[str]:
         """Give surplus cells back to the free text, if just one way of doing so leaves the rest in shape."""
         surplus = len(cells) - self._width
-        if surplus < 0:
+        if surplus <= 0:
             return cells
         ways = [
             [*cells[:at], self._delimiter.join(cells[at : at + surplus + 1]), *cells[at + surplus + 1 :]]

@@ -18,7 +18,7 @@ from tabular.table import Parser, Table
 MAX_ARRAY_TASKS = 100_000  # From folded rows, in one file.
 
 _UNFINISHED = (JobState.RUNNING, JobState.WAITING)
-_TIME = r"\d[-\d:T/. +Z]{7,}|Unknown|None|"
+_TIME = r"\d[-\d:T/. +Z]{7,}|Unknown|None|0|"
 LAYOUT = Layout(
     columns={
         "JobID": ("JobIDRaw", "job"),
