@@ -1,0 +1,1 @@
+"""The tree, periods, rates, the ledger and usage. It knows no scheduler."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from engine.cluster import Spot
+
 
 class JobState(StrEnum):
     WAITING = "waiting"
@@ -16,6 +18,7 @@ class JobState(StrEnum):
     PREEMPTED = "preempted"
     REQUEUED = "requeued"
     NODE_FAILED = "node_failed"
+    LOST = "lost"  # It left a live cluster, and no record of its end has come.
 
 
 class Holding(NamedTuple):
@@ -24,6 +27,26 @@ class Holding(NamedTuple):
     model: str  # Empty where the record names none; the node or partition then does.
     parts: int  # `engine.units.CARD` to a card.
     shards: int = 0  # Slurm shards, whose size only the node knows.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Needs:
+    """What a scheduler knows of a live job beyond its cards. The defaults ask for nothing."""
+
+    node_count: int = 0  # 0 is as few as will hold it.
+    same_domain: bool = False
+    vendor: str = ""
+    min_card_memory_gib: int = 0
+    cpus_per_node: int = 0
+    memory_gib_per_node: int = 0
+    copies: int = 1  # A waiting array stands for this many tasks, each with the record's holdings.
+    wants_unfunded: bool = False
+    checkpoints: bool = False
+    requeueable: bool = True
+    held: bool = False
+    awaits_dependency: bool = False
+    scheduler_reason: str = ""  # As the scheduler words it.
+    scheduler_blocks: bool = False  # That reason is its own rule, not just a full cluster.
 
 
 @dataclass(slots=True, kw_only=True)
@@ -49,6 +72,12 @@ class JobRecord:
     min_runtime_s: int | None = None
     priority: int = 0
     duration_s: int | None = None  # For replays, in place of a start and an end.
+    # Only a live cluster gives the rest.
+    needs: Needs | None = None
+    spots: tuple[Spot, ...] = ()  # By node name. Without them, the cards are taken to lie evenly on `nodes`.
+    funding: tuple[tuple[int, bool], ...] = ()  # (since, funded) steps of a new run. Without them it is funded.
+    idle_since_s: int | None = None
+    takes_turns: bool = False
 
 
 @dataclass(slots=True, kw_only=True)
@@ -65,3 +94,4 @@ class NodeRecord:
     memory_gib: int | None = None
     state: str = "up"  # up, draining or down.
     degraded_cards: tuple[int, ...] = ()
+    cordoned_cards: tuple[int, ...] = ()  # Kept from new work by gpufolio itself.

@@ -1,0 +1,68 @@
+"""Maps scheduler accounts and namespaces to projects."""
+
+from collections.abc import Iterable
+from datetime import date
+
+from django.db import transaction
+from django.dispatch import Signal
+
+from budgets.access import require_role
+from budgets.attribution import Attribution
+from budgets.charges import charging
+from budgets.models import Account, AccountMapping, Role, Segment, TreeNode
+from common import clock
+from common.database import lock
+from common.errors import NotAllowed, Refused
+from people.audit import audit
+from people.models import User
+
+# Sent inside the transaction, with `account_ids` and the new `attribution`, so that jobs can follow their usage.
+accounts_reassigned = Signal()
+
+
+@transaction.atomic
+def assign_account(*, actor: User | None, account: str, project: TreeNode, since: date | None = None) -> AccountMapping:
+    """An account's first project takes all its past usage. A later one takes over now, or from the day given."""
+    account = account.strip()
+    if not 0 < len(account) <= 200:
+        raise Refused("An account's name needs 1 to 200 characters.", field="account")
+    if project.kind != TreeNode.Kind.PROJECT:
+        raise Refused(f"{project} is not a project. Only projects have accounts.", field="project")
+    require_role(actor, Role.OWNER, project, "give it an account")
+    lock("budgets")
+    account_id = Account.ids_for([account])[account]
+    before = Attribution()
+    since_s = clock.midnight_s(since) if since else clock.now_s()
+    if actor is not None:
+        _require_right_to_take(actor, account, {p for p, _, _ in before.split(account_id, since_s, 2**62)})
+    mappings = AccountMapping.objects.filter(account_id=account_id)
+    first = mappings.first()
+    mappings.filter(since_s__gte=since_s).delete()
+    if first is not None and first.since_s >= since_s:  # It covered the time before, and must go on doing so.
+        mappings.create(account_id=account_id, project_id=first.project_id, since_s=since_s - 1)
+    mapping = mappings.create(account_id=account_id, project=project, since_s=since_s)
+    follow_mappings([account_id], before)
+    audit(actor, "assign account", project, account=account, since_s=since_s)
+    return mapping
+
+
+def follow_mappings(account_ids: Iterable[int], before: Attribution) -> None:
+    """Move the usage and jobs of those accounts whose mappings differ from `before`."""
+    with charging() as charger:
+        changed = [key for key in account_ids if charger.attribution.history(key) != before.history(key)]
+        for account_id in changed:
+            charger.restate(set(Segment.objects.filter(account_id=account_id).values_list("run_id", flat=True)))
+        accounts_reassigned.send(sender=AccountMapping, account_ids=changed, attribution=charger.attribution)
+
+
+def _require_right_to_take(actor: User, account: str, project_ids: set[int]) -> None:
+    """An account brings its jobs along, so taking one must not open jobs that the actor could not see."""
+    for holder in TreeNode.objects.filter(pk__in=project_ids):
+        if holder.kind == TreeNode.Kind.UNASSIGNED:
+            allowed = TreeNode.objects.visible_to(actor)
+        else:
+            allowed = TreeNode.objects.where_role(actor, Role.OWNER)
+        if not allowed.filter(pk=holder.pk).exists():
+            raise NotAllowed(
+                f'The account "{account}" is outside what you own. Ask an admin or a top-level owner to assign it.'
+            )

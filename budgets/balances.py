@@ -1,0 +1,108 @@
+"""Budget, use and pace for every node of a quarter's tree, in a fixed number of queries."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from django.db.models import Max, Min, Sum
+
+from budgets.models import DailyUsage, Entry, Line, Parentage, TreeNode
+from budgets.quarters import Quarter
+from common import clock
+from people.models import User
+
+
+@dataclass(slots=True, eq=False)
+class Balance:
+    """Amounts cover the node's subtree. They are weighted GPU-seconds, but for `part_seconds`, which is raw."""
+
+    node: TreeNode
+    elapsed: float
+    path: str = ""  # As it was in that quarter.
+    depth: int = 0
+    parent: "Balance | None" = None
+    children: list["Balance"] = field(default_factory=list)
+    held: int = 0  # By the node itself: for a portfolio, what it has not handed down.
+    budget: int = 0
+    used: int = 0
+    part_seconds: int = 0
+
+    @property
+    def remaining(self) -> int:
+        return self.budget - self.used
+
+    @property
+    def pace(self) -> float | None:
+        """Use so far against an even burn: above 1, the budget runs out early."""
+        return self.used / (self.budget * self.elapsed) if self.budget > 0 and self.elapsed else None
+
+    def walk(self) -> Iterator["Balance"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+def balances(quarter: Quarter, user: User | None = None) -> dict[int, Balance]:
+    """By node id, each parent before its children. With a user, only what they may see."""
+    elapsed = quarter.elapsed(clock.now_s())
+    found = {node.pk: Balance(node, elapsed) for node in TreeNode.objects.all()}
+    lines = Line.objects.filter(entry__period=str(quarter), node__isnull=False).order_by()
+    for node_id, held in lines.values_list("node_id").annotate(Sum("gpu_seconds")):
+        if node_id in found:  # Not so if the node was made after the first query.
+            found[node_id].held = found[node_id].budget = int(held)
+    usage = DailyUsage.objects.during(quarter).values_list("project_id")
+    for node_id, charged_ms, part_seconds in usage.annotate(Sum("charged_ms"), Sum("part_seconds")):
+        if node_id in found:
+            found[node_id].used, found[node_id].part_seconds = round(charged_ms / 1000), int(part_seconds)
+
+    roots = _link(found, quarter)
+    ordered = [balance for root in roots for balance in root.walk()]
+    for balance in ordered:
+        above = balance.parent
+        balance.path = f"{above.path}/{balance.node.name}" if above else balance.node.name
+        balance.depth = above.depth + 1 if above else 0
+    for balance in reversed(ordered):
+        if above := balance.parent:
+            above.budget += balance.budget
+            above.used += balance.used
+            above.part_seconds += balance.part_seconds
+    ordered = [b for b in ordered if b.node.kind != TreeNode.Kind.UNASSIGNED or b.part_seconds]
+    if user is not None and not user.sees_everything:
+        ordered = _narrow(ordered, set(TreeNode.objects.visible_to(user).values_list("pk", flat=True)))
+    return {balance.node.pk: balance for balance in ordered}
+
+
+def known_quarters() -> list[Quarter]:
+    """Those with funding or usage, and the current and next ones, newest first."""
+    current = Quarter.current()
+    quarters = {current, current.plus(1)}
+    quarters.update(map(Quarter.parse, Entry.objects.order_by().values_list("period", flat=True).distinct()))
+    days = DailyUsage.objects.aggregate(first=Min("day"), last=Max("day"))
+    if days["first"]:
+        quarter = Quarter.containing(days["first"])
+        while quarter.first_day <= days["last"]:
+            quarters.add(quarter)
+            quarter = quarter.plus(1)
+    return sorted(quarters, reverse=True)
+
+
+def _link(found: dict[int, Balance], quarter: Quarter) -> list[Balance]:
+    """Hang each node where it was at the quarter's end, and return the roots."""
+    later_moves = Parentage.objects.filter(until_s__gte=quarter.end_s).order_by("-until_s", "-id")
+    former = dict(later_moves.values_list("node_id", "parent_id"))
+    roots: list[Balance] = []
+    by_name = sorted(found.values(), key=lambda b: (b.node.kind == TreeNode.Kind.UNASSIGNED, b.node.name.casefold()))
+    for balance in by_name:
+        balance.parent = found.get(former.get(balance.node.pk, balance.node.parent_id) or 0)
+        (balance.parent.children if balance.parent else roots).append(balance)
+    return roots
+
+
+def _narrow(ordered: list[Balance], visible_ids: set[int]) -> list[Balance]:
+    """Cut the links to hidden nodes, so that no page can reach their figures."""
+    visible = [balance for balance in ordered if balance.node.pk in visible_ids]
+    for balance in visible:
+        if balance.parent and balance.parent.node.pk not in visible_ids:
+            balance.parent = None
+        balance.depth = balance.parent.depth + 1 if balance.parent else 0
+        balance.children = [child for child in balance.children if child.node.pk in visible_ids]
+    return visible

@@ -1,0 +1,66 @@
+"""The options and the output that all commands which read tables share."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from django.core.management.base import CommandParser
+from django.utils.timezone import get_default_timezone
+
+from budgets.imports.summary import Summary
+from common.commands import Command, progress_bar
+from tabular import Source
+
+
+def add_reading_arguments(parser: CommandParser) -> None:
+    group = parser.add_argument_group("for files that leave something open")
+    group.add_argument("--columns", help="The column names, with commas between, for a file with no header.")
+    group.add_argument("--timezone", type=_zone, help="Of times that state no offset. Default: the site's.")
+    group.add_argument("--encoding", help="Such as cp1252 or shift_jis.")
+    group.add_argument("--delimiter", help="The character between columns.")
+    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="The decimal mark: a point or a comma.")
+    group.add_argument("--date-order", choices=["dmy", "mdy"], help="For dates such as 03/04/2026.")
+    group.add_argument("--sheet", help="The name of a workbook's sheet.")
+
+
+def source_from(path: str, options: dict[str, Any]) -> Source:
+    columns = options.get("columns")
+    return Source(
+        path=Path(path),
+        name=str(path),
+        columns=[name.strip() for name in columns.split(",")] if columns else None,
+        zone=options.get("timezone") or get_default_timezone(),
+        encoding=options.get("encoding"),
+        delimiter=options.get("delimiter"),
+        decimal=options.get("decimal"),
+        date_order=options.get("date_order"),
+        sheet=options.get("sheet"),
+    )
+
+
+class ImportCommand(Command):
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", metavar="FILE", help="CSV, TSV or xlsx.")
+        parser.add_argument("--dry-run", action="store_true", help="Show what would change, and change nothing.")
+        add_reading_arguments(parser)
+
+    def run_import(self, source: Source, options: dict[str, Any]) -> Summary:
+        raise NotImplementedError
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        source = source_from(options["file"], options)
+        with progress_bar(source.path.name) as source.on_progress:
+            summary = self.run_import(source, options)
+        for warning in summary.warnings:
+            self.warn(warning)
+        self.stdout.write("\n".join([str(summary), *summary.notes]))
+        if summary.dry_run:
+            self.stdout.write("This was a dry run, so nothing was changed.")
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise argparse.ArgumentTypeError(f'"{name}" is not a time zone. Use a name such as Europe/Berlin.') from None

@@ -1,0 +1,37 @@
+"""What an import did, or in a dry run would do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from django.db import transaction
+
+from tabular import Source
+from tabular.faults import counted
+
+
+@dataclass(slots=True)
+class Summary:
+    noun: str  # What one row is.
+    dry_run: bool
+    warnings: list[str]
+    new: int = 0
+    changed: int = 0
+    unchanged: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    def count(self, new: int, changed: int, unchanged: int) -> None:
+        self.new, self.changed, self.unchanged = new, changed, unchanged
+
+    def __str__(self) -> str:
+        total = counted(self.new + self.changed + self.unchanged, self.noun)
+        return f"{total}: {self.new:,} new, {self.changed:,} changed, {self.unchanged:,} already there."
+
+
+@contextmanager
+def importing(source: Source, noun: str, dry_run: bool) -> Iterator[Summary]:
+    """One transaction. A dry run does all the work and undoes it, so that a preview cannot differ from the import."""
+    with transaction.atomic():
+        yield Summary(noun, dry_run, source.warnings)
+        if dry_run:
+            transaction.set_rollback(True)

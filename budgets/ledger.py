@@ -1,0 +1,208 @@
+"""Every way that GPU time moves. Amounts are weighted GPU-seconds."""
+
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+
+from django.db import transaction
+from django.db.models import Sum
+
+from budgets.access import holders, require_role
+from budgets.charges import accrue
+from budgets.models import DailyUsage, Entry, Line, Role, TreeNode
+from budgets.quarters import Quarter
+from common.database import lock
+from common.errors import Conflict, Refused
+from common.templatetags.figures import hours
+from engine.units import HOUR_S
+from people.access import require_admin
+from people.models import User
+from people.notices import notify
+
+MAX_GPU_HOURS = 10**10
+MAX_REASON_LENGTH = 2_000
+Window = tuple[date, date]
+
+
+class InsufficientBudget(Conflict):
+    code = "insufficient_budget"
+
+    def __init__(self, source: TreeNode, quarter: Quarter, *, asked: int, spare: int) -> None:
+        super().__init__(
+            f"{source} has {hours(max(spare, 0))} GPU-hours to spare in {quarter}, "
+            f"which is {hours(asked - max(spare, 0))} short of {hours(asked)}.",
+            field="gpu_hours",
+        )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Movement:
+    kind: Entry.Kind
+    quarter: Quarter
+    source: TreeNode | None  # None is the site's supply, here and as the target.
+    target: TreeNode | None
+    gpu_seconds: int
+    window: Window | None = None
+
+
+def to_gpu_seconds(gpu_hours: Decimal | float) -> int:
+    if not (Decimal(gpu_hours).is_finite() and -MAX_GPU_HOURS <= gpu_hours <= MAX_GPU_HOURS):
+        raise Refused(f"An amount can be at most {MAX_GPU_HOURS:,} GPU-hours.", field="gpu_hours")
+    return round(gpu_hours * HOUR_S)
+
+
+def spare_gpu_seconds(node: TreeNode, quarter: Quarter) -> int:
+    """What a project has not used, or a portfolio has not handed down."""
+    held = Line.objects.filter(node=node, entry__period=str(quarter)).aggregate(s=Sum("gpu_seconds", default=0))["s"]
+    used_ms = DailyUsage.objects.during(quarter).filter(project=node).aggregate(s=Sum("charged_ms", default=0))["s"]
+    return int(held - round(used_ms / 1000))
+
+
+def grant(
+    *,
+    actor: User | None,
+    source: TreeNode | None,
+    target: TreeNode,
+    quarter: Quarter,
+    gpu_seconds: int,
+    reason: str,
+    window: Window | None = None,
+    key: str | None = None,
+) -> Entry:
+    """Hand time down from a portfolio above the target, or with no source from the site's supply."""
+    if source is None:
+        require_admin(actor, "grant from the site's supply")
+    else:
+        require_role(actor, Role.OWNER, source, "grant its time")
+        if not source.is_above(target):
+            raise Refused(f"{source} is not above {target}. Make a transfer instead.", field="source")
+    if window is not None and not quarter.first_day <= window[0] <= window[1] <= quarter.last_day:
+        raise Refused(
+            f"The window must run forward and lie in {quarter}: {quarter.first_day} to {quarter.last_day}.",
+            field="first_day",
+        )
+    movement = Movement(
+        kind=Entry.Kind.GRANT, quarter=quarter, source=source, target=target, gpu_seconds=gpu_seconds, window=window
+    )
+    return post(movement, actor=actor, reason=reason, key=key)
+
+
+def transfer(
+    *,
+    actor: User | None,
+    source: TreeNode,
+    target: TreeNode,
+    quarter: Quarter,
+    gpu_seconds: int,
+    reason: str,
+    key: str | None = None,
+) -> Entry:
+    """Move spare time between two nodes that the actor owns."""
+    require_role(actor, Role.OWNER, source, "move its time")
+    require_role(actor, Role.OWNER, target, "move time to it")
+    movement = Movement(
+        kind=Entry.Kind.TRANSFER, quarter=quarter, source=source, target=target, gpu_seconds=gpu_seconds
+    )
+    return post(movement, actor=actor, reason=reason, key=key)
+
+
+def adjust(
+    *, actor: User | None, node: TreeNode, quarter: Quarter, gpu_seconds: int, reason: str, key: str | None = None
+) -> Entry:
+    """Correct a budget against the site's supply. A negative amount takes spare time back."""
+    require_admin(actor, "adjust a budget")
+    source, target = (node, None) if gpu_seconds < 0 else (None, node)
+    movement = Movement(
+        kind=Entry.Kind.ADJUSTMENT, quarter=quarter, source=source, target=target, gpu_seconds=abs(gpu_seconds)
+    )
+    return post(movement, actor=actor, reason=reason, key=key)
+
+
+def refund(
+    *, actor: User | None, project: TreeNode, quarter: Quarter, gpu_seconds: int, reason: str, key: str | None = None
+) -> Entry:
+    """Give back time that a project lost through no fault of its own."""
+    require_admin(actor, "refund time")
+    movement = Movement(kind=Entry.Kind.REFUND, quarter=quarter, source=None, target=project, gpu_seconds=gpu_seconds)
+    return post(movement, actor=actor, reason=reason, key=key)
+
+
+@transaction.atomic
+def post(movement: Movement, *, actor: User | None, reason: str, key: str | None = None) -> Entry:
+    """Write one entry, for a caller that has checked the actor's rights. With the same key it is written once."""
+    reason = reason.strip()
+    _check(movement, reason)
+    lock("budgets")  # Before reading, or two transfers could spend the same hours.
+    scoped_key = f"{actor.pk if actor else ''}:{key}" if key else None
+    if scoped_key and (earlier := Entry.objects.filter(idempotency_key=scoped_key).first()):
+        if _movement_of(earlier) != movement:
+            raise Conflict("That idempotency key was used for another request. Send a new key.", code="key_reused")
+        return earlier
+    if movement.source is not None:
+        accrue()
+        spare = spare_gpu_seconds(movement.source, movement.quarter)
+        if movement.gpu_seconds > spare:
+            raise InsufficientBudget(movement.source, movement.quarter, asked=movement.gpu_seconds, spare=spare)
+    entry = write_entry(movement, actor=actor, reason=reason, key=scoped_key)
+    _tell_leads(entry, movement)
+    return entry
+
+
+def write_entry(movement: Movement, *, actor: User | None, reason: str, key: str | None = None) -> Entry:
+    """Write with no checks, for a caller that holds the lock and has made its own."""
+    first_day, last_day = movement.window or (None, None)
+    entry = Entry.objects.create(
+        kind=movement.kind,
+        period=str(movement.quarter),
+        actor=actor,
+        reason=reason,
+        first_day=first_day,
+        last_day=last_day,
+        idempotency_key=key,
+    )
+    Line.objects.bulk_create(
+        [
+            Line(entry=entry, node=movement.source, gpu_seconds=-movement.gpu_seconds),
+            Line(entry=entry, node=movement.target, gpu_seconds=movement.gpu_seconds),
+        ]
+    )
+    return entry
+
+
+def _check(movement: Movement, reason: str) -> None:
+    if not 0 < movement.gpu_seconds <= MAX_GPU_HOURS * HOUR_S:
+        raise Refused(
+            f"The amount must be above zero and at most {MAX_GPU_HOURS:,} GPU-hours.",
+            field="gpu_hours",
+            code="invalid_amount",
+        )
+    if not 0 < len(reason) <= MAX_REASON_LENGTH:
+        raise Refused(f"Give a reason, of at most {MAX_REASON_LENGTH:,} characters.", field="reason")
+    if movement.source == movement.target:
+        raise Refused("The time would go where it comes from. Choose another target.", field="target")
+    if any(node and node.kind == TreeNode.Kind.UNASSIGNED for node in (movement.source, movement.target)):
+        raise Refused("Unassigned has no budget. Assign its accounts to projects instead.", field="target")
+
+
+def _movement_of(entry: Entry) -> Movement:
+    given, taken = entry.lines.select_related("node").order_by("gpu_seconds")
+    return Movement(
+        kind=Entry.Kind(entry.kind),
+        quarter=Quarter.parse(entry.period),
+        source=given.node,
+        target=taken.node,
+        gpu_seconds=taken.gpu_seconds,
+        window=(entry.first_day, entry.last_day) if entry.first_day and entry.last_day else None,
+    )
+
+
+def _tell_leads(entry: Entry, movement: Movement) -> None:
+    for node, verb in ((movement.source, "gave up"), (movement.target, "received")):
+        if node is not None:
+            notify(
+                [lead for lead in holders(node, Role.OWNER, Role.LEAD) if lead != entry.actor],
+                key=f"entry:{entry.pk}:{node.pk}",
+                kind="funding",
+                text=f"{node} {verb} {hours(movement.gpu_seconds)} GPU-hours for {entry.period}: {entry.reason}",
+                url=f"{node.get_absolute_url()}?period={entry.period}",
+            )

@@ -1,0 +1,13 @@
+from typing import Any
+
+from budgets.imports.command import ImportCommand
+from budgets.imports.importer import import_budgets
+from budgets.imports.summary import Summary
+from tabular import Source
+
+
+class Command(ImportCommand):
+    help = "Set projects' base grants from a file. Columns: path, period, gpu_hours; optional account."
+
+    def run_import(self, source: Source, options: dict[str, Any]) -> Summary:
+        return import_budgets(actor=None, source=source, dry_run=options["dry_run"])

@@ -1,0 +1,65 @@
+from collections.abc import Iterable
+
+from django.db import models
+
+UNKNOWN_MODEL = "unknown"
+WEIGHT_ONE = 1_000
+
+
+class GpuModel(models.Model):
+    """A kind of card, GPU or NPU. `A100` and `a100` are one model, shown as it was first written."""
+
+    name = models.CharField(max_length=200)
+    key = models.TextField(unique=True)
+    vendor = models.CharField(max_length=60, blank=True)
+    memory_gib = models.PositiveIntegerField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["key"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def ids_for(cls, names: Iterable[str]) -> dict[str, int]:
+        """Ids by the names as given, making the models that are new. An empty name is the model `unknown`."""
+        known = dict(cls.objects.values_list("key", "id"))
+        ids = {}
+        for name in names:
+            key = name.casefold() or UNKNOWN_MODEL
+            if key not in known:
+                known[key] = cls.objects.get_or_create(key=key, defaults={"name": name or UNKNOWN_MODEL})[0].pk
+            ids[name] = known[key]
+        return ids
+
+
+class Rate(models.Model):
+    """What a card-hour of a model costs from a day on, in budget and in money."""
+
+    model = models.ForeignKey(GpuModel, models.CASCADE, related_name="rates")
+    since = models.DateField()
+    weight_milli = models.PositiveIntegerField(default=WEIGHT_ONE)
+    price_milli = models.PositiveBigIntegerField(null=True, blank=True)  # Thousandths of the site's currency.
+
+    class Meta:
+        ordering = ["model_id", "since"]
+        constraints = [models.UniqueConstraint(fields=["model", "since"], name="one_rate_a_day")]
+
+    def __str__(self) -> str:
+        return f"{self.model} from {self.since}"
+
+
+class Capacity(models.Model):
+    """A cluster's cards of one model from `since_s` on, in parts of a card."""
+
+    cluster = models.CharField(max_length=100)
+    model = models.ForeignKey(GpuModel, models.PROTECT, related_name="+")
+    since_s = models.BigIntegerField()
+    installed_parts = models.BigIntegerField()
+    healthy_parts = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "model", "since_s"], name="one_capacity_at_a_time")]
+
+    def __str__(self) -> str:
+        return f"{self.model} in {self.cluster}"

@@ -1,0 +1,163 @@
+from collections.abc import Iterable
+from typing import Self
+
+from django.db import models
+from django.db.models import Exists, OuterRef, Q, Value
+from django.db.models.functions import Concat, Length, Substr
+from django.urls import reverse
+
+from people.models import User
+
+UNASSIGNED = "Unassigned"
+
+
+class Role(models.TextChoices):
+    """From the strongest down. Each includes those after it, and holds for the whole subtree."""
+
+    OWNER = "owner"
+    LEAD = "lead"
+    MEMBER = "member"
+    VIEWER = "viewer"
+
+    def or_stronger(self) -> list["Role"]:
+        roles = list(Role)
+        return roles[: roles.index(self) + 1]
+
+
+class TreeNodeQuerySet(models.QuerySet["TreeNode"]):
+    def visible_to(self, user: User) -> Self:
+        if user.sees_everything:
+            return self
+        # Owners of a top-level portfolio answer for the whole supply, so they see what leaks from it.
+        leads_the_lab = Membership.objects.filter(
+            user=user, role=Role.OWNER, node__parent=None, node__kind=TreeNode.Kind.PORTFOLIO
+        )
+        return self.filter(_holds(user, Role.VIEWER) | Q(Exists(leads_the_lab), kind=TreeNode.Kind.UNASSIGNED))
+
+    def where_role(self, user: User, role: Role) -> Self:
+        """The nodes on which the user has this role or a stronger one. Admins have every role."""
+        ordinary = self.exclude(kind=TreeNode.Kind.UNASSIGNED)
+        return ordinary if user.is_superuser else ordinary.filter(_holds(user, role))
+
+    def under(self, node: "TreeNode") -> Self:
+        """The node and everything below it."""
+        return self.filter(Q(pk=node.pk) | Q(key__startswith=f"{node.key}/"))
+
+    def above(self, node: "TreeNode") -> Self:
+        parts = node.key.split("/")
+        return self.filter(key__in=["/".join(parts[:depth]) for depth in range(1, len(parts))])
+
+    def projects(self) -> Self:
+        return self.filter(kind=TreeNode.Kind.PROJECT)
+
+
+def _holds(user: User, role: Role) -> Exists:
+    prefix = Substr(Concat(OuterRef("key"), Value("/"), output_field=models.TextField()), 1, Length("node__key") + 1)
+    memberships = Membership.objects.filter(user=user, role__in=role.or_stronger())
+    return Exists(
+        memberships.alias(branch=Concat("node__key", Value("/"), output_field=models.TextField())).filter(branch=prefix)
+    )
+
+
+class TreeNode(models.Model):
+    """A portfolio, a project, or the one node that takes usage which maps to no project."""
+
+    class Kind(models.TextChoices):
+        PORTFOLIO = "portfolio"
+        PROJECT = "project"
+        UNASSIGNED = "unassigned"
+
+    class WhenSpent(models.TextChoices):
+        BORROW = "borrow", "Borrow: jobs go on unfunded, on cards that nobody else needs"
+        STOP = "stop", "Stop: jobs wait until the project is funded again"
+
+    kind = models.CharField(max_length=12, choices=Kind)
+    name = models.CharField(max_length=200)
+    parent = models.ForeignKey("self", models.PROTECT, null=True, blank=True, related_name="children")
+    path = models.TextField()
+    key = models.TextField(unique=True)  # The path, case-folded: Lab/OCR and lab/ocr are one project.
+    description = models.TextField(blank=True)
+    when_spent = models.CharField(max_length=10, choices=WhenSpent, default=WhenSpent.BORROW)
+    max_cards = models.PositiveIntegerField(null=True, blank=True)
+    allowed_pools = models.JSONField(default=list, blank=True)  # Empty allows all.
+
+    objects = TreeNodeQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["key"]
+
+    def __str__(self) -> str:
+        return self.path
+
+    def get_absolute_url(self) -> str:
+        return reverse("budget", args=[self.pk])
+
+    @classmethod
+    def unassigned(cls) -> "TreeNode":
+        defaults = {"kind": cls.Kind.UNASSIGNED, "name": UNASSIGNED, "path": UNASSIGNED}
+        return cls.objects.get_or_create(key=UNASSIGNED.casefold(), defaults=defaults)[0]
+
+    def is_above(self, other: "TreeNode") -> bool:
+        return other.key.startswith(f"{self.key}/")
+
+
+class Parentage(models.Model):
+    """Where a node hung until it was moved. Its present parent is on the node itself."""
+
+    node = models.ForeignKey(TreeNode, models.CASCADE, related_name="former_parents")
+    parent = models.ForeignKey(TreeNode, models.PROTECT, null=True, related_name="+")
+    until_s = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"{self.node} under {self.parent}"
+
+
+class Membership(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    node = models.ForeignKey(TreeNode, models.CASCADE, related_name="memberships")
+    role = models.CharField(max_length=10, choices=Role)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["user", "node"], name="one_role_a_node")]
+
+    def __str__(self) -> str:
+        return f"{self.user}, {self.role} of {self.node}"
+
+
+class Account(models.Model):
+    """A scheduler account or a namespace. Slurm ignores case in these, and so do we."""
+
+    name = models.CharField(max_length=200)
+    key = models.TextField(unique=True)
+
+    class Meta:
+        ordering = ["key"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def ids_for(cls, names: Iterable[str]) -> dict[str, int]:
+        """Ids by the names as given, making the accounts that are new."""
+        keys = {name: name.casefold() for name in names}
+        known = dict(cls.objects.filter(key__in=set(keys.values())).values_list("key", "id"))
+        for name, key in keys.items():
+            if key not in known:
+                known[key] = cls.objects.get_or_create(key=key, defaults={"name": name})[0].pk
+        return {name: known[key] for name, key in keys.items()}
+
+
+class AccountMapping(models.Model):
+    """From `since_s` on, the account's usage is the project's. An account's first mapping covers its past too."""
+
+    account = models.ForeignKey(Account, models.CASCADE, related_name="mappings")
+    project = models.ForeignKey(TreeNode, models.PROTECT, related_name="mappings")
+    since_s = models.BigIntegerField()
+
+    class Meta:
+        ordering = ["account_id", "since_s"]
+        constraints = [models.UniqueConstraint(fields=["account", "since_s"], name="one_project_at_a_time")]
+
+    def __str__(self) -> str:
+        return f"{self.account} to {self.project}"

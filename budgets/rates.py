@@ -1,0 +1,37 @@
+"""The dated rate card."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from datetime import date
+from typing import NamedTuple
+
+from budgets.models import Rate
+from budgets.models.hardware import WEIGHT_ONE
+from engine.units import CARD, HOUR_S
+
+
+class Terms(NamedTuple):
+    weight_milli: int = WEIGHT_ONE
+    price_milli: int | None = None
+
+    def gpu_ms(self, part_seconds: int) -> int:
+        return (part_seconds * self.weight_milli + CARD // 2) // CARD
+
+    def cost_milli(self, part_seconds: int) -> int | None:
+        if self.price_milli is None:
+            return None
+        return (part_seconds * self.price_milli + CARD * HOUR_S // 2) // (CARD * HOUR_S)
+
+
+class RateCard:
+    """Every rate, read once. A model with no rate on a day weighs 1 and has no price."""
+
+    def __init__(self) -> None:
+        self._days: dict[int, list[date]] = defaultdict(list)
+        self._terms: dict[int, list[Terms]] = defaultdict(lambda: [Terms()])
+        for rate in Rate.objects.order_by("since"):
+            self._days[rate.model_id].append(rate.since)
+            self._terms[rate.model_id].append(Terms(rate.weight_milli, rate.price_milli))
+
+    def on(self, day: date, model_id: int) -> Terms:
+        return self._terms[model_id][bisect_right(self._days[model_id], day)]

@@ -1,0 +1,100 @@
+"""Keeps the daily usage equal to the segments."""
+
+from collections import defaultdict
+from datetime import date
+from typing import NamedTuple
+
+from django.db import transaction
+
+from budgets.models import DailyUsage, Segment
+from budgets.rates import RateCard
+from common import clock
+from common.database import batches, insert_rows, lock, update_rows
+
+AMOUNTS = ("part_seconds", "charged_ms", "cost_milli")
+
+
+class Dimensions(NamedTuple):
+    """The columns that segments and daily usage share."""
+
+    project_id: int
+    account_id: int
+    cluster: str
+    user: str
+    model_id: int
+    funded: bool
+
+
+class Rollup:
+    """Gathers changes to usage, and writes their net effect."""
+
+    def __init__(self) -> None:
+        self._part_seconds: dict[tuple[date, Dimensions], int] = defaultdict(int)
+
+    def add(self, dimensions: Dimensions, parts: int, start_s: int, end_s: int) -> None:
+        """Negative parts take usage away."""
+        for day, seconds in clock.split_by_day(start_s, end_s):
+            self._part_seconds[day, dimensions] += parts * seconds
+
+    def __len__(self) -> int:
+        return len(self._part_seconds)
+
+    def write(self) -> None:
+        changes = {key: change for key, change in self._part_seconds.items() if change}
+        self._part_seconds.clear()
+        if not changes:
+            return
+        rates = RateCard()
+        updates, emptied = [], []
+        for days in batches(sorted({day for day, _ in changes}), 500):
+            stored = DailyUsage.objects.filter(day__in=days).values_list(
+                "id", "day", "part_seconds", *Dimensions._fields
+            )
+            for row_id, day, part_seconds, *columns in stored.iterator():
+                dimensions = Dimensions(*columns)
+                if change := changes.pop((day, dimensions), 0):
+                    if total := part_seconds + change:
+                        updates.append((*_amounts(rates, day, dimensions.model_id, dimensions.funded, total), row_id))
+                    else:
+                        emptied.append(row_id)
+        update_rows(DailyUsage, AMOUNTS, updates)
+        for ids in batches(emptied, 500):
+            DailyUsage.objects.filter(pk__in=ids).delete()
+        insert_rows(
+            DailyUsage,
+            ("day", *Dimensions._fields, *AMOUNTS),
+            (
+                (day.isoformat(), *dimensions, *_amounts(rates, day, dimensions.model_id, dimensions.funded, total))
+                for (day, dimensions), total in changes.items()
+            ),
+        )
+
+
+def reprice(model_id: int, since: date) -> None:
+    rates = RateCard()
+    rows = DailyUsage.objects.filter(model_id=model_id, day__gte=since).values_list(
+        "id", "day", "funded", "part_seconds"
+    )
+    update_rows(
+        DailyUsage,
+        AMOUNTS,
+        [(*_amounts(rates, day, model_id, funded, total), row_id) for row_id, day, funded, total in rows],
+    )
+
+
+@transaction.atomic
+def rebuild_usage() -> int:
+    """Make the daily usage again from the segments, and return how many rows it has."""
+    lock("budgets")
+    DailyUsage.objects.all().delete()
+    rollup = Rollup()
+    segments = Segment.objects.values_list("parts", "start_s", "end_s", *Dimensions._fields)
+    for parts, start_s, end_s, *columns in segments.iterator():
+        rollup.add(Dimensions(*columns), parts, start_s, end_s)
+    rollup.write()
+    return DailyUsage.objects.count()
+
+
+def _amounts(rates: RateCard, day: date, model_id: int, funded: bool, total: int) -> tuple[int, int, int | None]:
+    terms = rates.on(day, model_id)
+    return total, terms.gpu_ms(total) if funded else 0, terms.cost_milli(total)

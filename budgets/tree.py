@@ -1,0 +1,146 @@
+"""Changes to the tree and to who has a role in it."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from budgets.access import require_role
+from budgets.models import Membership, Parentage, Role, TreeNode
+from budgets.models.tree import UNASSIGNED
+from common import clock
+from common.database import lock
+from common.errors import Conflict, Refused
+from people.access import require_admin
+from people.audit import audit
+from people.models import User
+
+MAX_DEPTH = 12
+MAX_NAME_LENGTH = 200
+MAX_CARDS = 10_000_000
+
+
+@transaction.atomic
+def create_node(
+    *, actor: User | None, parent: TreeNode | None, name: str, kind: str, description: str = ""
+) -> TreeNode:
+    _require_right_to_add(actor, parent)
+    if kind not in (TreeNode.Kind.PORTFOLIO, TreeNode.Kind.PROJECT):
+        raise Refused(f'"{kind}" is not a kind of node. Use portfolio or project.', field="kind")
+    lock("budgets")
+    node = TreeNode(kind=kind, description=description)
+    _place(node, parent, name)
+    node.save()
+    audit(actor, f"create {kind}", node)
+    return node
+
+
+@transaction.atomic
+def rename_node(*, actor: User | None, node: TreeNode, name: str) -> None:
+    require_role(actor, Role.OWNER, node, "rename it")
+    former = node.path
+    _relocate(node, node.parent, name)
+    audit(actor, "rename", node, former=former)
+
+
+@transaction.atomic
+def move_node(*, actor: User | None, node: TreeNode, parent: TreeNode | None) -> None:
+    """Its budget and usage move with it from the current quarter on. Past quarters keep the tree they had."""
+    _require_right_to_add(actor, node.parent)
+    _require_right_to_add(actor, parent)
+    if parent is not None and (parent == node or node.is_above(parent)):
+        raise Refused(f"{node} cannot move into itself.", field="parent")
+    if parent == node.parent:
+        return
+    former = node.path
+    Parentage.objects.create(node=node, parent=node.parent, until_s=clock.now_s())
+    _relocate(node, parent, node.name)
+    audit(actor, "move", node, former=former)
+
+
+@transaction.atomic
+def configure_node(
+    *,
+    actor: User | None,
+    node: TreeNode,
+    description: str | None = None,
+    when_spent: str | None = None,
+    limits: tuple[int | None, Sequence[str]] | None = None,
+) -> None:
+    """Change what is given. `limits` is the cap on concurrent cards and the allowed pools, which bind the lead."""
+    require_role(actor, Role.LEAD, node, "change its settings")
+    lock("budgets")
+    node.refresh_from_db()
+    if description is not None:
+        node.description = description
+    if when_spent is not None:
+        if when_spent not in TreeNode.WhenSpent.values:
+            raise Refused(f'"{when_spent}" is neither borrow nor stop.', field="when_spent")
+        node.when_spent = when_spent
+    if limits is not None and (limits[0], list(limits[1])) != (node.max_cards, node.allowed_pools):
+        require_role(actor, Role.OWNER, node.parent or node, "change these limits")
+        if limits[0] is not None and not 0 <= limits[0] <= MAX_CARDS:
+            raise Refused(f"The cap must be from 0 to {MAX_CARDS:,} cards.", field="max_cards")
+        node.max_cards, node.allowed_pools = limits[0], list(limits[1])
+    node.save()
+    audit(actor, "configure", node, when_spent=node.when_spent, max_cards=node.max_cards, pools=node.allowed_pools)
+
+
+@transaction.atomic
+def set_role(*, actor: User | None, node: TreeNode, user: User, role: str | None) -> Membership | None:
+    """Give a user a role on the node, or with None take it away. Leads manage members and viewers; owners, all."""
+    if node.kind == TreeNode.Kind.UNASSIGNED:
+        raise Refused(f"{UNASSIGNED} has no members. Assign its accounts to projects instead.")
+    if role is not None and role not in Role.values:
+        raise Refused(f'"{role}" is not a role. Use one of: {", ".join(Role.values)}.', field="role")
+    held = Membership.objects.filter(node=node, user=user)
+    senior = {role, *held.values_list("role", flat=True)} & {Role.OWNER, Role.LEAD}
+    require_role(actor, Role.OWNER if senior else Role.LEAD, node, "change that role")
+    audit(actor, "set role", node, user=user.username, role=role)
+    if role is None:
+        held.delete()
+        return None
+    return Membership.objects.update_or_create(node=node, user=user, defaults={"role": role})[0]
+
+
+def _require_right_to_add(actor: User | None, parent: TreeNode | None) -> None:
+    if parent is None:
+        require_admin(actor, "change the top of the tree")
+    else:
+        require_role(actor, Role.OWNER, parent, "change what it holds")
+
+
+def _relocate(node: TreeNode, parent: TreeNode | None, name: str) -> None:
+    if node.kind == TreeNode.Kind.UNASSIGNED:
+        raise Refused(f"{UNASSIGNED} cannot be renamed or moved.")
+    lock("budgets")
+    node.refresh_from_db()
+    below = list(TreeNode.objects.under(node).exclude(pk=node.pk))
+    former = node.path
+    _place(node, parent, name)
+    node.save()
+    for descendant in below:
+        _set_path(descendant, node.path + descendant.path[len(former) :])
+    TreeNode.objects.bulk_update(below, ["path", "key"], batch_size=200)
+
+
+def _place(node: TreeNode, parent: TreeNode | None, name: str) -> None:
+    name = unicodedata.normalize("NFC", " ".join(name.split()))
+    if not name or "/" in name or len(name) > MAX_NAME_LENGTH or not name.isprintable():
+        raise Refused(f"A name needs 1 to {MAX_NAME_LENGTH} printable characters, and no slash.", field="name")
+    if parent is None and name.casefold() == UNASSIGNED.casefold():
+        raise Refused(f'"{UNASSIGNED}" is kept for usage that maps to no project. Choose another name.', field="name")
+    if parent is not None:
+        parent.refresh_from_db()
+        if parent.kind != TreeNode.Kind.PORTFOLIO:
+            raise Refused(f"{parent} is not a portfolio, so nothing can go under it.", field="parent")
+    node.parent, node.name = parent, name
+    _set_path(node, f"{parent.path}/{name}" if parent else name)
+    if TreeNode.objects.filter(key=node.key).exclude(pk=node.pk).exists():
+        raise Conflict(f"{node} already exists.", field="name", code="exists")
+
+
+def _set_path(node: TreeNode, path: str) -> None:
+    if path.count("/") >= MAX_DEPTH:
+        raise Refused(f"The tree can be at most {MAX_DEPTH} levels deep.", field="parent")
+    node.path, node.key = path, path.casefold()

@@ -1,0 +1,1 @@
+"""What every app needs and none owns: errors, the clock, tables, forms and the command base."""

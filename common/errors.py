@@ -1,0 +1,25 @@
+"""Errors that serve people and scripts alike: a sentence, a code and the field at fault."""
+
+
+class Refused(Exception):
+    """A change that was not made. Pages, the API and commands all show `str(error)`."""
+
+    code = "refused"
+    status = 400
+
+    def __init__(self, message: str, *, field: str | None = None, code: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+        self.code = code or self.code
+
+
+class NotAllowed(Refused):
+    code = "not_allowed"
+    status = 403
+
+
+class Conflict(Refused):
+    """The request is sound, but the present state forbids it."""
+
+    code = "conflict"
+    status = 409

@@ -1,0 +1,43 @@
+"""One way to render forms, and one way to turn a form into a change."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from django import forms
+from django.forms.renderers import TemplatesSetting
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from common.errors import NotAllowed, Refused
+
+F = TypeVar("F", bound=forms.BaseForm)
+
+
+class Renderer(TemplatesSetting):
+    form_template_name = "parts/form.html"
+
+
+class DateInput(forms.DateInput):
+    input_type = "date"
+
+
+def posted(request: HttpRequest) -> Any:
+    """A form's data: the request's, or None so that a first visit shows no errors."""
+    return request.POST if request.method == "POST" else None
+
+
+def form_page(
+    request: HttpRequest, form: F, perform: Callable[[F], str], *, template: str = "form.html", **context: Any
+) -> HttpResponse:
+    """Show the form, or make its change and go to the URL that `perform` returns. A refusal shows on the form.
+
+    `form.html` takes `title`, `submit`, and optionally `intro` and `back`.
+    """
+    if form.is_bound and form.is_valid():
+        try:
+            return redirect(perform(form))
+        except NotAllowed:
+            raise
+        except Refused as error:
+            form.add_error(error.field if error.field in form.fields else None, str(error))
+    return render(request, template, {"form": form, **context})

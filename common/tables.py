@@ -1,0 +1,79 @@
+"""Tables that sort, page and export as CSV, with their state in the URL."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import django_tables2 as tables
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
+from django.utils.encoding import force_str
+from django.utils.http import content_disposition_header
+from django_tables2.rows import BoundRow
+
+from common import clock
+from common.templatetags.figures import amount, when
+from tabular.export import csv_lines
+
+NUMERIC = {"th": {"class": "number"}, "td": {"class": "number"}}
+
+
+class Download(Exception):
+    """Ends a view early with a file, so that a page needs no code to export its tables."""
+
+    def __init__(self, response: HttpResponseBase) -> None:
+        self.response = response
+
+
+class NumberColumn(tables.Column):
+    def __init__(self, verbose_name: str, **options: Any) -> None:
+        super().__init__(verbose_name, attrs=NUMERIC, initial_sort_descending=True, **options)
+
+    def render(self, value: float) -> str:
+        return amount(value)
+
+    def value(self, value: float | None) -> float | None:
+        return None if value is None else round(value, 3)
+
+
+class TimeColumn(tables.Column):
+    """Shows Unix seconds in the site's zone."""
+
+    def __init__(self, verbose_name: str, **options: Any) -> None:
+        super().__init__(verbose_name, attrs={"td": {"class": "time"}}, initial_sort_descending=True, **options)
+
+    def render(self, value: int) -> str:
+        return when(value)
+
+    def value(self, value: int | None) -> str | None:
+        return None if value is None else clock.moment(value).isoformat()
+
+
+def show(request: HttpRequest, table: tables.Table, name: str, *, per_page: int = 50) -> tables.Table:
+    """Sort and page a table by the URL. `?csv=NAME` downloads all its rows instead."""
+    table.name = name
+    table.prefix = f"{name}-"
+    exporting = request.GET.get("csv") == name
+    tables.RequestConfig(request, paginate=False if exporting else {"per_page": per_page}).configure(table)
+    if exporting:
+        raise Download(csv_response(_rows(table), f"{name}.csv"))
+    return table
+
+
+def csv_response(rows: Iterable[Sequence[object]], filename: str) -> StreamingHttpResponse:
+    def lines() -> Iterator[str]:
+        yield "\ufeff"  # Without it Excel misreads UTF-8.
+        yield from csv_lines(rows)
+
+    disposition = content_disposition_header(as_attachment=True, filename=filename) or ""
+    return StreamingHttpResponse(
+        lines(), content_type="text/csv; charset=utf-8", headers={"Content-Disposition": disposition}
+    )
+
+
+def _rows(table: tables.Table) -> Iterator[list[Any]]:
+    columns = [column for column in table.columns.iterall() if not column.column.exclude_from_export]
+    yield [str(column.header) for column in columns]
+    data = table.data.data
+    for record in data.iterator(chunk_size=2_000) if isinstance(data, QuerySet) else data:
+        row = BoundRow(record, table=table)
+        yield [force_str(row.get_cell_value(column.name), strings_only=True) for column in columns]

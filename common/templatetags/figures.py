@@ -1,0 +1,71 @@
+"""How numbers, times and charts are written. Every template has these without a `load`."""
+
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils.html import json_script
+
+from common import clock
+from engine.units import CARD, DAY_S, HOUR_S, MINUTE_S
+
+register = template.Library()
+UNKNOWN = "unknown"
+
+
+@register.filter
+def amount(value: float | None) -> str:
+    """Thousands apart, with decimals only where the number is small."""
+    if value is None or isinstance(value, str):
+        return UNKNOWN
+    if 0 < abs(value) < 0.005:
+        return "<0.01" if value > 0 else "0"
+    decimals = 0 if abs(value) >= 100 else 1 if abs(value) >= 1 else 2
+    text = f"{abs(value):,.{decimals}f}"
+    return ("−" if value < 0 else "") + (text.rstrip("0").rstrip(".") if decimals else text)
+
+
+@register.filter
+def hours(seconds: int | None) -> str:
+    return amount(seconds / HOUR_S) if isinstance(seconds, int | float) else UNKNOWN
+
+
+@register.filter
+def cards(parts: int | None) -> str:
+    return amount(parts / CARD) if isinstance(parts, int) else UNKNOWN
+
+
+@register.filter
+def percent(ratio: float | None) -> str:
+    return f"{ratio:,.0%}" if isinstance(ratio, int | float) else UNKNOWN
+
+
+@register.filter
+def span(seconds: float | None) -> str:
+    if seconds is None or isinstance(seconds, str):
+        return UNKNOWN
+    seconds = max(0, round(seconds))
+    for size, unit, smaller, smaller_unit in ((DAY_S, "d", HOUR_S, "h"), (HOUR_S, "h", MINUTE_S, "min")):
+        if seconds >= size:
+            rest = seconds % size // smaller
+            return f"{seconds // size} {unit}" + (f" {rest} {smaller_unit}" if rest else "")
+    return f"{seconds // MINUTE_S} min" if seconds >= MINUTE_S else f"{seconds} s"
+
+
+@register.filter
+def when(at: int | datetime | None) -> str:
+    if not isinstance(at, int | datetime):
+        return UNKNOWN
+    local = clock.moment(at if isinstance(at, int) else int(at.timestamp()))
+    return f"{local.day} {local:%b %Y %H:%M %Z}"
+
+
+@register.filter
+def ago(at_s: int | None) -> str:
+    return f"{span(clock.now_s() - at_s)} ago" if isinstance(at_s, int) else "never"
+
+
+@register.inclusion_tag("parts/chart.html")
+def chart(figure: dict[str, Any], label: str, height: int = 320) -> dict[str, Any]:
+    """Draws a Plotly figure given as plain data. A colour may be a CSS variable, as in `var(--series-1)`."""
+    return {"figure": json_script(figure), "label": label, "height": height}

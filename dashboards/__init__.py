@@ -1,0 +1,1 @@
+"""Read-only pages, charts and reports."""

@@ -1,0 +1,49 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from budgets.balances import balances
+from budgets.charges import accrue
+from budgets.models import DailyUsage
+from budgets.quarters import Quarter
+from budgets.usage import GROUPINGS, totals
+from common import commands
+from engine.units import HOUR_S
+
+DECIMALS = 4  # Finer than a GPU-second.
+
+
+class Command(commands.Command):
+    help = "Print usage or balances, as a table, JSON or CSV."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        reports = parser.add_subparsers(dest="report", required=True)
+
+        usage = reports.add_parser("usage", help="Raw card-hours, the largest first.")
+        usage.add_argument("--by", choices=list(GROUPINGS), default="project", help="Default: project.")
+        usage.add_argument("--period", metavar="P", help="Such as 2026Q4. Default: all time.")
+        commands.add_format_argument(usage)
+
+        balance = reports.add_parser("balances", help="Weighted GPU-hours for each node of the tree.")
+        balance.add_argument("--period", metavar="P", help="Such as 2026Q4. Default: the current quarter.")
+        commands.add_format_argument(balance)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        accrue()
+        getattr(self, f"report_{options['report']}")(options)
+
+    def report_usage(self, options: dict[str, Any]) -> None:
+        usage = DailyUsage.objects.all()
+        if options["period"] is not None:
+            usage = usage.during(Quarter.parse(options["period"]))
+        rows = [{"name": t.name, "gpu_hours": round(t.card_hours, DECIMALS)} for t in totals(usage, options["by"])]
+        self.write_rows(rows, ["name", "gpu_hours"], options["format"])
+
+    def report_balances(self, options: dict[str, Any]) -> None:
+        quarter = Quarter.current() if options["period"] is None else Quarter.parse(options["period"])
+        amounts = ["budget", "used", "remaining"]
+        rows = [
+            {"path": balance.path} | {name: round(getattr(balance, name) / HOUR_S, DECIMALS) for name in amounts}
+            for balance in balances(quarter).values()
+        ]
+        self.write_rows(rows, ["path", *amounts], options["format"])

@@ -1,0 +1,1 @@
+"""A generated lab, run through the engine. Nothing but `portal` imports it."""

@@ -1,0 +1,1 @@
+"""Logins, tokens, notices and the audit trail."""

@@ -1,0 +1,9 @@
+from collections.abc import Iterable
+
+from people.models import Notice, User
+
+
+def notify(users: Iterable[User], *, key: str, kind: str, text: str, url: str = "") -> None:
+    """Tell each user once for each key. Call it in the transaction that makes the change."""
+    notices = [Notice(user=user, key=key, kind=kind, text=text, url=url) for user in set(users) if user.is_active]
+    Notice.objects.bulk_create(notices, ignore_conflicts=True)

@@ -1,0 +1,60 @@
+"""The `gpufolio` entry point."""
+
+import os
+import sys
+import tempfile
+from importlib.metadata import PackageNotFoundError, version
+
+# These read or change the schema themselves, or never touch it.
+NEED_NO_DATABASE = {
+    "check", "collectstatic", "help", "makemigrations", "migrate", "pack", "showmigrations", "simulate",
+    "spectacular", "sqlmigrate",
+}  # fmt: skip
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments in (["--version"], ["version"]):
+        print(f"gpufolio {_version()}")
+    elif arguments[:1] == ["demo"]:
+        # A home of its own, so that the demo can never reach real data.
+        with tempfile.TemporaryDirectory(prefix="gpufolio-demo-", ignore_cleanup_errors=True) as home:
+            for name in [name for name in os.environ if name.startswith("GPUFOLIO_")]:
+                del os.environ[name]
+            os.environ.update(GPUFOLIO_HOME=home, DJANGO_SETTINGS_MODULE="portal.demo_settings")
+            _run(arguments)
+    else:
+        os.environ["DJANGO_SETTINGS_MODULE"] = os.environ.get("GPUFOLIO_SETTINGS", "portal.settings")
+        _run(arguments)
+
+
+def _version() -> str:
+    try:
+        return version("gpufolio")
+    except PackageNotFoundError:
+        return "(not installed)"
+
+
+def _run(arguments: list[str]) -> None:
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import execute_from_command_line, get_commands
+
+    from portal.database import prepare_database
+    from portal.overview import overview
+
+    try:
+        django.setup()
+        if arguments in ([], ["help"], ["--help"], ["-h"]):
+            print(overview())
+            return
+        if arguments[0] in get_commands().keys() - NEED_NO_DATABASE and not {"-h", "--help"} & set(arguments):
+            prepare_database()
+        execute_from_command_line(["gpufolio", *arguments])
+    except ImproperlyConfigured as error:
+        sys.exit(f"gpufolio: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:  # As in `gpufolio report … | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)

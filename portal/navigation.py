@@ -1,0 +1,45 @@
+"""The links at the top of every page."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from django.conf import settings
+from django.http import HttpRequest
+from django.urls import reverse
+
+from people.models import User
+
+
+class Link(NamedTuple):
+    label: str
+    route: str
+    shown_to: Callable[[User], bool] = lambda user: True
+
+
+def _staff(user: User) -> bool:
+    return user.sees_everything
+
+
+def _admins(user: User) -> bool:
+    return user.is_superuser
+
+
+MAIN: list[Link] = []
+MANAGE: list[Link] = []
+PERSONAL: list[Link] = []
+
+
+def context(request: HttpRequest) -> dict[str, Any]:
+    user = getattr(request, "user", None)
+    if not isinstance(user, User):
+        return {"demo": settings.DEMO}
+
+    def links(group: list[Link]) -> list[dict[str, Any]]:
+        found = [(link.label, reverse(link.route)) for link in group if link.shown_to(user)]
+        return [{"label": label, "url": url, "current": request.path.startswith(url)} for label, url in found]
+
+    return {
+        "demo": settings.DEMO,
+        "navigation": {"main": links(MAIN), "manage": links(MANAGE), "personal": links(PERSONAL)},
+        "unread_notices": user.notices.filter(read_at=None).count,
+    }

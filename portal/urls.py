@@ -1,0 +1,11 @@
+from django.urls import URLPattern, URLResolver, include, path
+
+from portal import views
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    path("healthz", views.healthz, name="healthz"),
+    path("", include("people.urls")),
+    path("", include("budgets.urls")),
+    path("", include("scheduler_bridge.urls")),
+    path("", include("dashboards.urls")),
+]

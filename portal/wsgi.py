@@ -1,0 +1,8 @@
+"""The WSGI application, for servers other than `gpufolio serve`."""
+
+import os
+
+from django.core.wsgi import get_wsgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", os.environ.get("GPUFOLIO_SETTINGS", "portal.settings"))
+application = get_wsgi_application()

@@ -1,0 +1,86 @@
+"""Imports files of nodes and jobs."""
+
+from django.db.models import Sum
+
+from budgets.imports.summary import Summary, importing
+from budgets.models import DailyUsage, TreeNode
+from common import clock
+from common.templatetags.figures import amount, cards
+from engine.units import CARD, HOUR_S
+from people.access import require_operator
+from people.audit import audit
+from people.models import User
+from scheduler_bridge.clusters import ensure_cluster
+from scheduler_bridge.imports.job_rows import read_jobs
+from scheduler_bridge.imports.node_rows import read_nodes
+from scheduler_bridge.models import Cluster
+from scheduler_bridge.store.jobs import JobCounts, store_jobs
+from scheduler_bridge.store.nodes import store_nodes
+from tabular import Source
+from tabular.faults import counted, quoted
+
+
+def import_nodes(
+    *, actor: User | None, source: Source, cluster: str, replace: bool = False, dry_run: bool = False
+) -> Summary:
+    """With `replace`, the cluster's nodes that the file does not list are taken out of service."""
+    require_operator(actor, "import nodes")
+    records = read_nodes(source)
+    with importing(source, "node", dry_run) as summary:
+        target = ensure_cluster(cluster)
+        counts = store_nodes(target, records, clock.now_s(), remove_others=replace)
+        summary.count(counts.new, counts.changed, counts.unchanged)
+        nodes = list(target.nodes.exclude(state="removed").select_related("model"))
+        installed, healthy = sum(n.installed_parts for n in nodes), sum(n.healthy_parts for n in nodes)
+        summary.notes.append(f"{target} has {cards(installed)} cards, {cards(healthy)} of them healthy.")
+        if counts.new or counts.changed:
+            audit(actor, "import nodes", target, file=source.name, new=counts.new, changed=counts.changed)
+    return summary
+
+
+def import_jobs(*, actor: User | None, source: Source, cluster: str, dry_run: bool = False) -> Summary:
+    require_operator(actor, "import jobs")
+    with importing(source, "run", dry_run) as summary:
+        target = ensure_cluster(cluster)
+        total_before, unassigned_before = _card_hours(target)
+        counts = store_jobs(target, read_jobs(source))
+        total, unassigned = _card_hours(target)
+        summary.count(counts.new, counts.changed, counts.unchanged)
+        summary.notes.append(f"{amount(total - total_before)} card-hours more on {target}, {amount(total)} in all.")
+        if unassigned > unassigned_before:
+            summary.notes.append(
+                f"{amount(unassigned - unassigned_before)} of them are Unassigned, as no project has their account. "
+                "Import budgets that name it, or assign it in the portal; its usage follows."
+            )
+        _warn(source, counts)
+        if counts.new or counts.changed:
+            audit(actor, "import jobs", target, file=source.name, new=counts.new, changed=counts.changed)
+    return summary
+
+
+def _card_hours(cluster: Cluster) -> tuple[float, float]:
+    """In all, and Unassigned."""
+    usage = DailyUsage.objects.filter(cluster=cluster.name)
+    total, unassigned = (
+        int(rows.aggregate(total=Sum("part_seconds", default=0))["total"]) / (CARD * HOUR_S)
+        for rows in (usage, usage.filter(project__kind=TreeNode.Kind.UNASSIGNED))
+    )
+    return total, unassigned
+
+
+def _warn(source: Source, counts: JobCounts) -> None:
+    if counts.awaiting_nodes:
+        source.warn(
+            f"the model or slice of {counted(counts.awaiting_nodes, 'run')} is unknown. Until the cluster's nodes "
+            "tell, a card is charged at the rate of the model `unknown`, and a shard is not charged."
+        )
+    if counts.repeated:
+        source.warn(
+            f"{counted(len(counts.repeated), 'row')}, as for job {quoted(counts.repeated[0])}, repeat a run with other "
+            "cards or nodes. The last row stands: give a run one row, with all its GPUs."
+        )
+    if counts.ending_earlier:
+        source.warn(
+            f"{counted(len(counts.ending_earlier), 'row')}, as for job {quoted(counts.ending_earlier[0])}, end before "
+            "the same run as it is stored. The later end stands."
+        )

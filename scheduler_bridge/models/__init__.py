@@ -1,0 +1,17 @@
+from scheduler_bridge.models.clusters import Cluster, Node, NodeHealth, SchedulerUser, Spec
+from scheduler_bridge.models.control import ChangeRecord, ControlState, ProjectShare, SimulatedWorld
+from scheduler_bridge.models.jobs import Job, Run
+
+__all__ = [
+    "ChangeRecord",
+    "Cluster",
+    "ControlState",
+    "Job",
+    "Node",
+    "NodeHealth",
+    "ProjectShare",
+    "Run",
+    "SchedulerUser",
+    "SimulatedWorld",
+    "Spec",
+]

@@ -1,0 +1,124 @@
+from typing import Self
+
+from django.db import models
+from django.urls import reverse
+
+from budgets.models import Account, TreeNode
+from people.models import User
+from scheduler_bridge.models.clusters import Cluster, SchedulerUser
+from scheduler_bridge.records import JobState, Needs
+
+ACTIVE_STATES = (JobState.WAITING, JobState.RUNNING)
+STATE_CHOICES = [(state.value, state.value.replace("_", " ")) for state in JobState]
+
+
+def _visible(user: User, prefix: str = "") -> models.Q:
+    in_project = models.Q(**{f"{prefix}project__in": TreeNode.objects.visible_to(user)})
+    return in_project | models.Q(**{f"{prefix}user__in": user.scheduler_users.all()})
+
+
+class JobQuerySet(models.QuerySet["Job"]):
+    def visible_to(self, user: User) -> Self:
+        """The jobs of projects on which the user has a role, and their own."""
+        return self if user.sees_everything else self.filter(_visible(user))
+
+    def active(self) -> Self:
+        return self.filter(state__in=ACTIVE_STATES)
+
+
+class Job(models.Model):
+    """One submission. Schedulers reuse ids, so `job_id` alone does not name it."""
+
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="jobs", db_index=False)
+    job_id = models.CharField(max_length=200)
+    account = models.ForeignKey(Account, models.PROTECT, related_name="+")
+    project = models.ForeignKey(TreeNode, models.PROTECT, related_name="+", db_index=False)
+    user = models.ForeignKey(SchedulerUser, models.PROTECT, null=True, blank=True, related_name="jobs")
+    name = models.TextField(blank=True)
+    job_class = models.CharField(max_length=20, blank=True)
+    state = models.CharField(max_length=12, choices=STATE_CHOICES)
+    state_s = models.BigIntegerField()  # The age of the record behind `state`, so that an older one cannot undo it.
+    submit_s = models.BigIntegerField(db_index=True)
+    last_s = models.BigIntegerField()  # The latest time that any record of it names.
+    parts = models.BigIntegerField()
+    model_names = models.TextField(blank=True)  # Those it asked for, joined by "|".
+    partition = models.CharField(max_length=200, blank=True)
+    time_limit_s = models.BigIntegerField(null=True, blank=True)
+    min_runtime_s = models.BigIntegerField(null=True, blank=True)
+    priority = models.BigIntegerField(default=0)
+    needs = models.JSONField(null=True, blank=True)  # Where it departs from a plain `Needs`.
+    # From the last decision, while it waits.
+    place = models.PositiveIntegerField(null=True, blank=True)
+    would_be_funded = models.BooleanField(null=True, blank=True)
+    reasons = models.JSONField(null=True, blank=True)  # A list of {"code", "text", "facts"}.
+    expected_start_s = models.BigIntegerField(null=True, blank=True)
+
+    objects = JobQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["cluster", "job_id"]),
+            models.Index(fields=["project", "submit_s"]),
+            models.Index(fields=["state", "cluster"]),
+        ]
+
+    def __str__(self) -> str:
+        return f"Job {self.job_id}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("job", args=[self.pk])
+
+    @property
+    def needed(self) -> Needs:
+        return Needs(**(self.needs or {}))
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def visible_to(self, user: User) -> Self:
+        return self if user.sees_everything else self.filter(_visible(user, "job__"))
+
+
+class Run(models.Model):
+    """One stay of a job on its cards. Its charges follow from this row alone."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="runs")
+    state = models.CharField(max_length=12, choices=STATE_CHOICES)
+    start_s = models.BigIntegerField(db_index=True)
+    end_s = models.BigIntegerField(null=True, blank=True)
+    seen_until_s = models.BigIntegerField(null=True, blank=True)  # With no end and none of this, it counts up to now.
+    suspended_s = models.BigIntegerField(default=0)
+    holdings = models.JSONField()  # As recorded: a list of `Holding`.
+    parts = models.BigIntegerField()
+    model_names = models.TextField(blank=True)  # Those it held, joined by "|".
+    awaits_nodes = models.BooleanField(default=False)  # Its model or slice is unknown until its nodes are imported.
+    nodes = models.TextField(blank=True)  # Joined by commas.
+    # Only a live cluster's runs have the rest.
+    spots = models.JSONField(null=True, blank=True)  # A list of `Spot`, by node name.
+    funding = models.JSONField(null=True, blank=True)  # (since, funded) steps. With none, it is charged in full.
+    takes_turns = models.BooleanField(default=False)
+    idle_since_s = models.BigIntegerField(null=True, blank=True)
+    stop_cause = models.CharField(max_length=20, blank=True)  # An `engine.actions.Cause`, if gpufolio stopped it.
+    stopped_for = models.ForeignKey(Job, models.SET_NULL, null=True, blank=True, related_name="+", db_index=False)
+    stop_deadline_s = models.BigIntegerField(null=True, blank=True)
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        indexes = [models.Index(fields=["job"], condition=models.Q(end_s=None), name="unended_runs")]
+
+    def __str__(self) -> str:
+        return f"Run {self.pk}"
+
+    @property
+    def node_names(self) -> list[str]:
+        return self.nodes.split(",") if self.nodes else []
+
+    @property
+    def is_funded(self) -> bool:
+        return bool(self.funding[-1][1]) if self.funding else True
+
+    @property
+    def funded_since_s(self) -> int | None:
+        """When its latest funded stretch began, from which protection counts."""
+        steps = self.funding or [(self.start_s, True)]
+        return next((since_s for since_s, funded in reversed(steps) if funded), None)

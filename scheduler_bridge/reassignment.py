@@ -1,0 +1,18 @@
+from collections.abc import Iterable
+from typing import Any
+
+from django.db.models import Q
+
+from budgets.attribution import Attribution
+from common import clock
+from scheduler_bridge.models import Job
+from scheduler_bridge.models.jobs import ACTIVE_STATES
+
+
+def move_jobs(account_ids: Iterable[int], attribution: Attribution, **signal: Any) -> None:
+    """A finished job belongs to the project that had its account when it was last seen; a live one, to today's."""
+    for account_id in account_ids:
+        jobs, active = Job.objects.filter(account_id=account_id), Q(state__in=ACTIVE_STATES)
+        for project_id, from_s, until_s in attribution.split(account_id, 0, 2**62):
+            jobs.filter(~active, last_s__gt=from_s, last_s__lte=until_s).update(project_id=project_id)
+        jobs.filter(active).update(project_id=attribution.project_at(account_id, clock.now_s()))

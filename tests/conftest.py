@@ -1,0 +1,102 @@
+import os
+import shutil
+import subprocess
+import sys
+from datetime import datetime
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = ROOT.parent / "shared"
+NO_SHARED = "../shared is absent"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="Fail a test that would be skipped for a missing program.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if item.config.getoption("--all") and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2]
+        if NO_SHARED not in reason:  # That data cannot be installed, so its absence is nobody's fault.
+            report.outcome, report.longrepr = "failed", f"--all forbids skipping: {reason}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip(f"{NO_SHARED}, and with it the real traces")
+    return SHARED
+
+
+@pytest.fixture
+def site_clock():
+    """The site's clock, stopped at 2026-11-10 12:00 UTC. Move it with `set("…")` and `advance(seconds)`."""
+    from common import clock
+
+    state = SimpleNamespace()
+    state.set = lambda text: setattr(state, "now_s", int(datetime.fromisoformat(text).timestamp()))
+    state.advance = lambda seconds: setattr(state, "now_s", state.now_s + seconds)
+    state.set("2026-11-10T12:00Z")
+    clock.use(lambda: state.now_s)
+    yield state
+    clock.use(None)
+
+
+@pytest.fixture
+def lab(db, site_clock):
+    """Lab/Vision/alder and Lab/Speech/birch, with 1,000 GPU-hours each in 2026Q4, and a user of each kind.
+
+    `owner` owns Lab; `lead`, `member` and `viewer` are alder's; `rival` leads birch; `outsider` has no role.
+    """
+    from tests.builders import build_lab
+
+    return build_lab()
+
+
+@pytest.fixture
+def gpufolio(tmp_path):
+    """Runs the real command in a home of its own, and returns the finished process."""
+
+    def run(*arguments, check=True, **variables):
+        result = subprocess.run(
+            [sys.executable, ROOT / "manage.py", *map(str, arguments)],
+            env=os.environ | {"GPUFOLIO_HOME": str(tmp_path / "home"), "GPUFOLIO_DATABASE_URL": ""} | variables,
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        assert result.returncode == 0 or not check, result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture
+def page(monkeypatch):
+    """A Chromium tab. The test fails on a console error, or on a request to another host."""
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not program:
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")  # Playwright runs an event loop in the test's thread.
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu"]
+    problems = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=quiet)
+        tab = browser.new_page(viewport={"width": 1360, "height": 900})
+        tab.set_default_timeout(60_000)
+        tab.on("pageerror", lambda error: problems.append(str(error)))
+        tab.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        local = ("http://localhost:", "http://127.0.0.1:", "data:", "blob:")
+        tab.on("request", lambda request: request.url.startswith(local) or problems.append(request.url))
+        yield tab
+        browser.close()
+    assert problems == []
