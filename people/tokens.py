@@ -22,6 +22,8 @@ def digest_of(secret: str) -> str:
 @transaction.atomic
 def issue_token(*, user: User, name: str, scope: str, days: int | None) -> str:
     """Return the secret, which is not kept. With no `days` it lasts until it is revoked."""
+    if not user.is_active:
+        raise Refused(f"{user.username} is deactivated, so a token would not work.")
     if not 0 < len(name.strip()) <= 100:
         raise Refused("A token's name needs 1 to 100 characters.", field="name")
     if days is not None and not 1 <= days <= MAX_DAYS:

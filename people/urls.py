@@ -1,7 +1,20 @@
-from django.contrib.auth import views as auth
+from django.contrib.auth.views import LogoutView
 from django.urls import path
 
+from people.views import audit, notices, passwords, tokens, users
+
 urlpatterns = [
-    path("login/", auth.LoginView.as_view(template_name="people/login.html"), name="login"),
-    path("logout/", auth.LogoutView.as_view(), name="logout"),
+    path("login/", passwords.SignIn.as_view(), name="login"),
+    path("logout/", LogoutView.as_view(), name="logout"),
+    path("setup/<signature>/", passwords.setup, name="setup"),
+    path("welcome/<int:user_id>/<signature>/", passwords.follow_link, name="set-password"),
+    path("password/", passwords.change_password, name="password"),
+    path("tokens/", tokens.tokens, name="tokens"),
+    path("tokens/revoke/", tokens.revoke, name="revoke-token"),
+    path("notices/", notices.notices, name="notices"),
+    path("users/", users.users, name="users"),
+    path("users/invite/", users.invite, name="invite"),
+    path("users/<int:pk>/", users.user, name="user"),
+    path("users/<int:pk>/link/", users.new_link, name="password-link"),
+    path("audit/", audit.audit_trail, name="audit"),
 ]

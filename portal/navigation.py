@@ -25,8 +25,14 @@ def _admins(user: User) -> bool:
 
 
 MAIN: list[Link] = []
-MANAGE: list[Link] = []
-PERSONAL: list[Link] = []
+MANAGE: list[Link] = [
+    Link("People", "users", _admins),
+    Link("Audit trail", "audit", _admins),
+]
+PERSONAL: list[Link] = [
+    Link("API tokens", "tokens"),
+    Link("Change password", "password"),
+]
 
 
 def context(request: HttpRequest) -> dict[str, Any]:

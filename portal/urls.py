@@ -4,6 +4,7 @@ from portal import views
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("healthz", views.healthz, name="healthz"),
+    path("users/scheduler/", include("scheduler_bridge.logins.urls")),
     path("", include("people.urls")),
     path("", include("budgets.urls")),
     path("", include("scheduler_bridge.urls")),

@@ -1,0 +1,77 @@
+from typing import Any
+
+import django_tables2 as tables
+from django.utils import timezone
+
+from common.tables import TimeColumn
+from common.templatetags.figures import when
+from people.models import AuditEvent, Token, User
+
+
+class UserTable(tables.Table):
+    username = tables.Column("Login", linkify=("user", [tables.A("pk")]))
+    name = tables.Column("Name", accessor="get_full_name", order_by=("first_name", "last_name"), default="")
+    rights = tables.Column("Rights", empty_values=(), order_by=("-is_superuser", "-is_operator"))
+    status = tables.Column("Status", empty_values=(), order_by=("is_active",))
+    last_login = tables.Column("Last sign-in", default="never", attrs={"td": {"class": "time"}})
+
+    class Meta:
+        empty_text = "No login matches."
+
+    def render_rights(self, record: User) -> str:
+        held = {"admin": record.is_superuser, "operator": record.is_operator}
+        return ", ".join(name for name, has in held.items() if has)
+
+    def render_status(self, record: User) -> str:
+        return "deactivated" if not record.is_active else "active" if record.has_usable_password() else "invited"
+
+    def render_last_login(self, value: Any) -> str:
+        return when(value)
+
+
+class TokenTable(tables.Table):
+    token = tables.Column("Name", accessor="name")
+    scope = tables.Column("Scope")
+    created_at = tables.Column("Made", attrs={"td": {"class": "time"}})
+    expires_at = tables.Column("Lasts until", empty_values=(), attrs={"td": {"class": "time"}})
+    revoke = tables.TemplateColumn(
+        '<button class="plain" form="revoke" name="token" value="{{ record.pk }}"'
+        ' aria-label="Revoke {{ record.name }}">Revoke</button>',
+        verbose_name="",
+        orderable=False,
+        exclude_from_export=True,
+        attrs={"td": {"class": "number"}},
+    )
+
+    class Meta:
+        empty_text = "You have no tokens. Make one above."
+
+    def render_created_at(self, record: Token) -> str:
+        return when(record.created_at)
+
+    def render_expires_at(self, record: Token) -> str:
+        if record.expires_at is None:
+            return "it is revoked"
+        return when(record.expires_at) if record.expires_at > timezone.now() else "expired"
+
+
+class AuditTable(tables.Table):
+    at_s = TimeColumn("When")
+    actor = tables.Column("Who", accessor="actor__username", default="command or control loop")
+    action = tables.Column("What")
+    subject = tables.Column("To")
+    detail = tables.Column("Detail", orderable=False, empty_values=())
+
+    class Meta:
+        empty_text = "No change matches."
+
+    def render_detail(self, record: AuditEvent) -> str:
+        return ", ".join(_describe(name, value) for name, value in record.detail.items())
+
+
+def _describe(name: str, value: Any) -> str:
+    if name.endswith("since_s"):
+        return f"since: {when(value)}"
+    if isinstance(value, bool):
+        value = "yes" if value else "no"
+    return f"{name.replace('_', ' ')}: {'none' if value in (None, [], '') else value}"

@@ -1,0 +1,37 @@
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from common.errors import Refused
+from common.forms import posted
+from common.tables import show
+from people.access import user_of
+from people.forms import TokenForm
+from people.tables import TokenTable
+from people.tokens import issue_token, revoke_token
+
+
+@never_cache
+def tokens(request: HttpRequest) -> HttpResponse:
+    user = user_of(request)
+    form, secret = TokenForm(posted(request)), None
+    if form.is_valid():
+        form, secret = TokenForm(), issue_token(user=user, **form.cleaned_data)
+    table = show(request, TokenTable(user.tokens.filter(revoked_at=None)), "tokens")
+    site = request.build_absolute_uri("/")
+    return render(request, "people/tokens.html", {"form": form, "secret": secret, "table": table, "site": site})
+
+
+@require_POST
+def revoke(request: HttpRequest) -> HttpResponse:
+    user = user_of(request)
+    try:
+        token = forms.ModelChoiceField(user.tokens.all()).clean(request.POST.get("token"))
+    except forms.ValidationError:
+        raise Refused("You have no such token.") from None
+    revoke_token(actor=user, token=token)
+    messages.success(request, f"Revoked {token}.")
+    return redirect("tokens")

@@ -1,0 +1,80 @@
+"""The admins' pages for logins."""
+
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from common.errors import Refused
+from common.forms import form_page, posted
+from common.tables import show
+from people.access import require_admin, user_of
+from people.forms import InviteForm, RightsForm
+from people.models import User
+from people.passwords import issue_password_link
+from people.tables import UserTable
+from people.users import create_user, set_rights
+
+
+def users(request: HttpRequest) -> HttpResponse:
+    require_admin(user_of(request), "manage logins")
+    text = request.GET.get("q", "").strip()[:200]
+    named = Q(username__icontains=text) | Q(first_name__icontains=text) | Q(last_name__icontains=text)
+    table = show(request, UserTable(User.objects.filter(named)), "users")
+    return render(request, "people/users.html", {"table": table, "q": text})
+
+
+@never_cache
+def invite(request: HttpRequest) -> HttpResponse:
+    actor = user_of(request)
+    require_admin(actor, "invite people")
+    form = InviteForm(posted(request))
+    if form.is_valid():
+        try:
+            return _show_link(request, create_user(actor=actor, **form.cleaned_data))
+        except Refused as error:
+            form.add_error(error.field, str(error))
+    intro = "You get a link to pass on, with which they choose a password. Roles are given on each project's page."
+    context = {"form": form, "title": "Invite someone", "intro": intro, "submit": "Invite", "back": reverse("users")}
+    return render(request, "form.html", context)
+
+
+def user(request: HttpRequest, pk: int) -> HttpResponse:
+    actor = user_of(request)
+    require_admin(actor, "manage logins")
+    person = get_object_or_404(User, pk=pk)
+
+    def perform(form: RightsForm) -> str:
+        set_rights(actor=actor, user=person, **form.cleaned_data)
+        messages.success(request, f"Saved the rights of {person.username}.")
+        return "/" if person == actor and not person.is_superuser else reverse("users")
+
+    initial = {"active": person.is_active, "operator": person.is_operator, "admin": person.is_superuser}
+    return form_page(
+        request,
+        RightsForm(posted(request), initial=initial),
+        perform,
+        template="people/user.html",
+        person=person,
+        memberships=person.memberships.select_related("node").order_by("node__key"),
+        scheduler_users=person.scheduler_users.select_related("cluster"),
+    )
+
+
+@require_POST
+@never_cache
+def new_link(request: HttpRequest, pk: int) -> HttpResponse:
+    require_admin(user_of(request), "make a password link")
+    return _show_link(request, get_object_or_404(User, pk=pk))
+
+
+def _show_link(request: HttpRequest, person: User) -> HttpResponse:
+    """Not by a redirect, which would have to keep the link somewhere."""
+    path = issue_password_link(actor=user_of(request), user=person)
+    link = settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
+    context = {"person": person, "link": link, "lasts_s": settings.PASSWORD_RESET_TIMEOUT}
+    return render(request, "people/link.html", context)

@@ -1,0 +1,1 @@
+"""Which scheduler users belong to which logins."""
