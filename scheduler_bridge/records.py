@@ -35,6 +35,7 @@ class Needs:
 
     node_count: int = 0  # 0 is as few as will hold it.
     same_domain: bool = False
+    slice_profile: str = ""  # The MIG profile, such as `3g.20gb`, where its holdings are such slices.
     vendor: str = ""
     min_card_memory_gib: int = 0
     cpus_per_node: int = 0

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
-from engine.units import DAY_S
+from engine.units import DAY_S, HOUR_S
 from scheduler_bridge.models import Job, Run
 from scheduler_bridge.records import JobRecord, JobState, Needs
 
@@ -99,6 +99,8 @@ def run_changes(run: Run, record: JobRecord, start_s: int) -> dict[str, Any]:
         wanted |= {"end_s": None, "seen_until_s": max(seen, default=None), "idle_since_s": record.idle_since_s}
     elif not has_ended or record.end_s >= (run.end_s or 0):
         wanted |= {"end_s": record.end_s, "seen_until_s": None}
+    if not has_ended and start_s - run.start_s == HOUR_S:
+        wanted["start_s"] = start_s  # It began in the hour that daylight saving repeats, which only its end shows.
     if "end_s" in wanted:
         wanted |= {"state": record.state, "suspended_s": max(run.suspended_s, record.suspended_s)}
         wanted |= {name: value for name, value in run_cards(record).items() if value}

@@ -1,0 +1,35 @@
+"""The Celery app, for sites that set GPUFOLIO_BROKER_URL: `celery -A portal.celery worker`, and `… beat`."""
+
+import os
+
+from celery import Celery
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", os.environ.get("GPUFOLIO_SETTINGS", "portal.settings"))
+
+from portal.schedule import PERIODIC
+
+app = Celery("gpufolio")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.autodiscover_tasks()
+
+
+@app.task
+def periodic(path: str) -> None:
+    if path in PERIODIC:
+        import_string(path)()
+
+
+app.conf.beat_schedule_filename = str(settings.HOME / "beat-schedule")
+app.conf.beat_schedule = {
+    "cycles": {
+        "task": "scheduler_bridge.tasks.start_cycles",
+        "schedule": settings.CYCLE_S,
+        "options": {"expires": settings.CYCLE_S},
+    },
+    **{
+        path: {"task": periodic.name, "args": (path,), "schedule": every_s, "options": {"expires": every_s}}
+        for path, every_s in PERIODIC.items()
+    },
+}

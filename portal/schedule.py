@@ -1,0 +1,8 @@
+"""Work that runs on a timer: inside `serve`, or from Celery beat when a broker is set."""
+
+from django.conf import settings
+
+# The dotted path of a function that takes no arguments, and the seconds between its runs.
+PERIODIC = {
+    "budgets.charges.accrue": settings.CYCLE_S,
+}

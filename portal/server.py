@@ -1,0 +1,58 @@
+"""The web server behind `serve` and `demo`."""
+
+import argparse
+import signal
+import socket
+import sys
+import warnings
+
+from django.conf import settings
+from django.core.management.base import CommandError, CommandParser
+from django.core.wsgi import get_wsgi_application
+from waitress import create_server
+
+from portal.timers import Timers
+
+THREADS = 8
+
+
+def add_port_argument(parser: CommandParser) -> None:
+    parser.add_argument("--port", type=_port, default=8000, metavar="N", help="Default: 8000. 0 takes a free one.")
+
+
+def listen(host: str, port: int) -> tuple[socket.socket, str]:
+    """Take the port before any slow work, and return the socket with its URL."""
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise CommandError(f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port.") from error
+    name = {"0.0.0.0": "localhost", "::": "localhost"}.get(host, f"[{host}]" if ":" in host else host)
+    settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, name]
+    return listener, f"http://{name}:{listener.getsockname()[1]}"
+
+
+def end_on_sigterm() -> None:
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))
+
+
+def run(listener: socket.socket, timers: Timers) -> None:
+    """Serve until SIGINT or SIGTERM."""
+    warnings.filterwarnings("ignore", "No directory at", module="whitenoise")
+    server = create_server(
+        get_wsgi_application(),
+        sockets=[listener],
+        threads=THREADS,
+        ident="gpufolio",
+        max_request_body_size=settings.MAX_UPLOAD_BYTES + 2**20,
+        url_scheme="https" if settings.PUBLIC_URL.startswith("https:") else "http",
+    )
+    try:
+        server.run()
+    finally:
+        timers.stop()
+
+
+def _port(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and int(text) <= 65_535):
+        raise argparse.ArgumentTypeError(f'"{text}" is not a port. Use a number from 0 to 65535.')
+    return int(text)

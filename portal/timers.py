@@ -1,0 +1,63 @@
+"""Runs the control loop and the other periodic work in threads, where there is no Celery."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+from django.conf import settings
+from django.db import connection
+from django.utils.module_loading import import_string
+
+from portal.schedule import PERIODIC
+from scheduler_bridge.control.loop import cycle_unattended, due_clusters
+
+logger = logging.getLogger(__name__)
+SHUTDOWN_S = 30
+
+
+class Timers:
+    def __init__(self) -> None:
+        self._stopping = threading.Event()
+        self._threads: dict[object, threading.Thread] = {}
+
+    def every(self, seconds: float, work: Callable[[], object]) -> None:
+        def repeat() -> None:
+            while not self._stopping.is_set():
+                began = time.monotonic()
+                _guarded(work)
+                self._stopping.wait(max(seconds / 4, seconds - (time.monotonic() - began)))
+
+        self._start(work, repeat)
+
+    def start_site_work(self) -> None:
+        self.every(settings.CYCLE_S, self._start_cycles)
+        for path, every_s in PERIODIC.items():
+            self.every(every_s, import_string(path))
+
+    def stop(self) -> None:
+        """Let the work under way finish, so that its leases are given up."""
+        self._stopping.set()
+        deadline = time.monotonic() + SHUTDOWN_S
+        for thread in list(self._threads.values()):
+            thread.join(max(0, deadline - time.monotonic()))
+
+    def _start_cycles(self) -> None:
+        for key in due_clusters():  # A thread each, so that a cluster which hangs delays no other.
+            if key not in self._threads or not self._threads[key].is_alive():
+                self._start(key, partial(_guarded, partial(cycle_unattended, key)))
+
+    def _start(self, key: object, target: Callable[[], None]) -> None:
+        thread = threading.Thread(target=target, daemon=True)
+        thread.start()
+        self._threads[key] = thread
+
+
+def _guarded(work: Callable[[], object]) -> None:
+    try:
+        work()
+    except Exception:
+        logger.exception("Periodic work failed, and will be tried again")
+    finally:
+        connection.close()

@@ -1,0 +1,17 @@
+"""The ways to reach a cluster. Each is a `Backend`."""
+
+from django.utils.module_loading import import_string
+
+from common.errors import Refused
+from scheduler_bridge.backends.base import Backend
+from scheduler_bridge.models import Cluster
+
+BACKENDS = {
+    "simulated": "scheduler_bridge.backends.simulated.backend.SimulatedBackend",
+}
+
+
+def backend_for(cluster: Cluster) -> Backend:
+    if cluster.backend not in BACKENDS:
+        raise Refused(f"{cluster} is not connected to a scheduler. Its data comes from imported files.")
+    return import_string(BACKENDS[cluster.backend])(cluster)

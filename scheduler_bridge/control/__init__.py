@@ -1,0 +1,1 @@
+"""The control loop: read a cluster, decide, apply, read back, record."""

@@ -1,0 +1,132 @@
+"""One turn of the control loop. It may be killed at any point: the next turn picks up from the database."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+
+from django.conf import settings
+from django.db import transaction
+
+from common import clock
+from common.templatetags.figures import span
+from engine.actions import ActionKind
+from engine.decide import decide
+from engine.memory import Memory
+from engine.units import MINUTE_S
+from scheduler_bridge.backends import backend_for
+from scheduler_bridge.backends.base import Backend, BackendUnavailable, Change, Enforcement, Plan, Reading, Situation
+from scheduler_bridge.backends.wording import change_for
+from scheduler_bridge.control import journal
+from scheduler_bridge.control.applying import apply_records, within_cap
+from scheduler_bridge.control.lease import Lease, leased
+from scheduler_bridge.control.policy import policy_of
+from scheduler_bridge.control.queue import store_queue
+from scheduler_bridge.control.recording import record
+from scheduler_bridge.control.shares import update_shares
+from scheduler_bridge.control.snapshots import build_snapshot
+from scheduler_bridge.models import ChangeRecord, Cluster, ControlState
+
+OVERLAP_S = 10 * MINUTE_S  # Accounting lags behind the scheduler, so each reading looks back past the last.
+LONGEST_BACKOFF_S = 5 * MINUTE_S
+ADVICE_KEPT = 500
+
+
+@dataclass(slots=True)
+class CycleReport:
+    problem: str = ""
+    tried: Sequence[ChangeRecord] = ()
+    advice: Sequence[Change] = field(default_factory=list)  # Wanted, and not tried.
+
+
+def run_cycle(cluster: Cluster, *, accept_shrink: bool = False) -> CycleReport:
+    """Raises LeaseHeld if another controller is at work."""
+    with leased(cluster) as lease:
+        cluster.refresh_from_db()
+        backend = backend_for(cluster)
+        try:
+            report = _run(cluster, backend, lease, accept_shrink)
+        except BackendUnavailable as error:
+            report = CycleReport(problem=str(error))
+            _back_off(cluster)
+        cluster.problem = report.problem
+        Cluster.objects.filter(pk=cluster.pk).update(problem=report.problem)
+        return report
+
+
+def read(cluster: Cluster, backend: Backend, lease: Lease, *, accept_shrink: bool = False) -> tuple[Reading, str]:
+    """Read and store the cluster. The text is a reason not to act on the reading."""
+    reading = backend.snapshot(None if cluster.seen_s is None else cluster.seen_s - OVERLAP_S)
+    with transaction.atomic():
+        lease.renew()
+        doubt = record(cluster, reading, accept_shrink=accept_shrink)
+        ControlState.objects.filter(cluster=cluster).update(failures=0, retry_at_s=0)
+    journal.recover(cluster, backend, reading)
+    return reading, doubt
+
+
+def _run(cluster: Cluster, backend: Backend, lease: Lease, accept_shrink: bool) -> CycleReport:
+    reading, doubt = read(cluster, backend, lease, accept_shrink=accept_shrink)
+    if doubt:
+        return CycleReport(problem=doubt)
+    update_shares(reading.at_s)
+    policy = policy_of(cluster)
+    snapshot = replace(
+        build_snapshot(cluster),
+        supported_actions=backend.supported_actions,
+        cordons_single_cards=backend.cordons_single_cards,
+    )
+    decision = decide(snapshot, policy)
+    plan = backend.plan(Situation(reading=reading, snapshot=snapshot, decision=decision, policy=policy))
+
+    enforcing = cluster.mode == Cluster.Mode.ENFORCE and not cluster.paused
+    chosen, left = within_cap(plan.changes, cluster.max_changes if enforcing else 0)
+    advice = [] if cluster.mode == Cluster.Mode.OBSERVE else left
+    chosen_stops = {change.job_id for change in chosen if change.kind in journal.STOPS}
+    unmade = [c for c in map(change_for, decision.actions) if c.kind in journal.STOPS and c.job_id not in chosen_stops]
+    with transaction.atomic():
+        lease.renew()
+        store_queue(cluster, decision)
+        _store_plan(cluster, plan, advice, journal.without(decision.memory, unmade), enforcing)
+        records = journal.announce(cluster, chosen)
+
+    problem = apply_records(backend, lease, records, lambda: _objection(cluster, reading))
+    if (
+        any(record.status == ChangeRecord.Status.DONE for record in records)
+        and ActionKind.START in backend.supported_actions
+    ):
+        read(cluster, backend, lease)  # So that what was started shows, and is charged, at once.
+    if enforcing and left:
+        problem = problem or f"The cap of {cluster.max_changes:,} changes a cycle held back {len(left):,} more."
+    if decision.over_cordon_cap:
+        problem = problem or f"The cap on cordons leaves sick nodes open: {', '.join(decision.over_cordon_cap[:10])}."
+    return CycleReport(problem, records, advice)
+
+
+def _store_plan(cluster: Cluster, plan: Plan, advice: Sequence[Change], memory: Memory, enforcing: bool) -> None:
+    idle = "The cluster is paused." if cluster.paused else f"The cluster is in {cluster.mode} mode."
+    rules = [
+        replace(rule, status=Enforcement.NOT_ENFORCED, detail=idle)
+        if rule.status == Enforcement.ENFORCED and not enforcing
+        else rule
+        for rule in plan.rules
+    ]
+    ControlState.objects.filter(cluster=cluster).update(
+        memory=memory.to_json(),
+        rules=[asdict(rule) for rule in rules],
+        advice=[{"kind": c.kind, "text": c.text, "reason": c.reason} for c in advice[:ADVICE_KEPT]],
+    )
+
+
+def _objection(cluster: Cluster, reading: Reading) -> str:
+    if not Cluster.objects.filter(pk=cluster.pk, mode=Cluster.Mode.ENFORCE, paused=False).exists():
+        return "The cluster was paused, or left enforce mode."
+    if (age_s := clock.now_s() - reading.at_s) > cluster.max_age_s:
+        return f"The reading is {span(age_s)} old, and only one under {span(cluster.max_age_s)} is acted on."
+    return ""
+
+
+def _back_off(cluster: Cluster) -> None:
+    state = ControlState.objects.get(cluster=cluster)
+    wait_s = min(LONGEST_BACKOFF_S, settings.CYCLE_S * (2 ** min(state.failures, 10) - 1))
+    state.failures, state.retry_at_s = state.failures + 1, int(time.time()) + wait_s
+    state.save(update_fields=["failures", "retry_at_s"])

@@ -1,0 +1,119 @@
+"""Stores a reading: nodes, jobs, charges and refunds, all or nothing."""
+
+from django.db import transaction
+
+from budgets.ledger import refund
+from budgets.models import Segment, TreeNode
+from budgets.quarters import Quarter
+from budgets.rates import RateCard
+from common import clock
+from common.database import batches, lock
+from engine.policy import Policy
+from people.notices import notify
+from scheduler_bridge.backends.base import BackendUnavailable, Reading
+from scheduler_bridge.control.policy import policy_of
+from scheduler_bridge.models import Cluster, Job, Node, Run
+from scheduler_bridge.models.jobs import ACTIVE_STATES
+from scheduler_bridge.records import JobState
+from scheduler_bridge.store.jobs import store_jobs
+from scheduler_bridge.store.nodes import store_nodes
+from scheduler_bridge.store.pricing import charge_again
+
+
+@transaction.atomic
+def record(cluster: Cluster, reading: Reading, *, accept_shrink: bool = False) -> str:
+    """Return why the reading, though stored, should not be acted on; or nothing."""
+    lock("budgets")
+    _check_nodes(cluster, reading, accept_shrink)
+    active_before = cluster.jobs.active().count()
+    last_job_key = Job.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
+    store_nodes(cluster, reading.nodes, reading.at_s, remove_others=True)
+    # Ended runs first, so that a job which was requeued is left waiting or running.
+    store_jobs(cluster, sorted(reading.jobs, key=lambda job: job.state in ACTIVE_STATES), live=True)
+    lost = _close_vanished(cluster, reading)
+    _refund_failures(cluster, reading)
+    _warn_unrequeueable(cluster, last_job_key)
+    cluster.seen_s = reading.at_s
+    Cluster.objects.filter(pk=cluster.pk).update(seen_s=reading.at_s)
+    if lost > active_before / 2:
+        return f"{lost:,} of {active_before:,} jobs vanished with no record of an end. Waiting for a second reading."
+    return ""
+
+
+def _check_nodes(cluster: Cluster, reading: Reading, accept_shrink: bool) -> None:
+    if not reading.nodes:
+        raise BackendUnavailable("The reply lists no node with a GPU, so it was set aside.")
+    known = set(cluster.nodes.exclude(state=Node.State.REMOVED).values_list("name", flat=True))
+    missing = known - {node.name for node in reading.nodes}
+    if len(missing) > len(known) / 2 and not accept_shrink:
+        raise BackendUnavailable(
+            f"The reply lacks {len(missing):,} of {len(known):,} nodes, so it was set aside. "
+            "If they are really gone, run `gpufolio cycle --accept-shrink` for this cluster."
+        )
+
+
+def _close_vanished(cluster: Cluster, reading: Reading) -> int:
+    """End what is no longer listed where it was last seen. A later record of it, alive or ended, overrides this."""
+    listed = {job.job_id for job in reading.jobs if job.state in ACTIVE_STATES}
+    running = {(job.job_id, job.start_s) for job in reading.jobs if job.state == JobState.RUNNING}
+    unended = Run.objects.filter(job__cluster=cluster, end_s=None)
+    gone_runs = [key for key, *run in unended.values_list("pk", "job__job_id", "start_s") if tuple(run) not in running]
+    for keys in batches(gone_runs):
+        runs = list(Run.objects.filter(pk__in=keys).select_related("job__user"))
+        for run in runs:
+            run.end_s, run.state = max(run.start_s, run.seen_until_s or reading.at_s), JobState.LOST
+        charge_again(cluster, runs)
+    newest = dict(cluster.jobs.active().order_by("submit_s", "pk").values_list("job_id", "pk"))
+    active = cluster.jobs.active().values_list("pk", "job_id")
+    gone_jobs = [key for key, job_id in active if job_id not in listed or newest[job_id] != key]
+    for keys in batches(gone_jobs):
+        Job.objects.filter(pk__in=keys).update(state=JobState.LOST, place=None, reasons=None, expected_start_s=None)
+    return len(gone_jobs)
+
+
+def _refund_failures(cluster: Cluster, reading: Reading) -> None:
+    """A run that hardware killed gets back its last funded time, up to its minimum runtime."""
+    if cluster.seen_s is None:  # The first reading is history, from before any such promise.
+        return
+    failed = {(job.job_id, job.start_s) for job in reading.jobs if job.state == JobState.NODE_FAILED}
+    for job_id, start_s in sorted(failed, key=str):
+        runs = Run.objects.filter(job__cluster=cluster, job__job_id=job_id, start_s=start_s or 0)
+        for run in runs.select_related("job__project"):
+            _refund(run, cluster, policy_of(cluster))
+
+
+def _refund(run: Run, cluster: Cluster, policy: Policy) -> None:
+    job, key, end_s = run.job, f"failure:{run.pk}", run.end_s or run.start_s
+    if job.project.kind != TreeNode.Kind.PROJECT or job.project.lines.filter(entry__idempotency_key=f":{key}").exists():
+        return
+    since_s = end_s - protection_s(job, policy)
+    rates, gpu_ms = RateCard(), 0
+    for segment in Segment.objects.filter(run_id=run.pk, funded=True, project=job.project):
+        for day, seconds in clock.split_by_day(max(segment.start_s, since_s), segment.end_s):
+            gpu_ms += rates.on(day, segment.model_id).gpu_ms(segment.parts * seconds)
+    if gpu_ms >= 1000:
+        refund(
+            actor=None,
+            project=job.project,
+            quarter=Quarter.containing(clock.moment(end_s).date()),
+            gpu_seconds=round(gpu_ms / 1000),
+            reason=f"Hardware killed job {job.job_id} on {cluster}",
+            key=key,
+        )
+
+
+def protection_s(job: Job, policy: Policy) -> int:
+    declared_s = policy.default_min_runtime_s if job.min_runtime_s is None else job.min_runtime_s
+    return min(declared_s, policy.max_min_runtime_s)
+
+
+def _warn_unrequeueable(cluster: Cluster, last_job_key: int) -> None:
+    if cluster.mode != Cluster.Mode.ENFORCE:
+        return
+    arrived = cluster.jobs.active().filter(pk__gt=last_job_key, needs__requeueable=False, user__login__isnull=False)
+    for job in arrived.exclude(job_class__in=["debug", "interactive", "serving"]).select_related("user__login"):
+        if job.user and job.user.login:
+            text = (
+                f"Job {job.job_id} on {cluster} cannot be requeued. If it is preempted, it ends after its grace time."
+            )
+            notify([job.user.login], key=f"no-requeue:{job.pk}", kind="job", text=text, url=job.get_absolute_url())

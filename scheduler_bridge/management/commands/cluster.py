@@ -1,0 +1,56 @@
+from argparse import BooleanOptionalAction
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+from django.db import transaction
+
+from common import clock, commands
+from scheduler_bridge.clusters import find_cluster
+from scheduler_bridge.control import switches
+from scheduler_bridge.models import Cluster
+
+COLUMNS = ["name", "backend", "mode", "paused", "last_read", "policy", "problem"]
+CHANGES = ("mode", "pause", "max_changes", "max_age", "set")
+
+
+class Command(commands.Command):
+    help = "List clusters, or change one's mode, pause switch and settings."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name", nargs="?", metavar="NAME", help="Default: all.")
+        parser.add_argument("--mode", choices=Cluster.Mode.values)
+        parser.add_argument("--pause", action=BooleanOptionalAction, help="Stop, or resume, all writes to it.")
+        parser.add_argument("--max-changes", type=int, metavar="N", help="The cap on changes in one cycle.")
+        parser.add_argument("--max-age", type=int, metavar="SECONDS", help="No older reading is acted on.")
+        parser.add_argument("--set", action="append", metavar="SETTING=VALUE", help="A setting of the contract.")
+        commands.add_format_argument(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if options["name"] is not None:
+            clusters = [find_cluster(options["name"])]
+            self._change(clusters[0], options)
+        elif any(options[name] is not None for name in CHANGES):
+            raise CommandError("Name the cluster to change.")
+        else:
+            clusters = list(Cluster.objects.all())
+        rows = [
+            {column: getattr(cluster, column, None) for column in COLUMNS}
+            | {"last_read": cluster.seen_s and clock.moment(cluster.seen_s).isoformat()}
+            for cluster in clusters
+        ]
+        self.write_rows(rows, COLUMNS, options["format"])
+
+    @transaction.atomic
+    def _change(self, cluster: Cluster, options: dict[str, Any]) -> None:
+        given = {name.strip(): value for name, _, value in (item.partition("=") for item in options["set"] or ())}
+        switches.configure_cluster(
+            actor=None,
+            cluster=cluster,
+            max_changes=options["max_changes"],
+            max_age_s=options["max_age"],
+            policy=cluster.policy | given if given else None,
+        )
+        if options["mode"]:
+            switches.set_mode(actor=None, cluster=cluster, mode=options["mode"])
+        if options["pause"] is not None:
+            switches.set_paused(actor=None, cluster=cluster, paused=options["pause"])
