@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.db import transaction
@@ -68,7 +68,7 @@ class World:
                 self.end(job, at_s, state, requeue=requeue)
 
     def end(self, job: SimulatedJob, at_s: int, state: JobState, *, requeue: bool = False) -> None:
-        self.ended.append(SimulatedJob(**vars(job) | {"end_s": at_s, "state": state}))
+        self.ended.append(replace(job, end_s=at_s, state=state))
         if requeue and job.start_s is not None:
             job.remaining_s += RESTART_COST_S - (at_s - job.start_s)
             job.start_s = job.stop_at_s = job.gives_up_at_s = None
@@ -77,7 +77,7 @@ class World:
             del self.jobs[job.id]
 
     def add(self, **values: Any) -> SimulatedJob:
-        job = SimulatedJob(**{"id": str(self.next_id), "submit_s": self.now_s} | values)
+        job = SimulatedJob(id=str(self.next_id), submit_s=self.now_s, **values)
         self.next_id += 1
         self.jobs[job.id] = job
         return job
