@@ -1,3 +1,20 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from budgets.views import funding, members, rates, tree
+
+urlpatterns = [
+    path("budgets/grant/", funding.grant, name="grant"),
+    path("budgets/transfer/", funding.transfer, name="transfer"),
+    path("budgets/new-portfolio/", tree.create, {"kind": "portfolio"}, name="new-portfolio"),
+    path("budgets/new-project/", tree.create, {"kind": "project"}, name="new-project"),
+    path("budgets/assign-account/", tree.assign, name="assign-account"),
+    path("budgets/<int:pk>/adjust/", funding.adjust, name="adjust"),
+    path("budgets/<int:pk>/refund/", funding.refund, name="refund"),
+    path("budgets/<int:pk>/rename/", tree.rename, name="rename"),
+    path("budgets/<int:pk>/move/", tree.move, name="move"),
+    path("budgets/<int:pk>/settings/", tree.configure, name="budget-settings"),
+    path("budgets/<int:pk>/members/", members.members, name="members"),
+    path("budgets/<int:pk>/members/<int:user_id>/remove/", members.remove, name="remove-member"),
+    path("rates/", rates.rates, name="rates"),
+    path("rates/set/", rates.change, name="set-rate"),
+]

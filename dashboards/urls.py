@@ -1,3 +1,14 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from dashboards.views import budget, home, lists, portfolio
+
+urlpatterns = [
+    path("", home.home, name="home"),
+    path("first-steps/", home.first_steps, name="first-steps"),
+    path("budgets/", portfolio.portfolio, name="portfolio"),
+    path("budgets/<int:pk>/", budget.budget, name="budget"),
+    path("runs/", lists.runs, name="runs"),
+    path("jobs/", lists.jobs, name="jobs"),
+    path("ledger/", lists.ledger, name="ledger"),
+    path("search/", lists.search, name="search"),
+]

@@ -24,7 +24,12 @@ def _admins(user: User) -> bool:
     return user.is_superuser
 
 
-MAIN: list[Link] = []
+MAIN: list[Link] = [
+    Link("Budgets", "portfolio"),
+    Link("Jobs", "jobs"),
+    Link("Ledger", "ledger"),
+    Link("Rates", "rates"),
+]
 MANAGE: list[Link] = [
     Link("People", "users", _admins),
     Link("Audit trail", "audit", _admins),

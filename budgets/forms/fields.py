@@ -1,0 +1,59 @@
+"""Fields that the budget forms and filters share."""
+
+from collections.abc import Callable, Iterable
+from datetime import date
+from typing import Any
+
+from django import forms
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.forms.utils import flatatt
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from budgets.models import TreeNode
+from common.forms import DateInput
+
+FIRST_DAY, LAST_DAY = date(1971, 1, 1), date(2198, 12, 31)  # Inside what a quarter can name, in any fiscal year.
+
+
+class LongSelect(forms.Select):
+    """Django renders a template for each option, which takes most of a second for a large tree."""
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        choices: Any = self.choices
+        options = ((key, " selected" if str(key) == str(value) else "", label) for key, label in choices)
+        return format_html(
+            '<select name="{}"{}>{}</select>',
+            name,
+            flatatt(self.build_attrs(self.attrs, attrs)),
+            format_html_join("", '<option value="{}"{}>{}</option>', options),
+        )
+
+
+class NodeField(forms.TypedChoiceField):
+    """One of the nodes given, or None where `nothing` names a choice that is no node."""
+
+    widget = LongSelect
+    NOTHING = "none"
+
+    def __init__(
+        self,
+        label: str,
+        nodes: Iterable[TreeNode],
+        *,
+        describe: Callable[[TreeNode], str] = str,
+        nothing: str | None = None,
+        prompt: str = "Choose…",
+        **options: Any,
+    ) -> None:
+        by_id = {str(node.pk): node for node in nodes}
+        choices = [(self.NOTHING, nothing)] if nothing else []
+        choices += [(key, describe(node)) for key, node in by_id.items()]
+        if len(choices) != 1 or not options.get("required", True):
+            choices.insert(0, ("", prompt))
+        super().__init__(label=label, choices=choices, coerce=by_id.get, empty_value=None, **options)
+
+
+class DayField(forms.DateField):
+    widget = DateInput
+    default_validators = [MinValueValidator(FIRST_DAY), MaxValueValidator(LAST_DAY)]

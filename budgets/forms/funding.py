@@ -1,0 +1,91 @@
+"""Forms that move GPU time."""
+
+import hashlib
+import secrets
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+
+from budgets.balances import balances
+from budgets.forms.fields import DayField, NodeField
+from budgets.ledger import MAX_REASON_LENGTH, Window, to_gpu_seconds
+from budgets.models import Role, TreeNode
+from budgets.quarters import Quarter
+from common.templatetags.figures import hours
+from people.models import User
+
+
+class MovementForm(forms.Form):
+    gpu_hours = forms.DecimalField(label="GPU-hours", min_value=Decimal("0.01"), max_digits=14, decimal_places=2)
+    reason = forms.CharField(max_length=MAX_REASON_LENGTH, help_text="Kept in the ledger, where both sides read it.")
+    key = forms.CharField(widget=forms.HiddenInput, max_length=100, initial=secrets.token_urlsafe)
+
+    def __init__(self, data: Any, *, quarter: Quarter, **options: Any) -> None:
+        super().__init__(data, **options)
+        self.quarter = quarter
+
+    def terms(self) -> dict[str, Any]:
+        """The arguments that every change to the ledger takes."""
+        # The key covers the values, so a form sent twice acts once, but one that was edited after "Back" acts again.
+        sent = repr([str(self.quarter), *(self.data.get(name) for name in self.fields)])
+        return {
+            "quarter": self.quarter,
+            "gpu_seconds": to_gpu_seconds(self.cleaned_data["gpu_hours"]),
+            "reason": self.cleaned_data["reason"],
+            "key": hashlib.sha256(sent.encode()).hexdigest(),
+        }
+
+
+class GrantForm(MovementForm):
+    first_day = DayField(required=False, help_text="For a burst before a deadline. Leave both empty for the quarter.")
+    last_day = DayField(required=False)
+
+    def __init__(self, data: Any, *, user: User, quarter: Quarter, target: TreeNode | None) -> None:
+        super().__init__(data, quarter=quarter)
+        owned = list(TreeNode.objects.where_role(user, Role.OWNER))
+        spare = _spare_by_id(user, quarter)
+        sources = [n for n in owned if n.kind == TreeNode.Kind.PORTFOLIO and (not target or n.is_above(target))]
+        with_spare = [node.pk for node in sources if spare.get(node.pk)]
+        self.can_give = bool(with_spare) or user.is_superuser
+        self.fields["source"] = NodeField(
+            "From",
+            sources,
+            describe=_with_spare(spare),
+            nothing="The site's supply (new time)" if user.is_superuser else None,
+            initial=with_spare[-1] if target and with_spare else NodeField.NOTHING,
+        )
+        self.fields["target"] = NodeField("To", [target] if target else owned)
+        self.order_fields(["source", "target"])
+
+    def window(self) -> Window | None:
+        first, last = self.cleaned_data["first_day"], self.cleaned_data["last_day"]
+        return (first or self.quarter.first_day, last or self.quarter.last_day) if first or last else None
+
+
+class TransferForm(MovementForm):
+    def __init__(self, data: Any, *, user: User, quarter: Quarter, target: TreeNode | None) -> None:
+        super().__init__(data, quarter=quarter)
+        owned = list(TreeNode.objects.where_role(user, Role.OWNER))
+        describe = _with_spare(_spare_by_id(user, quarter))
+        self.fields["source"] = NodeField("From", owned, describe=describe)
+        self.fields["target"] = NodeField("To", owned, describe=describe, initial=target and target.pk)
+        self.order_fields(["source", "target"])
+
+
+class AdjustmentForm(MovementForm):
+    gpu_hours = forms.DecimalField(
+        label="GPU-hours", max_digits=14, decimal_places=2, help_text="A negative amount takes spare time back."
+    )
+
+
+def _spare_by_id(user: User, quarter: Quarter) -> dict[int, int]:
+    return {
+        key: max(0, balance.held if balance.node.kind == TreeNode.Kind.PORTFOLIO else balance.remaining)
+        for key, balance in balances(quarter, user).items()
+    }
+
+
+def _with_spare(spare: dict[int, int]) -> Callable[[TreeNode], str]:
+    return lambda node: f"{node} ({hours(spare.get(node.pk, 0))} GPU-hours to spare)"

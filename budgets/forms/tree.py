@@ -1,0 +1,107 @@
+"""Forms that change the tree, its members and its accounts."""
+
+from typing import Any
+
+from django import forms
+
+from budgets.access import has_role
+from budgets.forms.fields import DayField, LongSelect, NodeField
+from budgets.models import Role, TreeNode
+from budgets.tree import MAX_CARDS, MAX_NAME_LENGTH
+from people.models import User
+
+ROLES = {
+    Role.OWNER: "Owner: funds what lies below",
+    Role.LEAD: "Lead: runs it, and adds members and viewers",
+    Role.MEMBER: "Member: works in it",
+    Role.VIEWER: "Viewer: only looks",
+}
+
+
+def _description() -> forms.CharField:
+    return forms.CharField(required=False, max_length=2_000, widget=forms.Textarea({"rows": 2}))
+
+
+def _parents(user: User, *, but_not_under: TreeNode | None = None, initial: object) -> NodeField:
+    portfolios = TreeNode.objects.where_role(user, Role.OWNER).filter(kind=TreeNode.Kind.PORTFOLIO)
+    if but_not_under:
+        portfolios = portfolios.exclude(pk__in=TreeNode.objects.under(but_not_under))
+    top = "The top of the tree" if user.is_superuser else None
+    return NodeField("Under", portfolios, nothing=top, initial=initial or NodeField.NOTHING)
+
+
+class NameForm(forms.Form):
+    name = forms.CharField(max_length=MAX_NAME_LENGTH)
+
+
+class NewNodeForm(NameForm):
+    description = _description()
+    account = forms.CharField(
+        label="Scheduler account",
+        required=False,
+        max_length=200,
+        help_text="Optional. The Slurm account or Kubernetes namespace whose jobs this project pays for.",
+    )
+
+    def __init__(self, data: Any, *, user: User, kind: str, parent: TreeNode | None, **options: Any) -> None:
+        super().__init__(data, **options)
+        self.fields["parent"] = _parents(user, initial=parent and parent.pk)
+        if kind == TreeNode.Kind.PORTFOLIO:
+            del self.fields["account"]
+        self.order_fields(["name", "parent"])
+
+
+class MoveForm(forms.Form):
+    def __init__(self, data: Any, *, user: User, node: TreeNode) -> None:
+        super().__init__(data)
+        self.fields["parent"] = _parents(user, but_not_under=node, initial=node.parent_id)
+
+
+class SettingsForm(forms.Form):
+    description = _description()
+    when_spent = forms.ChoiceField(label="When the budget is spent", choices=TreeNode.WhenSpent.choices)
+    max_cards = forms.IntegerField(
+        label="Card cap", required=False, min_value=0, max_value=MAX_CARDS, help_text="Held at once. Empty is no cap."
+    )
+    allowed_pools = forms.CharField(required=False, max_length=2_000, help_text="Separated by commas. Empty is all.")
+
+    def __init__(self, data: Any, *, user: User, node: TreeNode) -> None:
+        initial = {name: getattr(node, name) for name in self.base_fields}
+        super().__init__(data, initial=initial | {"allowed_pools": ", ".join(node.allowed_pools)})
+        self.sets_limits = has_role(user, Role.OWNER, node.parent or node)
+        if node.kind != TreeNode.Kind.PROJECT:
+            del self.fields["when_spent"]
+        if not self.sets_limits:
+            for name in ("max_cards", "allowed_pools"):
+                self.fields[name].disabled = True
+                self.fields[name].help_text = "Set by an owner of the portfolio above."
+
+    def limits(self) -> tuple[int | None, list[str]] | None:
+        pools = dict.fromkeys(pool.strip() for pool in self.cleaned_data["allowed_pools"].split(","))
+        return (self.cleaned_data["max_cards"], [pool for pool in pools if pool]) if self.sets_limits else None
+
+
+class RoleForm(forms.Form):
+    def __init__(self, data: Any, *, roles: list[Role]) -> None:
+        super().__init__(data)
+        users = {str(user.pk): user for user in User.objects.filter(is_active=True)}
+        names = [(key, f"{u} ({u.username})" if u.get_full_name() else u.username) for key, u in users.items()]
+        self.fields["user"] = forms.TypedChoiceField(
+            label="Person", choices=[("", "Choose…"), *names], coerce=users.get, widget=LongSelect
+        )
+        self.fields["role"] = forms.ChoiceField(choices=[(role, ROLES[role]) for role in roles], initial=Role.MEMBER)
+
+
+class AccountForm(forms.Form):
+    account = forms.CharField(max_length=200, help_text="A Slurm account or a Kubernetes namespace.")
+    since = DayField(
+        required=False,
+        help_text="Only for an account that changes projects, by default now. "
+        "An account's first project takes all its past usage.",
+    )
+
+    def __init__(self, data: Any, *, user: User, project: TreeNode | None, account: str) -> None:
+        super().__init__(data, initial={"account": account})
+        projects = TreeNode.objects.where_role(user, Role.OWNER).projects()
+        self.fields["project"] = NodeField("Project", projects, initial=project and project.pk)
+        self.order_fields(["account", "project"])

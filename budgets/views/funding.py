@@ -1,0 +1,99 @@
+"""Pages that move GPU time."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+
+from budgets import ledger
+from budgets.access import require_role
+from budgets.forms.funding import AdjustmentForm, GrantForm, MovementForm, TransferForm
+from budgets.models import Role, TreeNode
+from budgets.supply import overfunding_warning
+from budgets.views.lookup import budget_url, node_in_query, period_picker, quarter_in_query, visible_node
+from common.errors import NotAllowed
+from common.forms import form_page, posted
+from common.templatetags.figures import hours
+from people.access import require_admin, user_of
+
+
+def grant(request: HttpRequest) -> HttpResponse:
+    user, target = user_of(request), _owned_target(request)
+    form = GrantForm(posted(request), user=user, quarter=quarter_in_query(request), target=target)
+
+    def change() -> TreeNode:
+        source, receiver = form.cleaned_data["source"], form.cleaned_data["target"]
+        ledger.grant(actor=user, source=source, target=receiver, window=form.window(), **form.terms())
+        return receiver
+
+    intro = "A grant hands time down from a portfolio to something below it."
+    return _page(request, form, change, target, submit="Grant", intro=intro, nothing_to_grant=not form.can_give)
+
+
+def transfer(request: HttpRequest) -> HttpResponse:
+    user, target = user_of(request), _owned_target(request)
+    form = TransferForm(posted(request), user=user, quarter=quarter_in_query(request), target=target)
+
+    def change() -> TreeNode:
+        source, receiver = form.cleaned_data["source"], form.cleaned_data["target"]
+        ledger.transfer(actor=user, source=source, target=receiver, **form.terms())
+        return receiver
+
+    intro = "A project can spare what it has not used, and a portfolio what it has not handed down."
+    return _page(request, form, change, target, submit="Transfer", intro=intro)
+
+
+def adjust(request: HttpRequest, pk: int) -> HttpResponse:
+    user, node = user_of(request), visible_node(request, pk)
+    require_admin(user, "adjust a budget")
+    form = AdjustmentForm(posted(request), quarter=quarter_in_query(request))
+
+    def change() -> TreeNode:
+        ledger.adjust(actor=user, node=node, **form.terms())
+        return node
+
+    intro = f"Corrects the budget of {node} against the site's supply."
+    return _page(request, form, change, node, submit="Adjust", intro=intro)
+
+
+def refund(request: HttpRequest, pk: int) -> HttpResponse:
+    user, node = user_of(request), visible_node(request, pk)
+    require_admin(user, "refund time")
+    form = MovementForm(posted(request), quarter=quarter_in_query(request))
+
+    def change() -> TreeNode:
+        ledger.refund(actor=user, project=node, **form.terms())
+        return node
+
+    intro = f"Gives back time that {node} lost through no fault of its own."
+    return _page(request, form, change, node, submit="Refund", intro=intro)
+
+
+def _owned_target(request: HttpRequest) -> TreeNode | None:
+    user, target = user_of(request), node_in_query(request, "target")
+    if target:
+        require_role(user, Role.OWNER, target, "fund it")
+    elif not (user.is_superuser or user.memberships.filter(role=Role.OWNER).exists()):
+        raise NotAllowed("Only an owner can move GPU time.")
+    return target
+
+
+def _page(
+    request: HttpRequest, form: MovementForm, change: Callable[[], TreeNode], node: TreeNode | None, **context: Any
+) -> HttpResponse:
+    quarter = form.quarter
+
+    def perform(form: MovementForm) -> str:
+        receiver, amount = change(), form.terms()["gpu_seconds"]
+        verb = "received" if amount > 0 else "gave up"
+        messages.success(request, f"{receiver} {verb} {hours(abs(amount))} GPU-hours for {quarter}.")
+        if user_of(request).is_superuser and (warning := overfunding_warning(quarter)):
+            messages.warning(request, warning)
+        return budget_url(receiver, quarter)
+
+    back = budget_url(node, quarter) if node else f"{reverse('portfolio')}?period={quarter}"
+    context |= period_picker(request, quarter, keep=("target",))
+    title = f"{context['submit']} GPU time"
+    return form_page(request, form, perform, template="budgets/funding.html", title=title, back=back, **context)

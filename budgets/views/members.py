@@ -1,0 +1,67 @@
+"""Who has a role on a node."""
+
+from typing import Any
+
+import django_tables2 as tables
+from django.contrib import messages
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from budgets.access import has_role
+from budgets.forms.tree import RoleForm
+from budgets.models import Membership, Role, TreeNode
+from budgets.tree import set_role
+from budgets.views.lookup import node_with_role
+from common.forms import form_page, posted
+from common.tables import show
+from people.access import user_of
+
+
+class MemberTable(tables.Table):
+    user = tables.Column("Person", order_by="user__username")
+    role = tables.Column()
+    node = tables.Column("On", accessor="node__path")
+
+    class Meta:
+        empty_text = "Nobody has a role here yet."
+
+
+def member_table(request: HttpRequest, node: TreeNode, *, per_page: int = 50, **options: Any) -> tables.Table:
+    """Those with a role on the node, and then those whose role on a portfolio above reaches it."""
+    reaching = Membership.objects.filter(Q(node=node) | Q(node__in=TreeNode.objects.above(node)))
+    rows = reaching.select_related("user", "node").order_by("-node__key", "user__username")
+    return show(request, MemberTable(rows, **options), "members", per_page=per_page)
+
+
+def members(request: HttpRequest, pk: int) -> HttpResponse:
+    user, node = user_of(request), node_with_role(request, pk, Role.LEAD, "change its members")
+    roles = list(Role) if has_role(user, Role.OWNER, node) else [Role.MEMBER, Role.VIEWER]
+
+    def perform(form: RoleForm) -> str:
+        set_role(actor=user, node=node, **form.cleaned_data)
+        messages.success(request, "{user} is now {role} of {node}.".format(node=node, **form.cleaned_data))
+        return _after_change(request, node)
+
+    removal = tables.TemplateColumn(
+        template_name="budgets/remove_member.html", verbose_name="", orderable=False, exclude_from_export=True
+    )
+    table = member_table(request, node, extra_columns=[("remove", removal)])
+    form = RoleForm(posted(request), roles=roles)
+    return form_page(request, form, perform, template="budgets/members.html", node=node, roles=roles, members=table)
+
+
+@require_POST
+def remove(request: HttpRequest, pk: int, user_id: int) -> HttpResponse:
+    node = node_with_role(request, pk, Role.LEAD, "change its members")
+    member = get_object_or_404(node.memberships, user_id=user_id).user
+    set_role(actor=user_of(request), node=node, user=member, role=None)
+    messages.success(request, f"{member} no longer has a role on {node}.")
+    return redirect(_after_change(request, node))
+
+
+def _after_change(request: HttpRequest, node: TreeNode) -> str:
+    """People can take away their own right to this page."""
+    return reverse("members", args=[node.pk]) if has_role(user_of(request), Role.LEAD, node) else reverse("home")

@@ -1,0 +1,73 @@
+"""The rate card."""
+
+from decimal import Decimal
+from typing import Any
+
+import django_tables2 as tables
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.http import urlencode
+
+from budgets.forms.rates import RateForm
+from budgets.models import GpuModel, Rate
+from budgets.pricing import set_rate
+from budgets.rates import RateCard, Terms
+from common import clock
+from common.forms import form_page, posted
+from common.tables import NUMERIC, show
+from people.access import require_admin, user_of
+
+
+class RateTable(tables.Table):
+    model = tables.Column("GPU model")
+    since = tables.DateColumn(verbose_name="From", format="j M Y")
+    weight = tables.Column("Weight", attrs=NUMERIC)
+    price = tables.Column(f"{settings.CURRENCY} a card-hour", attrs=NUMERIC, default="no price")
+    change = tables.Column("", accessor="model", orderable=False, exclude_from_export=True, attrs=NUMERIC)
+
+    def render_change(self, record: dict[str, Any]) -> str:
+        query = urlencode({name: record[name] or "" for name in ("model", "weight", "price")})
+        return format_html('<a href="{}?{}">Change</a>', reverse("set-rate"), query)
+
+    def value_since(self, record: dict[str, Any]) -> str:
+        return str(record["since"])
+
+
+def rates(request: HttpRequest) -> HttpResponse:
+    card, today = RateCard(), clock.today()
+    current = RateTable(
+        [_row(model, card.on(today, model.pk)) for model in GpuModel.objects.all()],
+        exclude=["since"] if user_of(request).is_superuser else ["since", "change"],
+        empty_text="No GPU model is known yet. Models appear when nodes or jobs are imported.",
+    )
+    history = RateTable(
+        [
+            _row(rate.model, Terms(rate.weight_milli, rate.price_milli)) | {"since": rate.since}
+            for rate in Rate.objects.select_related("model").order_by("-since", "model__key")
+        ],
+        exclude=["change"],
+        empty_text="No rate has been set, so every model weighs 1.",
+    )
+    context = {"current": show(request, current, "rates"), "history": show(request, history, "history")}
+    return render(request, "budgets/rates.html", context)
+
+
+def change(request: HttpRequest) -> HttpResponse:
+    user, back = user_of(request), reverse("rates")
+    require_admin(user, "change the rate card")
+
+    def perform(form: RateForm) -> str:
+        messages.success(request, f"The rate of {set_rate(actor=user, **form.cleaned_data)} was set.")
+        return back
+
+    form = RateForm(posted(request), initial=request.GET.dict())
+    return form_page(request, form, perform, title="Set a rate", submit="Set the rate", back=back)
+
+
+def _row(model: GpuModel, terms: Terms) -> dict[str, Any]:
+    price = None if terms.price_milli is None else Decimal(terms.price_milli) / 1000
+    return {"model": model.name, "weight": Decimal(terms.weight_milli) / 1000, "price": price}

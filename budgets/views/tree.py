@@ -1,0 +1,96 @@
+"""Pages that change the tree."""
+
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+
+from budgets.access import has_role
+from budgets.accounts import assign_account
+from budgets.forms.tree import AccountForm, MoveForm, NameForm, NewNodeForm, SettingsForm
+from budgets.models import Role
+from budgets.tree import configure_node, create_node, move_node, rename_node
+from budgets.views.lookup import node_in_query, node_with_role, visible_node
+from common.errors import NotAllowed
+from common.forms import form_page, posted
+from people.access import user_of
+
+
+def create(request: HttpRequest, kind: str) -> HttpResponse:
+    user, parent = user_of(request), node_in_query(request, "parent")
+    if not (user.is_superuser or user.memberships.filter(role=Role.OWNER, node__kind="portfolio").exists()):
+        raise NotAllowed(f"Only an owner of a portfolio can create a {kind}.")
+    initial = dict.fromkeys(("name", "account"), request.GET.get("account", ""))
+    form = NewNodeForm(posted(request), user=user, kind=kind, parent=parent, initial=initial)
+
+    @transaction.atomic
+    def perform(form: NewNodeForm) -> str:
+        values = dict(form.cleaned_data)
+        account = values.pop("account", "")
+        node = create_node(actor=user, kind=kind, **values)
+        if account:
+            assign_account(actor=user, account=account, project=node)
+        messages.success(request, f"{node} was created.")
+        return node.get_absolute_url()
+
+    back = parent.get_absolute_url() if parent else reverse("portfolio")
+    return form_page(request, form, perform, title=f"New {kind}", submit="Create", back=back)
+
+
+def rename(request: HttpRequest, pk: int) -> HttpResponse:
+    node = node_with_role(request, pk, Role.OWNER, "rename it")
+    back = node.get_absolute_url()
+
+    def perform(form: NameForm) -> str:
+        rename_node(actor=user_of(request), node=node, name=form.cleaned_data["name"])
+        return back
+
+    form = NameForm(posted(request), initial={"name": node.name})
+    intro = "Its accounts stay with it. Budget files must use the new path."
+    return form_page(request, form, perform, title=f"Rename {node}", intro=intro, submit="Rename", back=back)
+
+
+def move(request: HttpRequest, pk: int) -> HttpResponse:
+    user, node = user_of(request), visible_node(request, pk)
+    if not (has_role(user, Role.OWNER, node.parent) if node.parent else user.is_superuser):
+        raise NotAllowed(f"Only an owner of the portfolio above {node} can move it.")
+    back = node.get_absolute_url()
+
+    def perform(form: MoveForm) -> str:
+        move_node(actor=user, node=node, parent=form.cleaned_data["parent"])
+        return back
+
+    form = MoveForm(posted(request), user=user, node=node)
+    intro = "Its budget and usage move with it from this quarter on. Past quarters keep the tree that they had."
+    return form_page(request, form, perform, title=f"Move {node}", intro=intro, submit="Move", back=back)
+
+
+def configure(request: HttpRequest, pk: int) -> HttpResponse:
+    user, node = user_of(request), node_with_role(request, pk, Role.LEAD, "change its settings")
+    back = node.get_absolute_url()
+
+    def perform(form: SettingsForm) -> str:
+        description, when_spent = form.cleaned_data["description"], form.cleaned_data.get("when_spent")
+        configure_node(actor=user, node=node, description=description, when_spent=when_spent, limits=form.limits())
+        messages.success(request, "The settings were saved.")
+        return back
+
+    form = SettingsForm(posted(request), user=user, node=node)
+    return form_page(request, form, perform, title=f"Settings of {node}", submit="Save", back=back)
+
+
+def assign(request: HttpRequest) -> HttpResponse:
+    user, project = user_of(request), node_in_query(request, "project")
+    if not (user.is_superuser or user.memberships.filter(role=Role.OWNER).exists()):
+        raise NotAllowed("Only an owner can assign an account.")
+    account = request.GET.get("account", "")
+    back = project.get_absolute_url() if project else reverse("portfolio")
+
+    def perform(form: AccountForm) -> str:
+        mapping = assign_account(actor=user, **form.cleaned_data)
+        messages.success(request, f"{mapping.account} is now charged to {mapping.project}.")
+        return back
+
+    form = AccountForm(posted(request), user=user, project=project, account=account)
+    context = {"title": "Assign an account", "submit": "Assign", "back": back, "account": account}
+    return form_page(request, form, perform, template="budgets/assign.html", **context)

@@ -1,0 +1,86 @@
+"""The burn-down, as a Plotly figure."""
+
+from typing import Any
+
+from common import clock
+from common.templatetags.figures import hours
+from dashboards.burndown import BurnDown
+from dashboards.charts.text import local_time
+from dashboards.links import address
+from dashboards.outlook import Path, Projection
+from engine.units import HOUR_S
+
+Trace = dict[str, Any]
+
+
+def burndown_figure(burn: BurnDown, node_id: int) -> dict[str, Any]:
+    quarter = burn.horizon.quarter
+    traces = _forecast(burn.projection) if burn.projection else []
+    if burn.budget > 0:
+        even = [(quarter.start_s, float(burn.budget)), (quarter.end_s, 0.0)]
+        traces.append(_line("Even pace", even, color="var(--series-8)", dash="dot") | {"hoverinfo": "skip"})
+    if burn.days:
+        days = [clock.moment(max(at_s - 1, quarter.start_s)).date() for at_s, _ in burn.path]
+        runs = [address("runs", project=node_id, day=day) for day in days]
+        traces.append(_line("Left", burn.path, color="var(--series-1)", width=2.5) | {"customdata": runs})
+    if burn.fundings:
+        traces.append(_fundings(burn, node_id))
+
+    levels = [0, burn.budget, *(left for _, left in burn.path)]
+    low, high = min(levels) / HOUR_S, max(levels) / HOUR_S
+    margin = (high - low) * 0.05 or 1
+    return {
+        "data": traces,
+        "layout": {
+            "showlegend": True,
+            "legend": {"traceorder": "reversed"},
+            "dragmode": False,
+            "hovermode": "closest",
+            "xaxis": {
+                "type": "date",
+                "range": [local_time(quarter.start_s), local_time(quarter.end_s)],
+                "tickformat": "%-d %b",
+                "hoverformat": "%-d %b %H:%M",
+                "showgrid": False,
+                "fixedrange": True,
+            },
+            # A forecast that goes far below zero would flatten the rest, so the axis leaves that part out.
+            "yaxis": {"title": {"text": "GPU-hours left"}, "range": [low - margin, high + margin], "fixedrange": True},
+        },
+    }
+
+
+def _line(name: str, path: Path, **line: object) -> Trace:
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "name": name,
+        "x": [local_time(at_s) for at_s, _ in path],
+        "y": [round(left / HOUR_S, 2) for _, left in path],
+        "line": line,
+        "hovertemplate": f"%{{x}}<br>{name}: %{{y:,.0f}} GPU-hours<extra></extra>",
+    }
+
+
+def _forecast(projection: Projection) -> list[Trace]:
+    band = _line("80% band", projection.light + projection.heavy[::-1], width=0)
+    return [
+        band | {"fill": "toself", "fillcolor": "var(--band)", "hoverinfo": "skip", "hovertemplate": None},
+        _line("Forecast", projection.expected, color="var(--series-1)", dash="dash"),
+    ]
+
+
+def _fundings(burn: BurnDown, node_id: int) -> Trace:
+    fundings = burn.fundings
+    return _line("Funding changed", [(funding.at_s, funding.left) for funding in fundings]) | {
+        "mode": "markers",
+        "cliponaxis": False,
+        "marker": {
+            "size": 10,
+            "color": "var(--series-3)",
+            "symbol": ["triangle-up" if funding.change > 0 else "triangle-down" for funding in fundings],
+        },
+        "text": [("+" if funding.change > 0 else "") + hours(funding.change) for funding in fundings],
+        "customdata": [address("ledger", project=node_id, period=burn.horizon.quarter)] * len(fundings),
+        "hovertemplate": "%{x|%-d %b}<br>%{text} GPU-hours<extra></extra>",
+    }

@@ -1,0 +1,90 @@
+"""The portfolio as a treemap: area is budget, and colour is pace."""
+
+from collections.abc import Sequence
+from math import ceil
+from typing import Any, NamedTuple
+
+from budgets.views.lookup import budget_url
+from common.templatetags.figures import hours, percent
+from dashboards.charts.text import plain
+from dashboards.standing import Standing
+
+MAX_TILES = 150
+NEUTRAL = "var(--raised)"
+
+
+class Tile(NamedTuple):
+    id: str
+    parent: str
+    label: str
+    area: int  # Apart from the tiles inside it.
+    pace: float | None = None
+    hover: str = ""
+    url: str = ""
+
+
+def treemap_figure(roots: Sequence[Standing]) -> dict[str, Any] | None:
+    tiles = _tiles(roots)
+    if len(tiles) < 2:
+        return None
+    paces = sorted(tile.pace for tile in tiles if tile.pace is not None)
+    marker: dict[str, Any] = {
+        "colors": [NEUTRAL if tile.pace is None else round(tile.pace, 3) for tile in tiles],
+        "line": {"color": "var(--surface)", "width": 1},
+        "pad": {"t": 22, "l": 3, "r": 3, "b": 3},
+    }
+    if paces:
+        bar = {"title": {"text": "Pace"}, "tickformat": ".0%", "thickness": 10, "outlinewidth": 0, "xpad": 4}
+        top = max(2, ceil(paces[len(paces) * 9 // 10]))  # A few runaways must not wash out the rest.
+        marker |= {"colorscale": "Cividis", "cmin": 0, "cmax": top, "showscale": True, "colorbar": bar}
+    trace = {
+        "type": "treemap",
+        "ids": [tile.id for tile in tiles],
+        "parents": [tile.parent for tile in tiles],
+        "labels": [plain(tile.label) for tile in tiles],
+        "values": [tile.area for tile in tiles],
+        "text": ["" if tile.pace is None else percent(tile.pace) for tile in tiles],
+        "hovertext": [f"<b>{plain(tile.label)}</b><br>{tile.hover}" for tile in tiles],
+        "customdata": [tile.url for tile in tiles],
+        "textinfo": "label+text",
+        "hovertemplate": "%{hovertext}<extra></extra>",
+        "marker": marker,
+        "tiling": {"pad": 1},
+        "pathbar": {"visible": False},
+    }
+    layout = {"margin": {"l": 0, "r": 0, "t": 0, "b": 0}, "uniformtext": {"minsize": 10, "mode": "hide"}}
+    return {"data": [trace], "layout": layout}
+
+
+def _tiles(roots: Sequence[Standing]) -> list[Tile]:
+    """Level by level, for as long as the tiles stay few enough to read."""
+    tiles: list[Tile] = []
+    level = [("", root) for root in _funded(roots)]
+    while level:
+        level, rest = level[:MAX_TILES], level[MAX_TILES:]  # Only a first level, or an only parent's, is this long.
+        if rest:
+            area = sum(standing.balance.budget for _, standing in rest)
+            tiles.append(Tile("rest", rest[0][0], f"{len(rest):,} smaller", area, hover=f"{hours(area)} GPU-hours"))
+        below = [(str(standing.node.pk), child) for _, standing in level for child in _funded(standing.children)]
+        opens = len(tiles) + len(level) + len(below) <= MAX_TILES or len(level) == 1
+        tiles += [_tile(standing, parent, is_open=opens and bool(standing.children)) for parent, standing in level]
+        level = below if opens else []
+    return tiles
+
+
+def _funded(standings: Sequence[Standing]) -> list[Standing]:
+    return sorted((s for s in standings if s.balance.budget > 0), key=lambda s: -s.balance.budget)
+
+
+def _tile(standing: Standing, parent: str, *, is_open: bool) -> Tile:
+    balance = standing.balance
+    hover = f"{hours(balance.used)} of {hours(balance.budget)} GPU-hours used"
+    return Tile(
+        id=str(standing.node.pk),
+        parent=parent,
+        label=standing.node.name,
+        area=max(0, balance.held) if is_open else balance.budget,
+        pace=None if is_open else balance.pace,
+        hover=hover if balance.pace is None else f"{hover}<br>Pace {percent(balance.pace)}",
+        url=budget_url(standing.node, standing.horizon.quarter),
+    )

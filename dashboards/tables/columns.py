@@ -1,0 +1,16 @@
+from typing import Any
+
+from common.tables import NumberColumn
+from common.templatetags.figures import amount
+from dashboards.links import address, link
+
+
+class UsageColumn(NumberColumn):
+    """A figure that links to the runs behind it. Each record holds the filters that select them, as `runs`."""
+
+    def __init__(self, verbose_name: str, *, funded: str | None = None, **options: Any) -> None:
+        super().__init__(verbose_name, **options)
+        self.funded = funded
+
+    def render(self, value: float, record: dict[str, Any]) -> str:  # type: ignore[override]
+        return link(address("runs", funded=self.funded, **record["runs"]), amount(value)) if value else "0"

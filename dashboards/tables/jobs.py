@@ -1,0 +1,96 @@
+"""Jobs, and the runs behind a figure."""
+
+from typing import Any
+
+import django_tables2 as tables
+from django.db.models import F, QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
+
+from budgets.models import TreeNode
+from common.tables import NumberColumn, TimeColumn, show
+from dashboards.links import link
+from engine.units import CARD
+from people.access import user_of
+from scheduler_bridge.models import Job, Run
+from scheduler_bridge.models.jobs import ACTIVE_STATES
+
+HIDDEN = "Another project's"
+
+
+class ProjectColumn(tables.Column):
+    """Takes a node's id. People see their own jobs in projects that they cannot see, and those are not named."""
+
+    def render(self, value: int, table: "WorkTable") -> str:
+        return link(reverse("budget", args=[value]), table.paths[value]) if value in table.paths else HIDDEN
+
+    def value(self, value: int, table: "WorkTable") -> str:
+        return table.paths.get(value, HIDDEN)
+
+
+class ModelColumn(tables.Column):
+    def render(self, value: str) -> str:
+        return value.replace("|", ", ")
+
+
+class WorkTable(tables.Table):
+    def __init__(self, request: HttpRequest, rows: QuerySet[Any], **options: Any) -> None:
+        super().__init__(rows.annotate(cards=F("parts") / float(CARD)), **options)
+        self.paths = dict(TreeNode.objects.visible_to(user_of(request)).values_list("pk", "path"))
+
+    def render_state(self, value: str, record: Job | Run) -> str:
+        return format_html('<span class="tag{}">{}</span>', " on" if record.state in ACTIVE_STATES else "", value)
+
+    def value_state(self, value: str) -> str:
+        return value
+
+
+class JobTable(WorkTable):
+    job_id = tables.Column("Job", linkify=True, attrs={"td": {"class": "identifier"}})
+    job_name = tables.Column("Name", accessor="name")
+    project = ProjectColumn("Project", accessor="project_id", order_by="project__key")
+    user = tables.Column(accessor="user__name", verbose_name="User")
+    cluster = tables.Column(accessor="cluster__name", verbose_name="Cluster")
+    state = tables.Column()
+    cards = NumberColumn("Cards")
+    model_names = ModelColumn("Model")
+    submit_s = TimeColumn("Submitted")
+
+    class Meta:
+        empty_text = "No jobs."
+
+
+class RunTable(WorkTable):
+    job = tables.Column("Job", order_by="job__job_id", attrs={"td": {"class": "identifier"}})
+    project = ProjectColumn("Project", accessor="charged_to", orderable=False)
+    user = tables.Column(accessor="job__user__name", verbose_name="User")
+    cluster = tables.Column(accessor="job__cluster__name", verbose_name="Cluster")
+    cards = NumberColumn("Cards")
+    model_names = ModelColumn("Model")
+    start_s = TimeColumn("Started")
+    end_s = TimeColumn("Ended")
+    card_hours = NumberColumn("Card-hours")
+    gpu_hours = NumberColumn("GPU-hours charged")
+
+    class Meta:
+        empty_text = "No runs match."
+
+    # A job follows its account to a new project, while the hours before that stay with the old one.
+    def render_job(self, value: Job) -> str:
+        if value.project_id not in self.paths:
+            return HIDDEN
+        return format_html("{} {}", link(value.get_absolute_url(), value.job_id), value.name)
+
+    def value_job(self, value: Job) -> str:
+        return value.job_id if value.project_id in self.paths else HIDDEN
+
+
+def job_table(request: HttpRequest, jobs: QuerySet[Job], *, per_page: int = 50, **options: Any) -> tables.Table:
+    rows = jobs.select_related("user", "cluster").order_by("-submit_s", "-id")
+    return show(request, JobTable(request, rows, **options), "jobs", per_page=per_page)
+
+
+def run_table(request: HttpRequest, runs: QuerySet[Run]) -> tables.Table:
+    rows = runs.select_related("job__user", "job__cluster").order_by("-card_hours", "-id")
+    return show(request, RunTable(request, rows), "runs")

@@ -1,0 +1,68 @@
+"""The ledger, as one user may read it."""
+
+from collections.abc import Collection
+
+import django_tables2 as tables
+from django.db.models import F, OuterRef, QuerySet, Subquery
+from django.http import HttpRequest
+from django.urls import reverse
+
+from budgets.models import Entry, Line, TreeNode
+from common.tables import NumberColumn, TimeColumn, show
+from dashboards.links import link
+from engine.units import HOUR_S
+from people.access import user_of
+
+SUPPLY = "The site's supply"
+HIDDEN = "Another budget"
+
+
+class SideColumn(tables.Column):
+    """One side of an entry, named only if the user may see it. It does not sort, as an order would hint at names."""
+
+    def __init__(self, verbose_name: str) -> None:
+        super().__init__(verbose_name, orderable=False, empty_values=())
+
+    def render(self, value: int | None, record: Entry, table: "LedgerTable") -> str:
+        text = self.value(value, table)
+        return link(f"{reverse('budget', args=[value])}?period={record.period}", text) if value in table.paths else text
+
+    def value(self, value: int | None, table: "LedgerTable") -> str:
+        return SUPPLY if value is None else table.paths.get(value, HIDDEN)
+
+
+class LedgerTable(tables.Table):
+    paths: dict[int, str]
+
+    at_s = TimeColumn("When", order_by=("at_s", "id"))
+    period = tables.Column()
+    kind = tables.Column(attrs={"td": {"class": "time"}})
+    source_id = SideColumn("From")
+    target_id = SideColumn("To")
+    gpu_hours = NumberColumn("GPU-hours")
+    window = tables.Column("Window", accessor="first_day", default="", attrs={"td": {"class": "time"}})
+    actor = tables.Column("By", order_by="actor__username", default="a command")
+    reason = tables.Column(orderable=False, attrs={"td": {"class": "prose"}})
+
+    class Meta:
+        empty_text = "No grants or transfers."
+
+    def render_window(self, record: Entry) -> str:
+        return f"{record.first_day} to {record.last_day}"
+
+
+def entries_of(node_ids: Collection[int]) -> QuerySet[Entry]:
+    return Entry.objects.filter(pk__in=Line.objects.filter(node__in=node_ids).values("entry"))
+
+
+def ledger_table(request: HttpRequest, entries: QuerySet[Entry], *, per_page: int = 50) -> tables.Table:
+    lines = Line.objects.filter(entry=OuterRef("pk"))
+    given, received = lines.filter(gpu_seconds__lt=0)[:1], lines.filter(gpu_seconds__gt=0)
+    rows = entries.select_related("actor").annotate(
+        source_id=Subquery(given.values("node_id")),
+        target_id=Subquery(received.values("node_id")[:1]),
+        gpu_hours=Subquery(received.values(hours=F("gpu_seconds") / float(HOUR_S))[:1]),
+    )
+    table = LedgerTable(rows)
+    table.paths = dict(TreeNode.objects.visible_to(user_of(request)).values_list("pk", "path"))
+    return show(request, table, "ledger", per_page=per_page)

@@ -1,0 +1,93 @@
+"""The page of one project or portfolio, or of Unassigned."""
+
+from typing import Any
+
+from django.db.models import Exists, OuterRef
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from budgets.access import has_role, holders
+from budgets.balances import Balance, balances
+from budgets.models import AccountMapping, Role, TreeNode
+from budgets.views.lookup import period_picker, visible_node
+from budgets.views.members import member_table
+from dashboards.burndown import burn_down
+from dashboards.charts.burndown import burndown_figure
+from dashboards.filters import alive_in
+from dashboards.horizon import Horizon
+from dashboards.standing import Standing, standings
+from dashboards.tables.jobs import job_table
+from dashboards.tables.ledger import entries_of, ledger_table
+from dashboards.tables.usage import day_table, usage_table
+from dashboards.views.parts import breakdown, owns_anything, shown_quarter
+from engine.units import CARD
+from people.access import user_of
+from people.models import User
+from scheduler_bridge.models import Job
+
+SHORT_TABLE = 10
+
+
+def budget(request: HttpRequest, pk: int) -> HttpResponse:
+    user, node, quarter = user_of(request), visible_node(request, pk), shown_quarter(request)
+    horizon = Horizon.of(quarter)
+    balance = balances(quarter, user).get(pk) or Balance(node, horizon.elapsed)  # Unassigned is left out if empty.
+    [standing] = standings([balance], horizon)
+    node_ids = [below.node.pk for below in standing.walk()]
+    jobs = Job.objects.filter(alive_in(quarter), project__in=node_ids)
+    context: dict[str, Any] = {
+        "node": node,
+        "horizon": horizon,
+        "total": standing.balance,
+        "card_seconds": balance.part_seconds / CARD,
+        "jobs": job_table(request, jobs, per_page=SHORT_TABLE, exclude=[] if standing.children else ["project"]),
+        **period_picker(request, quarter),
+    }
+    if node.kind == TreeNode.Kind.UNASSIGNED:
+        context["accounts"] = usage_table(request, standing, "account", per_page=25, assignable=owns_anything(user))
+        return render(request, "dashboards/unassigned.html", context)
+
+    entries = entries_of(node_ids).filter(period=str(quarter))
+    context |= {
+        "crumbs": _crumbs(user, node),
+        "usage": {by: usage_table(request, standing, by) for by in ("user", "model", "account", "cluster")},
+        "ledger": ledger_table(request, entries, per_page=SHORT_TABLE),
+        "members": member_table(request, node, per_page=SHORT_TABLE),
+        "accounts": _accounts(node),
+        **_burn_down(request, standing),
+        **_rights(user, node),
+    }
+    if standing.children:
+        context |= breakdown(request, standing.children)
+    return render(request, "dashboards/budget.html", context)
+
+
+def _burn_down(request: HttpRequest, standing: Standing) -> dict[str, Any]:
+    burn, balance = burn_down(standing), standing.balance
+    return {
+        "outlook": standing.outlook,
+        "overspent": max(0, -balance.remaining),
+        "spent_on": burn.spent_on,
+        "burndown": burndown_figure(burn, standing.node.pk) if balance.budget or balance.used else None,
+        "days": day_table(request, burn, standing.node.pk),
+    }
+
+
+def _rights(user: User, node: TreeNode) -> dict[str, Any]:
+    return {
+        "is_owner": has_role(user, Role.OWNER, node),
+        "is_lead": has_role(user, Role.LEAD, node),
+        "can_move": has_role(user, Role.OWNER, node.parent) if node.parent else user.is_superuser,
+        "funders": holders(node.parent or node, Role.OWNER, inherited=True)[:3],
+    }
+
+
+def _crumbs(user: User, node: TreeNode) -> list[tuple[str, str | None]]:
+    """The portfolios above, with a link to those that the user may open."""
+    visible = set(TreeNode.objects.visible_to(user).above(node).values_list("pk", flat=True))
+    return [(a.name, a.get_absolute_url() if a.pk in visible else None) for a in TreeNode.objects.above(node)]
+
+
+def _accounts(node: TreeNode) -> list[str]:
+    later = AccountMapping.objects.filter(account=OuterRef("account"), since_s__gt=OuterRef("since_s"))
+    return list(node.mappings.exclude(Exists(later)).order_by("account__key").values_list("account__name", flat=True))

@@ -1,0 +1,56 @@
+"""What the portfolio and a budget's page have in common."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import Max
+from django.http import HttpRequest
+
+from budgets.models import DailyUsage, Entry, Role, TreeNode
+from budgets.quarters import Quarter
+from budgets.views.lookup import quarter_in_query
+from dashboards.charts.treemap import treemap_figure
+from dashboards.standing import Standing
+from dashboards.tables.tree import by_urgency, project_table, tree_table
+from people.models import User
+
+
+def shown_quarter(request: HttpRequest) -> Quarter:
+    """The one in the URL, or the current one. If that is empty, as after importing old jobs, the last one used."""
+    quarter = quarter_in_query(request)
+    if request.GET.get("period") or Entry.objects.filter(period=str(quarter)).exists():
+        return quarter
+    last_day = DailyUsage.objects.filter(day__lte=quarter.last_day).aggregate(last=Max("day"))["last"]
+    return Quarter.containing(last_day) if last_day else quarter
+
+
+def breakdown(request: HttpRequest, roots: Sequence[Standing]) -> dict[str, Any]:
+    """The context of `dashboards/parts/breakdown.html`."""
+    projects = [standing for root in roots for standing in root.walk() if standing.is_project]
+    short = by_urgency([standing for standing in projects if standing.needs_attention])
+    view, text = request.GET.get("view", ""), request.GET.get("q", "").strip()
+    if text or view in ("projects", "short"):
+        view = "short" if view == "short" else "projects"
+        listed = short if view == "short" else projects
+        table = project_table(request, [s for s in listed if text.casefold() in s.balance.path.casefold()])
+    else:
+        view, table = "", tree_table(request, roots)
+    return {
+        "tree": table,
+        "treemap": treemap_figure(roots),
+        "view": view,
+        "text": text,
+        "project_count": len(projects),
+        "short_count": len(short),
+    }
+
+
+def owns_anything(user: User, kind: str | None = None) -> bool:
+    owned = user.memberships.filter(role=Role.OWNER)
+    return user.is_superuser or (owned.filter(node__kind=kind) if kind else owned).exists()
+
+
+def leads_the_lab(user: User) -> bool:
+    """Those who answer for the whole supply, and so may know how much of it is promised."""
+    top_level = user.memberships.filter(role=Role.OWNER, node__parent=None, node__kind=TreeNode.Kind.PORTFOLIO)
+    return user.sees_everything or top_level.exists()
