@@ -48,6 +48,7 @@ class Policy:
     interactive_idle_s: int = 30 * MINUTE_S
     lane_grace_s: int = 30
     lane_reserve: float = 0.02
+    lane_overdraft: float = 0.01
     lane_jobs_of_unknown_users: int = 8
     turns_per_card: int = 1
     short_job_s: int = 15 * MINUTE_S

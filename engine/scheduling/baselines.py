@@ -1,44 +1,64 @@
 """The policies that `fairshare` is compared with. They have no lane, reservations or exemptions."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from heapq import heapify, heappop, heappush
 from math import ceil
 
 from engine.actions import Cause
 from engine.policy import PolicyName
-from engine.scheduling.entries import Entry, Holder
-from engine.scheduling.eviction import carry_out, find_eviction, harm, unfunded_only
+from engine.scheduling.accounts import Account
+from engine.scheduling.entries import FOREVER_S, Entry, Holder
+from engine.scheduling.eviction import carry_out, find_eviction, harm
 from engine.scheduling.hardware import FREE, UNFUNDED
 from engine.scheduling.placement import find_free
+from engine.scheduling.shapes import Shape
 from engine.scheduling.state import State
 from engine.units import CARD
 
 
-def schedule_baseline(state: State, review: bool) -> None:
-    """Offer cards to the first job of each project and shape, in one order for the whole site."""
-    hardware, name = state.hardware, state.policy.name
-    level = UNFUNDED if name == PolicyName.PRIORITY else FREE
-    shapes, accounts = state.queue.that_may_fit(hardware, level, hardware.everything)
-    if not shapes:
-        return
-    if name == PolicyName.FIFO:  # A job that does not fit matters too: it blocks the rest.
-        shapes, accounts = set(state.queue.accounts_by_shape), state.queue.accounts
-    line = [(q[0].key, q[0]) for account in accounts for shape, q in account.queues.items() if shape in shapes]
-    heapify(line)
-    preemptible: dict[int, int] = {}  # Machines, by the priority of the preemptible runs on them.
-    if name == PolicyName.PRIORITY and (review or state.arrivals):
-        for holder in state.running.values():
-            if holder.level == UNFUNDED:
-                preemptible[holder.entry.key[0]] = preemptible.get(holder.entry.key[0], 0) | holder.mask
+def schedule_fifo(state: State, review: bool) -> None:
+    """Strictly by arrival: a job that does not fit blocks every machine that it could use."""
+    hardware = state.hardware
     allowed = hardware.everything
-    while line and (hardware.at_least[level][1] | hardware.sliced) & allowed:
-        entry = heappop(line)[1]
-        if not entry.account.within_cap(entry.shape.parts) or (name == PolicyName.QUOTA and over_quota(entry)):
-            continue
-        if _start(state, entry, allowed, review, preemptible):
-            if queue := entry.account.queues.get(entry.shape):
-                heappush(line, (queue[0].key, queue[0]))
-        elif name == PolicyName.FIFO:
+    while (hardware.at_least[FREE][1] | hardware.sliced) & allowed:
+        entry = state.queue.oldest(allowed)
+        if entry is None:
+            return
+        if not _start_on_free_cards(state, entry, allowed):
             allowed &= ~entry.shape.mask
+
+
+def schedule_quota(state: State, review: bool) -> None:
+    """By arrival, passing over jobs that do not fit or would take their team over its share."""
+    shapes, accounts = state.queue.that_may_fit(state.hardware, FREE, state.hardware.everything)
+    under_share = [account for account in accounts if account.held < account.share]
+    for entry in _in_order(state, _heads(under_share, shapes), FREE):
+        if not over_quota(entry):
+            _start_on_free_cards(state, entry, state.hardware.everything)
+
+
+def schedule_priority(state: State, review: bool) -> None:
+    """By inflated priority. A job preempts what is preemptible if it outranks it, or is not preemptible itself."""
+    hardware = state.hardware
+    shapes, accounts = state.queue.that_may_fit(hardware, FREE, hardware.everything)
+    for entry in _in_order(state, _heads(accounts, shapes), FREE):
+        _start_on_free_cards(state, entry, hardware.everything)
+    if review:
+        shapes, accounts = state.queue.that_may_fit(hardware, UNFUNDED, hardware.everything)
+        claimants = _heads(accounts, shapes)
+    else:
+        claimants = [entry for entry in state.arrivals if entry.account.queues.get(entry.shape, [None])[0] is entry]
+    if not claimants:
+        return
+    preemptible: dict[int, int] = defaultdict(int)  # Machines, by the negated priority of preemptible runs on them.
+    for holder in state.running.values():
+        if holder.level == UNFUNDED:
+            preemptible[holder.entry.key[0]] |= holder.mask
+    lowest = max(preemptible, default=-FOREVER_S)
+    claimants = [entry for entry in claimants if entry.key[0] < lowest or would_fund(state, entry)]
+    for entry in _in_order(state, claimants, UNFUNDED):
+        _preempt_by_priority(state, entry, preemptible)
 
 
 def over_quota(entry: Entry) -> bool:
@@ -55,28 +75,43 @@ def would_fund(state: State, entry: Entry) -> bool:
     return True
 
 
-def _start(state: State, entry: Entry, allowed: int, review: bool, preemptible: dict[int, int]) -> bool:
-    shape, funded = entry.shape, would_fund(state, entry)
-    if shape.may_fit(state.hardware, FREE, allowed) and (
-        places := find_free(state.hardware, state.placer, shape, allowed)
-    ):
-        state.start(entry, places, funded, Cause.IN_ORDER)
-        return True
-    if state.policy.name != PolicyName.PRIORITY or not (review or entry.job.submit_s == state.now_s):
+def _heads(accounts: Iterable[Account], shapes: set[Shape]) -> list[Entry]:
+    return [queue[0] for account in accounts for shape, queue in account.queues.items() if shape in shapes]
+
+
+def _in_order(state: State, heads: list[Entry], level: int) -> Iterator[Entry]:
+    """Yield jobs while cards are left. The next of a project and shape follows only if the one before it got cards."""
+    line = [(entry.key, entry) for entry in heads]
+    heapify(line)
+    while line and (state.hardware.at_least[level][1] or state.hardware.sliced):
+        entry = heappop(line)[1]
+        if entry.account.within_cap(entry.shape.parts):
+            yield entry
+            queue = entry.account.queues.get(entry.shape)
+            if queue and queue[0] is not entry:
+                heappush(line, (queue[0].key, queue[0]))
+
+
+def _start_on_free_cards(state: State, entry: Entry, allowed: int) -> bool:
+    if not entry.shape.may_fit(state.hardware, FREE, allowed):
         return False
+    if places := find_free(state.hardware, state.placer, entry.shape, allowed):
+        state.start(entry, places, would_fund(state, entry), Cause.IN_ORDER)
+    return places is not None
 
-    def outranked(holder: Holder) -> float | None:
-        return harm(holder) if holder.entry.key[0] > entry.key[0] else None
 
-    if not funded:
-        outranked_on = 0
-        for level, mask in preemptible.items():
-            if level > entry.key[0]:
-                outranked_on |= mask
-        if not outranked_on:
-            return False
-        allowed &= outranked_on | state.hardware.at_least[FREE][1]
-    eviction = find_eviction(state, shape, UNFUNDED, allowed, unfunded_only if funded else outranked)
-    if eviction:
+def _preempt_by_priority(state: State, entry: Entry, preemptible: dict[int, int]) -> None:
+    funded, allowed = would_fund(state, entry), state.hardware.at_least[FREE][1]
+    outranked = [mask for level, mask in preemptible.items() if funded or level > entry.key[0]]
+    for mask in outranked:
+        allowed |= mask
+
+    def price(holder: Holder) -> float | None:
+        return harm(holder) if funded or holder.entry.key[0] > entry.key[0] else None
+
+    if not funded and len(outranked) < len(preemptible) and entry.shape.cards >= state.hardware.largest:
+        for level, mask in preemptible.items():  # It needs whole nodes, so one run that it cannot move rules one out.
+            if level <= entry.key[0]:
+                allowed &= ~mask
+    if outranked and (eviction := find_eviction(state, entry.shape, UNFUNDED, allowed, price)):
         carry_out(state, entry, eviction, funded, Cause.LOWER_PRIORITY, state.policy.grace_s)
-    return eviction is not None

@@ -1,19 +1,32 @@
 """When one project has a better claim than another to cards whose protection has ended."""
 
 from collections.abc import Iterable
+from operator import itemgetter
 
 from engine.policy import Policy
 from engine.scheduling.accounts import NOT_BEHIND, Account
 from engine.scheduling.entries import by_line
 
 
-def weaker_claims(claimant: Account, others: Iterable[Account], policy: Policy) -> dict[Account, float]:
-    """The projects that must yield to the claimant, each with a price from 1 (furthest over its share) to 2."""
-    # Past usage moves slowly. Without a look at the present, a claimant would strip the others bare.
-    least_load = claimant.load() * (1 + policy.preemption_margin)
-    weaker = [other for other in others if other.load() > least_load and _yields(other, claimant, policy)]
-    weaker.sort(key=by_line, reverse=True)
-    return {account: 1 + index / len(weaker) for index, account in enumerate(weaker)}
+class Claims:
+    """Compares claimants with a set of projects that hold cards. Valid until holdings change."""
+
+    def __init__(self, holders: Iterable[Account], policy: Policy) -> None:
+        self._policy = policy
+        self._by_load = sorted([(account.load(), account) for account in holders], key=itemgetter(0), reverse=True)
+
+    def weaker_than(self, claimant: Account) -> dict[Account, float]:
+        """The projects that must yield to the claimant, each with a price from 1 (furthest over its share) to 2."""
+        # Past usage moves slowly. Without a look at the present, a claimant would strip the others bare.
+        least_load = claimant.load() * (1 + self._policy.preemption_margin)
+        weaker = []
+        for load, holder in self._by_load:
+            if load <= least_load:
+                break
+            if _yields(holder, claimant, self._policy):
+                weaker.append(holder)
+        weaker.sort(key=by_line, reverse=True)
+        return {account: 1 + index / len(weaker) for index, account in enumerate(weaker)}
 
 
 def _yields(holder: Account, claimant: Account, policy: Policy) -> bool:

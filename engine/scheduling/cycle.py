@@ -2,15 +2,15 @@
 
 from engine.actions import Action
 from engine.policy import PolicyName
-from engine.scheduling.baselines import schedule_baseline
+from engine.scheduling.baselines import schedule_fifo, schedule_priority, schedule_quota
 from engine.scheduling.fairshare import schedule_fairshare
 from engine.scheduling.state import State
 from engine.scheduling.upkeep import empty_cordoned_nodes, keep_promises
 
 SCHEDULERS = {
-    PolicyName.FIFO: schedule_baseline,
-    PolicyName.PRIORITY: schedule_baseline,
-    PolicyName.QUOTA: schedule_baseline,
+    PolicyName.FIFO: schedule_fifo,
+    PolicyName.PRIORITY: schedule_priority,
+    PolicyName.QUOTA: schedule_quota,
     PolicyName.FAIRSHARE: schedule_fairshare,
 }
 

@@ -26,6 +26,13 @@ def lane_is_open(state: State, entry: Entry) -> bool:
     return state.lane_turns[entry.lane] < (1 if entry.job.user else state.policy.lane_jobs_of_unknown_users)
 
 
+def may_overdraw(state: State, entry: Entry) -> bool:
+    """A project that borrows can still debug on a spent budget, or its people would park jobs instead."""
+    account = entry.account
+    overdraft = state.policy.lane_overdraft * account.node.budget
+    return account.borrows and overdraft > 0 and account.balance > -overdraft and lane_is_open(state, entry)
+
+
 def _serve(state: State, entry: Entry, review: bool) -> bool:
     account, shape, policy, now_s = entry.account, entry.shape, state.policy, state.now_s
     exempt = bool(entry.serving_cap or entry.flagship)
@@ -33,7 +40,7 @@ def _serve(state: State, entry: Entry, review: bool) -> bool:
         return False
     if entry.serving_cap and account.serving_parts + shape.parts > entry.serving_cap:
         return False
-    funded = entry.always_charged or account.can_fund(now_s)
+    funded = entry.always_charged or account.can_fund(now_s) or may_overdraw(state, entry)
     if not (funded or account.borrows):
         return False
     cause, grace_s = (Cause.EXEMPTION, policy.grace_s) if exempt else (Cause.LANE, policy.lane_grace_s)
@@ -51,7 +58,7 @@ def _serve(state: State, entry: Entry, review: bool) -> bool:
             carry_out(state, entry, eviction, funded, cause, grace_s)
             return True
     if review and exempt and funded and entry.job.id not in state.reservations:
-        reserve(state, entry, set(state.accounts.projects))
+        reserve(state, entry)
     return False
 
 

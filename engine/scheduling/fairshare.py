@@ -2,8 +2,8 @@
 
 from engine.actions import Cause
 from engine.scheduling.accounts import Account
-from engine.scheduling.claims import weaker_claims
-from engine.scheduling.entries import Entry, Holder, by_key, by_line
+from engine.scheduling.claims import Claims
+from engine.scheduling.entries import FOREVER_S, Entry, Holder, by_key, by_line
 from engine.scheduling.eviction import carry_out, find_eviction, harm, unfunded_only
 from engine.scheduling.express import serve_express
 from engine.scheduling.hardware import UNFUNDED, UNPROTECTED
@@ -31,74 +31,95 @@ class _FundedPass:
     def __init__(self, state: State, review: bool) -> None:
         self.state = state
         self.review = review
-        self.stuck: set[Account] = set()
         self.no_room: set[tuple[Shape, int]] = set()
         self.outranked = 0  # The machines that a job further up the line could use.
+        self.claims: Claims | None = None
+        self.shapes: set[Shape] = set()  # Those that may fit on free and unfunded cards.
 
     def run(self) -> None:
         state, now_s = self.state, self.state.now_s
-        while True:
-            shapes, accounts = state.queue.that_may_fit(state.hardware, UNFUNDED, state.unreserved(now_s))
-            if self.review:
-                accounts = state.queue.accounts
-            elif state.arrivals:
-                accounts.update(entry.account for entry in state.arrivals if entry.account.held < entry.account.share)
-            for account in sorted(accounts - self.stuck, key=by_line):
-                if account.can_fund(now_s) and self._serve(account, shapes):
-                    break  # That changed the order.
-                self.stuck.add(account)
+        accounts = self._survey()
+        if self.review:
+            accounts = state.queue.accounts
+        elif state.arrivals:
+            accounts.update(entry.account for entry in state.arrivals if entry.account.held < entry.account.share)
+        line = sorted(accounts, key=by_line, reverse=True)
+        while line and (self.shapes or self.review or state.arrivals):
+            if line[-1].can_fund(now_s) and self._serve(line[-1]):
+                self.claims = None
+                line.sort(key=by_line, reverse=True)
+                if not (state.hardware.at_least[UNFUNDED][1] or state.hardware.sliced):
+                    self.shapes.clear()
             else:
-                return
+                line.pop()
 
-    def _serve(self, account: Account, shapes: set[Shape]) -> bool:
+    def _survey(self) -> set[Account]:
+        """Note the shapes worth trying, and return the projects that wait with one."""
+        state, hardware = self.state, self.state.hardware
+        # Between reviews, reserved nodes are left to the backfill step.
+        allowed = state.unreserved(state.now_s if self.review else FOREVER_S)
+        self.shapes, accounts = state.queue.that_may_fit(hardware, UNFUNDED, allowed, keep_reserve=True)
+        return accounts
+
+    def _serve(self, account: Account) -> bool:
         """Find cards for one job of the project. Only its first job may take them from funded runs."""
-        heads = [q[0] for shape, q in account.queues.items() if not shape.unfunded and account.within_cap(shape.parts)]
-        heads.sort(key=by_key)
-        for entry in heads:
-            if entry.shape in shapes and self._take_spare(entry):
-                return True
-            if entry is heads[0] and (self.review or entry.job.submit_s == self.state.now_s) and self._claim(entry):
-                return True
-        return False
+        heads = [queue[0] for shape, queue in account.queues.items() if not shape.unfunded]
+        if account.capped:
+            heads = [entry for entry in heads if account.within_cap(entry.shape.parts)]
+        if not heads:
+            return False
+        first, shapes = min(heads, key=by_key), self.shapes
+        if first.shape in shapes and self._take_spare(first):
+            return True
+        if (self.review or first.job.submit_s == self.state.now_s) and self._claim(first):
+            return True
+        if not shapes:
+            return False
+        later = sorted([entry for entry in heads if entry.shape in shapes and entry is not first], key=by_key)
+        return any(self._take_spare(entry) for entry in later)
 
     def _allowed(self, entry: Entry) -> int:
-        state, shape = self.state, entry.shape
-        allowed = state.unreserved(state.now_s + entry.hold_s, entry.job.id)
-        # A multi-node job may dip into the lane's reserve: a few cards must not keep it waiting.
-        if shape.cards <= state.hardware.largest:
-            allowed &= state.hardware.outside_reserve(shape.cards)
-        return allowed
+        state = self.state
+        unreserved = state.unreserved(state.now_s + entry.hold_s, entry.job.id)
+        return unreserved & state.hardware.outside_reserve(entry.shape.cards)
 
     def _take_spare(self, entry: Entry) -> bool:
         """Start on free cards, or on those of unfunded runs."""
         state, shape, allowed = self.state, entry.shape, self._allowed(entry)
-        if (shape, allowed) in self.no_room or not shape.may_fit(state.hardware, UNFUNDED, allowed):
+        if (shape, allowed) in self.no_room:
             return False
-        if places := find_free(state.hardware, state.placer, shape, allowed):
-            state.start(entry, places, True, Cause.IN_ORDER)
-        elif eviction := find_eviction(state, shape, UNFUNDED, allowed, unfunded_only):
-            carry_out(state, entry, eviction, True, Cause.UNFUNDED, state.policy.grace_s)
-        else:
-            self.no_room.add((shape, allowed))
-            return False
-        return True
+        if shape.may_fit(state.hardware, UNFUNDED, allowed):
+            if places := find_free(state.hardware, state.placer, shape, allowed):
+                state.start(entry, places, True, Cause.IN_ORDER)
+                return True
+            if eviction := find_eviction(state, shape, UNFUNDED, allowed, unfunded_only):
+                carry_out(state, entry, eviction, True, Cause.UNFUNDED, state.policy.grace_s)
+                return True
+        self.no_room.add((shape, allowed))
+        if not shape.may_fit(state.hardware, UNFUNDED, shape.mask):
+            self.shapes.discard(shape)
+        return False
 
     def _claim(self, entry: Entry) -> bool:
         """Preempt runs past their protection; failing that, the first job in line reserves."""
         state, shape = self.state, entry.shape
-        allowed = self._allowed(entry)
-        if state.preemptions_left > 0 and shape.may_fit(state.hardware, UNPROTECTED, allowed):
-            prices = weaker_claims(entry.account, state.with_unprotected_runs, state.policy)
-            if prices and self._preempt(entry, allowed, prices):
+        if state.preemptions_left > 0:
+            self.claims = self.claims or Claims(state.with_unprotected_runs, state.policy)
+            prices = self.claims.weaker_than(entry.account)
+            if prices and self._preempt(entry, prices):
+                self.no_room.clear()  # A large victim leaves more cards than were needed.
+                self._survey()
                 return True
         if self.review and shape.mask & ~self.outranked:
             self.outranked |= shape.mask
             if shape.cards > 1 and entry.job.id not in state.reservations:
-                reserve(state, entry, weaker_claims(entry.account, state.accounts.projects, state.policy))
+                reserve(state, entry)
         return False
 
-    def _preempt(self, entry: Entry, allowed: int, prices: dict[Account, float]) -> bool:
-        state = self.state
+    def _preempt(self, entry: Entry, prices: dict[Account, float]) -> bool:
+        state, allowed = self.state, self._allowed(entry)
+        if not entry.shape.may_fit(state.hardware, UNPROTECTED, allowed):
+            return False
         yielding = firm = 0
         for account in state.with_unprotected_runs:
             if account in prices:

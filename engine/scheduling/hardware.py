@@ -145,6 +145,8 @@ class Hardware:
 
     def outside_reserve(self, cards: int) -> int:
         """The machines whose zone can protect this many more cards and still keep the lane's reserve."""
+        if cards > self.largest:  # A few cards must not keep a multi-node job waiting.
+            return self.everything
         mask = 0
         for zone in self.zones:
             if zone.protected + cards <= zone.protected_limit or not zone.protected:

@@ -7,7 +7,7 @@ from engine.policy import PolicyName
 from engine.scheduling.accounts import INFINITY, NOT_BEHIND, Account
 from engine.scheduling.baselines import would_fund
 from engine.scheduling.entries import Entry, by_key
-from engine.scheduling.express import lane_is_open
+from engine.scheduling.express import lane_is_open, may_overdraw
 from engine.scheduling.state import State
 
 
@@ -16,7 +16,9 @@ def is_funded(state: State, entry: Entry) -> bool:
         return promise.funded
     if state.policy.name != PolicyName.FAIRSHARE:
         return would_fund(state, entry)
-    return entry.always_charged or (not entry.shape.unfunded and entry.account.can_fund(state.now_s))
+    if entry.shape.unfunded:
+        return False
+    return entry.always_charged or entry.account.can_fund(state.now_s) or may_overdraw(state, entry)
 
 
 def queue_order(state: State) -> list[Entry]:

@@ -16,6 +16,7 @@ class Queue:
         self.accounts_by_shape: dict[Shape, set[Account]] = {}
         self.accounts: set[Account] = set()
         self.holds: dict[int, int] = {}  # How many jobs have each `hold_s`.
+        self._heads: list[Entry] | None = None  # Kept for `oldest` until the first job of some list changes.
         self.express: dict[object, list[Entry]] = {}  # Lane, serving and flagship jobs. Only the first of a list runs.
 
     def add(self, entry: Entry) -> None:
@@ -31,6 +32,8 @@ class Queue:
             account.queues[shape] = [entry]
             self.accounts_by_shape.setdefault(shape, set()).add(account)
             self.accounts.add(account)
+        if account.queues[shape][0] is entry:
+            self._heads = None
 
     def remove(self, entry: Entry) -> None:
         self.holds[entry.hold_s] -= 1
@@ -39,6 +42,7 @@ class Queue:
         if express := _express_key(entry):
             _remove(self.express, express, entry)
         account, shape = entry.account, entry.shape
+        self._heads = None
         if entry.serving_cap or not _remove(account.queues, shape, entry):
             return
         self.accounts_by_shape[shape].remove(account)
@@ -47,13 +51,25 @@ class Queue:
         if not account.queues:
             self.accounts.remove(account)
 
-    def that_may_fit(self, hardware: Hardware, level: int, allowed: int) -> tuple[set[Shape], set[Account]]:
+    def oldest(self, allowed: int) -> Entry | None:
+        """The first job that could use one of these machines, and that no cap holds back."""
+        if self._heads is None:
+            self._heads = sorted(
+                [queue[0] for account in self.accounts for queue in account.queues.values()], key=by_key
+            )
+        return next((e for e in self._heads if e.shape.mask & allowed and e.account.within_cap(e.shape.parts)), None)
+
+    def that_may_fit(
+        self, hardware: Hardware, level: int, allowed: int, keep_reserve: bool = False
+    ) -> tuple[set[Shape], set[Account]]:
         """The shapes that pass the quick test, and the projects that wait with one."""
         shapes: set[Shape] = set()
         accounts: set[Account] = set()
         if (hardware.at_least[level][1] | hardware.sliced) & allowed:
             for shape, waiting in self.accounts_by_shape.items():
-                if shape.may_fit(hardware, level, allowed):
+                if shape.may_fit(hardware, level, allowed) and (
+                    not keep_reserve or shape.mask & hardware.outside_reserve(shape.cards)
+                ):
                     shapes.add(shape)
                     accounts |= waiting
         return shapes, accounts

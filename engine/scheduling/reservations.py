@@ -4,6 +4,7 @@ from collections.abc import Container
 
 from engine.actions import Cause
 from engine.scheduling.accounts import Account
+from engine.scheduling.claims import Claims
 from engine.scheduling.entries import FOREVER_S, Entry, Holder
 from engine.scheduling.eviction import anyone, carry_out, find_eviction, harm
 from engine.scheduling.hardware import PROTECTED, UNFUNDED, UNPROTECTED, Machine
@@ -11,13 +12,18 @@ from engine.scheduling.placement import find_free
 from engine.scheduling.state import State
 
 
-def reserve(state: State, entry: Entry, weaker: Container[Account]) -> None:
-    """Reserve nodes for the job if some can be cleared. `weaker` are the projects that must yield to it."""
+def reserve(state: State, entry: Entry) -> None:
+    """Reserve nodes for the job if some can be cleared."""
     allowed = state.unreserved(FOREVER_S)
     if not entry.flagship:
         for zone in state.hardware.zones:
             if sum(bool(mask & zone.mask) for mask, _ in state.reservations.values()) >= state.policy.reservations:
                 allowed &= ~zone.mask
+    if not allowed & entry.shape.mask:
+        return
+    weaker: Container[Account] = set(state.accounts.projects)
+    if not (entry.flagship or entry.serving_cap):
+        weaker = Claims(state.accounts.projects, state.policy).weaker_than(entry.account)
     best = (FOREVER_S, 0.0, 0)
     for layout in entry.shape.layouts:
         start_s, cost, chosen = 0, 0.0, 0
@@ -44,12 +50,20 @@ def honour_reservations(state: State) -> None:
         over_cap = entry.serving_cap and entry.account.serving_parts + entry.shape.parts > entry.serving_cap
         if not funded or overdue or over_cap or not entry.account.within_cap(entry.shape.parts):
             del state.reservations[job_id]
-        elif entry.shape.may_fit(state.hardware, UNPROTECTED if now_s >= expected_start_s else UNFUNDED, mask):
-            level = UNPROTECTED if now_s >= expected_start_s else UNFUNDED
-            if places := find_free(state.hardware, state.placer, entry.shape, mask):
-                state.start(entry, places, True, Cause.RESERVATION)
-            elif eviction := find_eviction(state, entry.shape, level, mask, anyone):
-                carry_out(state, entry, eviction, True, Cause.RESERVATION, policy.grace_s)
+        elif not _claim(state, entry, UNFUNDED, state.unreserved(FOREVER_S, job_id)) and now_s >= expected_start_s:
+            _claim(state, entry, UNPROTECTED, mask)
+
+
+def _claim(state: State, entry: Entry, level: int, allowed: int) -> bool:
+    if not entry.shape.may_fit(state.hardware, level, allowed):
+        return False
+    if places := find_free(state.hardware, state.placer, entry.shape, allowed):
+        state.start(entry, places, True, Cause.RESERVATION)
+    elif eviction := find_eviction(state, entry.shape, level, allowed, anyone):
+        carry_out(state, entry, eviction, True, Cause.RESERVATION, state.policy.grace_s)
+    else:
+        return False
+    return True
 
 
 def _clearing(

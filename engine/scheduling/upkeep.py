@@ -64,7 +64,7 @@ def update_funding(state: State) -> None:
 def _may_protect(state: State, holder: Holder) -> bool:
     entry = holder.entry
     allowed = state.unreserved(state.now_s + entry.hold_s)
-    if not entry.lane and len(holder.places) == 1:
+    if not entry.lane:
         allowed &= state.hardware.outside_reserve(entry.shape.cards)
     return holder.mask & allowed == holder.mask and holder.started_at_s < state.now_s
 
