@@ -81,7 +81,7 @@ class _FundedPass:
     def _allowed(self, entry: Entry) -> int:
         state = self.state
         unreserved = state.unreserved(state.now_s + entry.hold_s, entry.job.id)
-        return unreserved & state.hardware.outside_reserve(entry.shape.cards)
+        return unreserved & state.hardware.outside_reserve(entry.shape)
 
     def _take_spare(self, entry: Entry) -> bool:
         """Start on free cards, or on those of unfunded runs."""

@@ -16,6 +16,7 @@ from engine.units import CARD
 
 if TYPE_CHECKING:
     from engine.scheduling.entries import Holder
+    from engine.scheduling.shapes import Shape
 
 # How firmly a holder keeps its cards. A search at one level may take cards from that level and those below.
 FREE, UNFUNDED, UNPROTECTED, PROTECTED = range(4)
@@ -143,11 +144,12 @@ class Hardware:
         elif self.sliced:
             self.sliced &= ~bit
 
-    def outside_reserve(self, cards: int) -> int:
-        """The machines whose zone can protect this many more cards and still keep the lane's reserve."""
+    def outside_reserve(self, shape: "Shape") -> int:
+        """The machines whose zone can protect such a job and still keep the lane's reserve."""
+        cards = shape.cards
         if cards > self.largest:  # A few cards must not keep a multi-node job waiting.
             return self.everything
-        mask = 0
+        mask = self.sliced if shape.slice_parts else 0  # Joining a shared card takes no further one.
         for zone in self.zones:
             if zone.protected + cards <= zone.protected_limit or not zone.protected:
                 mask |= zone.mask

@@ -68,7 +68,7 @@ class Queue:
         if (hardware.at_least[level][1] | hardware.sliced) & allowed:
             for shape, waiting in self.accounts_by_shape.items():
                 if shape.may_fit(hardware, level, allowed) and (
-                    not keep_reserve or shape.mask & hardware.outside_reserve(shape.cards)
+                    not keep_reserve or shape.mask & hardware.outside_reserve(shape)
                 ):
                     shapes.add(shape)
                     accounts |= waiting

@@ -65,7 +65,7 @@ def _may_protect(state: State, holder: Holder) -> bool:
     entry = holder.entry
     allowed = state.unreserved(state.now_s + entry.hold_s)
     if not entry.lane:
-        allowed &= state.hardware.outside_reserve(entry.shape.cards)
+        allowed &= state.hardware.outside_reserve(entry.shape)
     return holder.mask & allowed == holder.mask and holder.started_at_s < state.now_s
 
 

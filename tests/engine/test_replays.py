@@ -1,0 +1,34 @@
+"""Whole quarters, judged by the independent referee. benchmarks/engine_quality.py tries more seeds."""
+
+import pytest
+
+from engine.policy import Policy, PolicyName
+from engine.simulation.figures import figures
+from engine.simulation.simulate import simulate
+from tests.engine.labs import LABS
+from tests.engine.referee import SHARED, judge, missed_targets, philly
+
+pytestmark = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent: it holds the referee and the trace")
+
+
+@pytest.mark.parametrize("name", PolicyName)
+def test_philly(name, tmp_path):
+    scenario = philly()
+    replay = simulate(scenario, Policy(name=name))
+    verdict, ours = judge(scenario, replay, tmp_path), figures(scenario, replay)
+    assert verdict["first_faults"] == []
+    if name == PolicyName.FAIRSHARE:
+        assert missed_targets(verdict) == []
+
+    same = ("occupancy", "owed_delivered", "worst_charged_over_budget", "unfunded_share", "lost_to_restarts")
+    for figure in (*same, "preemptions", "completed_jobs"):
+        assert getattr(ours, figure) == pytest.approx(verdict[figure], abs=1e-4), figure
+    assert ours.worst_team == pytest.approx(verdict["owed_delivered_worst_team"], abs=1e-4)
+    for kind, waits in verdict["wait_seconds"].items():
+        assert (ours.waits_by_kind[kind].p50_s, ours.waits_by_kind[kind].p90_s) == (waits["p50"], waits["p90"])
+
+
+@pytest.mark.parametrize("lab", LABS)
+def test_fairshare_meets_its_targets_on_a_hard_lab(lab, tmp_path):
+    scenario = LABS[lab](1)
+    assert missed_targets(judge(scenario, simulate(scenario, Policy()), tmp_path)) == []
