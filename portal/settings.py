@@ -55,6 +55,7 @@ CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 GPUFOLIO_APPS = [
     "portal",
     "dashboards",
+    "scheduler_bridge.replays",
     "scheduler_bridge",
     "budgets",
     "people",

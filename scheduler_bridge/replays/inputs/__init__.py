@@ -1,0 +1,1 @@
+"""Turns files, or stored history, into the scenarios that the engine replays."""
