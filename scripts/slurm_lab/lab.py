@@ -1,0 +1,209 @@
+"""Starts and stops the lab's daemons, and runs commands as its user."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Self, TypeVar
+
+from . import config, safety
+from .safety import LabError
+
+T = TypeVar("T")
+PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+PROGRAMS = ("munged", "mariadbd", "slurmdbd", "slurmctld", "slurmd", "slurmrestd", "sbatch", "setpriv", "ss")
+PATIENCE_S = 120
+
+
+def missing_programs() -> list[str]:
+    return [name for name in PROGRAMS if not shutil.which(name, path=PATH)]
+
+
+def wait_for(condition: Callable[[], T], what: str, patience_s: float = PATIENCE_S) -> T:
+    deadline = time.monotonic() + patience_s
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise LabError(f"Gave up waiting for {what}.")
+        time.sleep(0.2)
+    return result
+
+
+class Lab:
+    """Use it in a `with`. `nodes` gives each node's GRES, as in `{"n1": "gpu:h100:4"}`."""
+
+    def __init__(self, nodes: Mapping[str, str] = config.NODES) -> None:
+        self.nodes = dict(nodes)
+        self.daemons: dict[str, subprocess.Popen[bytes]] = {}
+
+    def __enter__(self) -> Self:
+        if missing := missing_programs():
+            raise LabError(f"These programs are not installed: {', '.join(missing)}.")
+        safety.check_host_name(socket.gethostname())
+        self.user, self.rest_user = safety.unprivileged(safety.LAB_USER), safety.unprivileged(safety.REST_USER)
+        self.ports = _free_ports(["slurmdbd", "slurmctld", "slurmrestd", *self.nodes])
+        self.rest_url = f"http://127.0.0.1:{self.ports['slurmrestd']}"
+        # Not in TMPDIR, which may be closed to the lab's user, or too long a path for a socket.
+        self.folder = Path(tempfile.mkdtemp(prefix="slurm-lab-", dir="/tmp"))
+        self.conf, self.work, self.token_file = (self.folder / n for n in ("slurm.conf", "work", "private/token"))
+        try:
+            self._write_files()
+            self._start_all()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        try:
+            if "slurmctld" in self.daemons:
+                with suppress(LabError, subprocess.TimeoutExpired):
+                    self.cancel_jobs(patience_s=20)
+        finally:
+            for name in reversed(list(self.daemons)):
+                self.stop(name)
+            if pids := safety.strays(self.user, self.conf):  # Sent as the lab's user, so it can reach nobody else.
+                self.run("sh", "-c", 'kill -KILL "$@"', "kill", *map(str, pids), check=False)
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def run(self, *command: str, check: bool = True) -> str:
+        result = subprocess.run(
+            [*safety.as_user(self.user), *command],
+            env=self._environment(),
+            cwd=self.work,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_S,
+        )
+        if check and result.returncode:
+            raise LabError(f"{' '.join(command)} failed: {result.stderr}{result.stdout}")
+        return result.stdout
+
+    def cancel_jobs(self, patience_s: float = PATIENCE_S) -> None:
+        def none_left() -> bool:
+            self.run("scancel", f"--user={self.user.pw_name}", check=False)
+            return not self.run("squeue", "--noheader")
+
+        wait_for(none_left, "the jobs to end", patience_s)
+
+    def listeners(self) -> list[str]:
+        uids = {self.user.pw_uid, self.rest_user.pw_uid} - {os.geteuid()}
+        return safety.listeners([daemon.pid for daemon in self.daemons.values()], uids)
+
+    def start(self, name: str) -> None:
+        """Start a daemon, or start it again, and return when it listens."""
+        user, environment = self.user, self._environment()
+        if name == "slurmrestd":
+            user, environment["SLURM_JWT"] = self.rest_user, "daemon"
+            if user == self.user:  # Only root can give it a user of its own.
+                environment["SLURMRESTD_SECURITY"] = "disable_user_check"
+        log = self.folder / "log" / f"{name}.log"
+        with log.open("ab") as output:
+            daemon = self.daemons[name] = subprocess.Popen(
+                [*safety.as_user(user), *self._command(name)],
+                env=environment,
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+
+        def listens() -> bool:
+            if daemon.poll() is not None:
+                raise LabError(f"{name} exited with {daemon.returncode}:\n{log.read_text()[-2000:]}")
+            addresses = self.listeners()
+            safety.check_listeners(addresses)
+            if name in self.ports:
+                return any(address.endswith(f":{self.ports[name]}") for address in addresses)
+            return (self.folder / {"munged": "munge/socket", "mariadbd": "private/mariadb.socket"}[name]).exists()
+
+        try:
+            wait_for(listens, f"{name} to listen")
+        except LabError:
+            self.stop(name)
+            raise
+
+    def stop(self, name: str) -> None:
+        daemon = self.daemons.pop(name)
+        daemon.terminate()
+        try:
+            daemon.wait(20)
+        except subprocess.TimeoutExpired:
+            daemon.kill()
+            daemon.wait()
+
+    def _start_all(self) -> None:
+        for name in ("munged", "mariadbd", "slurmdbd"):
+            self.start(name)
+        self.run("sacctmgr", "--immediate", "add", "cluster", config.CLUSTER)
+        for name in ("slurmctld", *self.nodes, "slurmrestd"):
+            self.start(name)
+        wait_for(lambda: self.run("sinfo", "--noheader", "--format=%T").split() == ["idle"], "the nodes to come up")
+        self.token_file.write_text(self.run("scontrol", "token", "lifespan=86400").partition("=")[2])
+        safety.check_listeners(self.listeners())
+
+    def _command(self, name: str) -> list[str]:
+        private = self.folder / "private"
+        if name == "munged":
+            files = [f"--{kind}-file={private}/munge.{kind}" for kind in ("key", "pid", "seed")]
+            return [name, "--foreground", f"--socket={self.folder}/munge/socket", *files]
+        if name == "mariadbd":  # It has no port, and its socket lies in a folder that only the lab's user can open.
+            places = [f"--datadir={private}/mariadb", f"--socket={private}/mariadb.socket", f"--tmpdir={private}"]
+            light = ["--innodb-log-file-size=16M", "--innodb-flush-log-at-trx-commit=0", "--innodb-use-native-aio=0"]
+            return [name, "--no-defaults", "--skip-networking", "--skip-grant-tables", *places, *light]
+        if name == "slurmrestd":
+            return [name, "-a", "rest_auth/jwt", f"127.0.0.1:{self.ports[name]}"]
+        return ["slurmd", "-D", "-N", name] if name in self.nodes else [name, "-D"]
+
+    def _environment(self) -> dict[str, str]:
+        return {
+            "PATH": PATH,
+            "HOME": str(self.work),
+            "TZ": "UTC",
+            "SLURM_CONF": str(self.conf),
+            "SLURM_LAB": str(self.conf),
+            "MYSQL_UNIX_PORT": f"{self.folder}/private/mariadb.socket",
+        }
+
+    def _write_files(self) -> None:
+        folder, name = self.folder, self.user.pw_name
+        spools = [f"spool/{node}" for node in self.nodes]
+        for path in (
+            "munge",
+            "log",
+            "work",
+            "devices",
+            "spool",
+            *spools,
+            "private",
+            "private/state",
+            "private/mariadb",
+        ):
+            (folder / path).mkdir()
+        gres, devices = config.gres_conf(folder, self.nodes)
+        files = dict.fromkeys(devices, "") | {
+            self.conf: config.slurm_conf(folder, socket.gethostname().partition(".")[0], name, self.ports, self.nodes),
+            folder / "slurmdbd.conf": config.slurmdbd_conf(folder, name, self.ports["slurmdbd"]),
+            folder / "gres.conf": gres,
+            folder / "topology.conf": config.topology_conf(self.nodes),
+            folder / "private/munge.key": secrets.token_hex(64),
+            folder / "private/jwt.key": secrets.token_hex(16),
+        }
+        for file, text in files.items():
+            file.write_text(text)
+        for entry in (folder, *folder.rglob("*")):
+            secret = entry.is_relative_to(folder / "private") or entry.name == "slurmdbd.conf"
+            entry.chmod((0o755 if entry.is_dir() else 0o644) & (0o700 if secret else 0o777))
+            os.chown(entry, self.user.pw_uid, self.user.pw_gid)
+
+
+def _free_ports(names: Iterable[str]) -> dict[str, int]:
+    with ExitStack() as stack:
+        return {name: stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for name in names}
