@@ -26,6 +26,7 @@ def _admins(user: User) -> bool:
 
 MAIN: list[Link] = [
     Link("Budgets", "portfolio"),
+    Link("Clusters", "clusters"),
     Link("Jobs", "jobs"),
     Link("Ledger", "ledger"),
     Link("Rates", "rates"),

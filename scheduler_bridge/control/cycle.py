@@ -68,7 +68,6 @@ def _run(cluster: Cluster, backend: Backend, lease: Lease, accept_shrink: bool) 
     reading, doubt = read(cluster, backend, lease, accept_shrink=accept_shrink)
     if doubt:
         return CycleReport(problem=doubt)
-    update_shares(reading.at_s)
     policy = policy_of(cluster)
     snapshot = replace(
         build_snapshot(cluster),
@@ -95,6 +94,7 @@ def _run(cluster: Cluster, backend: Backend, lease: Lease, accept_shrink: bool) 
         and ActionKind.START in backend.supported_actions
     ):
         read(cluster, backend, lease)  # So that what was started shows, and is charged, at once.
+    update_shares(reading.at_s)
     if enforcing and left:
         problem = problem or f"The cap of {cluster.max_changes:,} changes a cycle held back {len(left):,} more."
     if decision.over_cordon_cap:

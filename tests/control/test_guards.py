@@ -59,12 +59,13 @@ def test_the_cap_holds_changes_back_for_the_next_cycle(lab):
     assert Run.objects.count() == 5
 
 
-def test_the_cap_never_makes_half_a_preemption(lab):
+def test_the_cap_never_makes_half_a_preemption(lab, site_clock):
     cluster = simulated_cluster()
     for _ in range(4):
         submit(cluster, "alder", gpus=2, needs={"wants_unfunded": True})
     run_cycle(cluster)
     switches.configure_cluster(actor=None, cluster=cluster, max_changes=3)
+    site_clock.advance(60)
     submit(cluster, "birch")
     assert len(run_cycle(cluster).advice) == 4
     assert not cluster.changes.filter(kind="preempt").exists()

@@ -1,0 +1,1 @@
+"""Pages of clusters and of single jobs."""

@@ -1,0 +1,82 @@
+import django_tables2 as tables
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from common.tables import NumberColumn, TimeColumn
+from common.templatetags.figures import cards, span
+from engine.units import CARD
+from scheduler_bridge.models import ChangeRecord, Job
+
+
+class QueueTable(tables.Table):
+    place = NumberColumn("Place")
+    job_id = tables.Column("Job", linkify=True)
+    project = tables.Column("Project", accessor="project__name")
+    user = tables.Column("User", accessor="user__name")
+    parts = NumberColumn("Cards")
+    would_be_funded = tables.Column("Would run")
+    submit_s = tables.Column("Since", attrs={"td": {"class": "time"}})
+    reasons = tables.Column("Why it waits", orderable=False)
+
+    class Meta:
+        empty_text = "No job that you can see is waiting."
+
+    def __init__(self, jobs: object, now_s: int) -> None:
+        super().__init__(jobs)
+        self.now_s = now_s
+
+    def render_parts(self, record: Job) -> str:
+        copies = record.needed.copies
+        asked = f"{cards(record.parts)} {record.model_names.replace('|', ' or ')}".strip()
+        return f"{copies:,} × {asked}" if copies > 1 else asked
+
+    def value_parts(self, record: Job) -> float:
+        return record.parts * record.needed.copies / CARD
+
+    def render_would_be_funded(self, value: bool) -> str:
+        return "funded" if value else "unfunded"
+
+    def render_submit_s(self, value: int) -> str:
+        return span(self.now_s - value)
+
+    def render_reasons(self, value: list[dict[str, str]]) -> str:
+        return value[0]["text"] if value else ""
+
+
+class ChangeTable(tables.Table):
+    at_s = TimeColumn("When")
+    text = tables.Column("Change", linkify=lambda record: record.job and record.job.get_absolute_url())
+    reason = tables.Column("Why", orderable=False)
+    status = tables.Column("Result")
+
+    class Meta:
+        empty_text = "gpufolio has changed nothing on this cluster."
+
+    def render_status(self, record: ChangeRecord) -> SafeString:
+        tone = "bad" if record.status == ChangeRecord.Status.FAILED else ""
+        return format_html('<span class="tag {}">{}</span> {}', tone, record.status, record.detail)
+
+    def value_status(self, record: ChangeRecord) -> str:
+        return f"{record.status} {record.detail}".strip()
+
+
+class AdviceTable(tables.Table):
+    text = tables.Column("Change")
+    reason = tables.Column("Why")
+
+    class Meta:
+        orderable = False
+        empty_text = "Nothing: the cluster is in line with the budgets."
+
+
+class ClusterTable(tables.Table):
+    name = tables.Column("Cluster", linkify=lambda record: record["url"])
+    source = tables.Column("Data from")
+    mode = tables.Column("Mode")
+    models = tables.Column("Models")
+    installed = NumberColumn("Cards")
+    healthy = NumberColumn("Healthy")
+    held = NumberColumn("Held")
+    waiting = NumberColumn("Jobs waiting")
+    age = tables.Column("Last read", orderable=False)
+    problem = tables.Column("Problem", orderable=False, attrs={"td": {"class": "warn"}}, default="")
