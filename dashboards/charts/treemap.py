@@ -27,7 +27,10 @@ def treemap_figure(roots: Sequence[Standing]) -> dict[str, Any] | None:
     tiles = _tiles(roots)
     if len(tiles) < 2:
         return None
+    if sum(not tile.parent for tile in tiles) > 1:  # Plotly would add a root of its own, in a colour of its own.
+        tiles = [Tile("all", "", "All", 0), *(tile._replace(parent=tile.parent or "all") for tile in tiles)]
     paces = sorted(tile.pace for tile in tiles if tile.pace is not None)
+    top = max(2, ceil(paces[len(paces) * 9 // 10])) if paces else 2  # A few runaways must not wash out the rest.
     marker: dict[str, Any] = {
         "colors": [NEUTRAL if tile.pace is None else round(tile.pace, 3) for tile in tiles],
         "line": {"color": "var(--surface)", "width": 1},
@@ -35,7 +38,6 @@ def treemap_figure(roots: Sequence[Standing]) -> dict[str, Any] | None:
     }
     if paces:
         bar = {"title": {"text": "Pace"}, "tickformat": ".0%", "thickness": 10, "outlinewidth": 0, "xpad": 4}
-        top = max(2, ceil(paces[len(paces) * 9 // 10]))  # A few runaways must not wash out the rest.
         marker |= {"colorscale": "Cividis", "cmin": 0, "cmax": top, "showscale": True, "colorbar": bar}
     trace = {
         "type": "treemap",
@@ -46,6 +48,7 @@ def treemap_figure(roots: Sequence[Standing]) -> dict[str, Any] | None:
         "text": ["" if tile.pace is None else percent(tile.pace) for tile in tiles],
         "hovertext": [f"<b>{plain(tile.label)}</b><br>{tile.hover}" for tile in tiles],
         "customdata": [tile.url for tile in tiles],
+        "insidetextfont": {"color": [_ink(tile.pace, top) for tile in tiles]},
         "textinfo": "label+text",
         "hovertemplate": "%{hovertext}<extra></extra>",
         "marker": marker,
@@ -54,6 +57,11 @@ def treemap_figure(roots: Sequence[Standing]) -> dict[str, Any] | None:
     }
     layout = {"margin": {"l": 0, "r": 0, "t": 0, "b": 0}, "uniformtext": {"minsize": 10, "mode": "hide"}}
     return {"data": [trace], "layout": layout}
+
+
+def _ink(pace: float | None, top: float) -> str:
+    """Plotly's own choice, a dark grey, is hard to read on the middle of Cividis."""
+    return "var(--text)" if pace is None else "#000" if pace > top / 2 else "#fff"
 
 
 def _tiles(roots: Sequence[Standing]) -> list[Tile]:

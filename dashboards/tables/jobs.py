@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from budgets.models import TreeNode
+from budgets.models.hardware import UNKNOWN_MODEL
 from common.tables import NumberColumn, TimeColumn, show
 from dashboards.links import link
 from engine.units import CARD
@@ -54,7 +55,7 @@ class JobTable(WorkTable):
     cluster = tables.Column(accessor="cluster__name", verbose_name="Cluster")
     state = tables.Column()
     cards = NumberColumn("Cards")
-    model_names = ModelColumn("Model")
+    model_names = ModelColumn("Model", default=UNKNOWN_MODEL)
     submit_s = TimeColumn("Submitted")
 
     class Meta:
@@ -67,7 +68,7 @@ class RunTable(WorkTable):
     user = tables.Column(accessor="job__user__name", verbose_name="User")
     cluster = tables.Column(accessor="job__cluster__name", verbose_name="Cluster")
     cards = NumberColumn("Cards")
-    model_names = ModelColumn("Model")
+    model_names = ModelColumn("Model", default=UNKNOWN_MODEL)
     start_s = TimeColumn("Started")
     end_s = TimeColumn("Ended")
     card_hours = NumberColumn("Card-hours")

@@ -13,7 +13,7 @@ from dashboards.links import link
 from engine.units import HOUR_S
 from people.access import user_of
 
-SUPPLY = "The site's supply"
+SUPPLY = "Site supply"
 HIDDEN = "Another budget"
 
 
@@ -40,15 +40,20 @@ class LedgerTable(tables.Table):
     source_id = SideColumn("From")
     target_id = SideColumn("To")
     gpu_hours = NumberColumn("GPU-hours")
-    window = tables.Column("Window", accessor="first_day", default="", attrs={"td": {"class": "time"}})
-    actor = tables.Column("By", order_by="actor__username", default="a command")
+    first_day = tables.Column(visible=False)
+    last_day = tables.Column(visible=False)
+    actor = tables.Column("By", order_by="actor__username", default="command")
     reason = tables.Column(orderable=False, attrs={"td": {"class": "prose"}})
 
     class Meta:
         empty_text = "No grants or transfers."
 
-    def render_window(self, record: Entry) -> str:
-        return f"{record.first_day} to {record.last_day}"
+    def render_period(self, value: str, record: Entry) -> str:
+        first, last = record.first_day, record.last_day
+        return f"{value}, {first.day} {first:%b} to {last.day} {last:%b}" if first and last else value
+
+    def value_period(self, value: str) -> str:
+        return value
 
 
 def entries_of(node_ids: Collection[int]) -> QuerySet[Entry]:

@@ -1,5 +1,6 @@
 """Budgets as a table: a tree that folds, or a flat list of projects."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -22,8 +23,16 @@ from engine.units import CARD, HOUR_S
 
 NAME = "budgets"
 ROWS = 100
+
+
+def _by_name(standing: Standing) -> tuple[bool, str]:
+    """Unassigned last, and app_2 before app_10."""
+    padded = re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), standing.balance.path.casefold())
+    return standing.node.kind == TreeNode.Kind.UNASSIGNED, padded
+
+
 SORT_KEYS: dict[str, Callable[[Standing], Any]] = {
-    "name": lambda s: s.balance.path.casefold(),
+    "name": _by_name,
     "budget": lambda s: s.balance.budget,
     "used": lambda s: s.balance.used,
     "remaining": lambda s: s.balance.remaining,
@@ -158,22 +167,17 @@ def tree_table(request: HttpRequest, roots: Sequence[Standing]) -> tables.Table:
     return _show(request, list(rows(roots, 0)))
 
 
-def project_table(request: HttpRequest, projects: Sequence[Standing]) -> tables.Table:
-    return _show(request, [Row(standing) for standing in _sorted(request, projects)])
-
-
-def by_urgency(projects: Sequence[Standing]) -> list[Standing]:
-    return sorted(projects, key=SORT_KEYS["outlook"])
+def project_table(request: HttpRequest, projects: Sequence[Standing], *, order: str) -> tables.Table:
+    return _show(request, [Row(standing) for standing in _sorted(request, projects, order)])
 
 
 def _show(request: HttpRequest, rows: list[Row]) -> tables.Table:
     return show(request, TreeTable(Presorted([row.figures() for row in rows])), NAME, per_page=ROWS)
 
 
-def _sorted(request: HttpRequest, standings: Sequence[Standing]) -> Sequence[Standing]:
-    order = request.GET.get(f"{NAME}-sort", "")
-    key = SORT_KEYS.get(order.removeprefix("-"))
-    return sorted(standings, key=key, reverse=order.startswith("-")) if key else standings
+def _sorted(request: HttpRequest, standings: Sequence[Standing], default: str = "name") -> list[Standing]:
+    order = request.GET.get(f"{NAME}-sort", default)
+    return sorted(standings, key=SORT_KEYS.get(order.removeprefix("-"), _by_name), reverse=order.startswith("-"))
 
 
 def _levels_that_fit(roots: Sequence[Standing]) -> int:

@@ -47,10 +47,11 @@ def budget(request: HttpRequest, pk: int) -> HttpResponse:
         context["accounts"] = usage_table(request, standing, "account", per_page=25, assignable=owns_anything(user))
         return render(request, "dashboards/unassigned.html", context)
 
+    usage = {by: usage_table(request, standing, by) for by in ("user", "model", "account", "cluster")}
     entries = entries_of(node_ids).filter(period=str(quarter))
     context |= {
         "crumbs": _crumbs(user, node),
-        "usage": {by: usage_table(request, standing, by) for by in ("user", "model", "account", "cluster")},
+        "usage": {by: table for by, table in usage.items() if by in ("user", "model") or len(table.rows) > 1},
         "ledger": ledger_table(request, entries, per_page=SHORT_TABLE),
         "members": member_table(request, node, per_page=SHORT_TABLE),
         "accounts": _accounts(node),
@@ -76,6 +77,7 @@ def _burn_down(request: HttpRequest, standing: Standing) -> dict[str, Any]:
 def _rights(user: User, node: TreeNode) -> dict[str, Any]:
     return {
         "is_owner": has_role(user, Role.OWNER, node),
+        "owns_another": TreeNode.objects.where_role(user, Role.OWNER).exclude(pk=node.pk).exists(),
         "is_lead": has_role(user, Role.LEAD, node),
         "can_move": has_role(user, Role.OWNER, node.parent) if node.parent else user.is_superuser,
         "funders": holders(node.parent or node, Role.OWNER, inherited=True)[:3],

@@ -11,7 +11,7 @@ from budgets.quarters import Quarter
 from budgets.views.lookup import quarter_in_query
 from dashboards.charts.treemap import treemap_figure
 from dashboards.standing import Standing
-from dashboards.tables.tree import by_urgency, project_table, tree_table
+from dashboards.tables.tree import project_table, tree_table
 from people.models import User
 
 
@@ -27,12 +27,12 @@ def shown_quarter(request: HttpRequest) -> Quarter:
 def breakdown(request: HttpRequest, roots: Sequence[Standing]) -> dict[str, Any]:
     """The context of `dashboards/parts/breakdown.html`."""
     projects = [standing for root in roots for standing in root.walk() if standing.is_project]
-    short = by_urgency([standing for standing in projects if standing.needs_attention])
+    short = [standing for standing in projects if standing.needs_attention]
     view, text = request.GET.get("view", ""), request.GET.get("q", "").strip()
     if text or view in ("projects", "short"):
         view = "short" if view == "short" else "projects"
-        listed = short if view == "short" else projects
-        table = project_table(request, [s for s in listed if text.casefold() in s.balance.path.casefold()])
+        listed, order = (short, "outlook") if view == "short" else (projects, "name")
+        table = project_table(request, [s for s in listed if text.casefold() in s.balance.path.casefold()], order=order)
     else:
         view, table = "", tree_table(request, roots)
     return {
@@ -42,6 +42,8 @@ def breakdown(request: HttpRequest, roots: Sequence[Standing]) -> dict[str, Any]
         "text": text,
         "project_count": len(projects),
         "short_count": len(short),
+        "spent_count": sum(standing.balance.remaining <= 0 for standing in short),
+        "running_out_count": sum(standing.balance.remaining > 0 for standing in short),
     }
 
 
