@@ -53,9 +53,11 @@ def show(request: HttpRequest, table: tables.Table, name: str, *, per_page: int 
     table.name = name
     table.prefix = f"{name}-"
     exporting = request.GET.get("csv") == name
-    tables.RequestConfig(request, paginate=False if exporting else {"per_page": per_page}).configure(table)
+    tables.RequestConfig(request, paginate=False).configure(table)  # It would take any page size from the URL, even 0.
     if exporting:
         raise Download(csv_response(_rows(table), f"{name}.csv"))
+    table.paginate(per_page=per_page)
+    table.page = table.paginator.get_page(request.GET.get(table.prefixed_page_field))
     return table
 
 
