@@ -57,6 +57,8 @@ def burn_down(standing: Standing) -> BurnDown:
     node_ids = [below.node.pk for below in standing.walk()]
     usage = DailyUsage.objects.during(horizon.quarter).filter(project__in=node_ids)
     used_ms = dict(usage.values_list("day").annotate(Sum("charged_ms")))
+    last_day = clock.moment(horizon.at_s - 1).date()  # It takes what lies beyond, so the line ends at what is left.
+    used_ms[last_day] = sum(charged_ms for day, charged_ms in used_ms.items() if day >= last_day)
     changes = _changes_by_day(node_ids, horizon)
 
     at_s = horizon.quarter.start_s
@@ -83,7 +85,7 @@ def _changes_by_day(node_ids: list[int], horizon: Horizon) -> dict[date, tuple[i
     lines = lines.exclude(entry__kind=Entry.Kind.BASE).order_by("entry__at_s")
     changes: dict[date, tuple[int, int]] = defaultdict(lambda: (0, 0))
     for entered_s, change in lines.values_list("entry__at_s").annotate(Sum("gpu_seconds")):
-        at_s = min(entered_s, last_s)  # One made beyond the horizon counts too, so the line ends at what is left.
+        at_s = min(entered_s, last_s)
         if change and at_s >= start_s:
             day = clock.moment(at_s).date()
             changes[day] = (at_s, changes[day][1] + int(change))

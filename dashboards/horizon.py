@@ -11,7 +11,7 @@ from budgets.models import Segment
 from budgets.quarters import Quarter
 from common import clock
 from engine.units import DAY_S
-from scheduler_bridge.models import Cluster
+from scheduler_bridge.models import Cluster, Run
 
 DEMO_REFRESH_S = 5
 
@@ -27,9 +27,13 @@ class Horizon:
     def of(cls, quarter: Quarter) -> Self:
         live = list(Cluster.objects.exclude(backend="").values_list("seen_s", flat=True))
         recorded_s = Segment.objects.aggregate(last=Max("end_s"))["last"]
+        now_s = clock.now_s()
+        if recorded_s and not Run.objects.filter(start_s__gt=now_s).exists():
+            # An end in the future is a slip or a plan. Starts in the future are a trace with its own calendar.
+            recorded_s = min(recorded_s, now_s)
         known_s = max(filter(None, [recorded_s, *live]), default=None)
         refresh_s = DEMO_REFRESH_S if settings.DEMO else settings.CYCLE_S if live else None
-        return cls(quarter, clock.now_s(), known_s, refresh_s)
+        return cls(quarter, now_s, known_s, refresh_s)
 
     @property
     def is_over(self) -> bool:

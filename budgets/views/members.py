@@ -6,6 +6,7 @@ import django_tables2 as tables
 from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
+from django.middleware.csrf import get_token
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
@@ -46,11 +47,15 @@ def members(request: HttpRequest, pk: int) -> HttpResponse:
         return _after_change(request, node)
 
     removal = tables.TemplateColumn(
-        template_name="budgets/remove_member.html", verbose_name="", orderable=False, exclude_from_export=True
+        template_name="budgets/remove_member.html",
+        extra_context={"node": node, "roles": roles, "csrf_token": get_token(request)},
+        verbose_name="",
+        orderable=False,
+        exclude_from_export=True,
     )
     table = member_table(request, node, extra_columns=[("remove", removal)])
     form = RoleForm(posted(request), roles=roles)
-    return form_page(request, form, perform, template="budgets/members.html", node=node, roles=roles, members=table)
+    return form_page(request, form, perform, template="budgets/members.html", node=node, members=table)
 
 
 @require_POST
