@@ -1,9 +1,11 @@
 """Passwords, and the one-time links with which people set them."""
 
+from django.conf import settings
 from django.contrib.auth.password_validation import validate_password
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.http import HttpRequest
 from django.urls import reverse
 
 from common.errors import Conflict, Refused
@@ -30,6 +32,10 @@ def issue_password_link(*, actor: User | None, user: User) -> str:
         raise Conflict(f"{user.username} is deactivated. Make the login active first.")
     audit(actor, ISSUED, user.username)
     return reverse("set-password", args=[user.pk, _LinkSigner().make_token(user)])
+
+
+def full_address(request: HttpRequest, path: str) -> str:
+    return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
 
 
 def user_for_link(user_id: int, signature: str) -> User:

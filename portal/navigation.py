@@ -32,6 +32,7 @@ MAIN: list[Link] = [
     Link("Rates", "rates"),
 ]
 MANAGE: list[Link] = [
+    Link("Import", "import", _staff),
     Link("People", "users", _admins),
     Link("Audit trail", "audit", _admins),
 ]

@@ -107,6 +107,11 @@ TEMPLATES: list[dict[str, Any]] = [
 ]
 FORM_RENDERER = "common.forms.Renderer"
 DJANGO_TABLES2_TEMPLATE = "parts/table.html"
+FILE_UPLOAD_HANDLERS = [
+    "scheduler_bridge.uploads.receiving.SizeLimit",
+    "django.core.files.uploadhandler.MemoryFileUploadHandler",
+    "django.core.files.uploadhandler.TemporaryFileUploadHandler",
+]
 USE_I18N = False
 USE_TZ = True
 
@@ -130,18 +135,25 @@ REST_FRAMEWORK = {
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PARSER_CLASSES": ["common.api.protocol.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
-    "DEFAULT_PAGINATION_CLASS": "common.api.Pagination",
+    "DEFAULT_PAGINATION_CLASS": "common.api.protocol.Pagination",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    "EXCEPTION_HANDLER": "common.api.handle_exception",
+    "EXCEPTION_HANDLER": "common.api.errors.handle_exception",
     "COERCE_DECIMAL_TO_STRING": False,
+    "UNICODE_JSON": False,  # An error may quote input that UTF-8 cannot encode.
 }
 SPECTACULAR_SETTINGS: dict[str, Any] = {
     "TITLE": "gpufolio",
     "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "COMPONENT_SPLIT_REQUEST": True,
+    # Choices stay inline: as named components, the many fields called `kind` or `state` would collide.
+    "POSTPROCESSING_HOOKS": ["common.api.schema.add_errors"],
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},  # The default sends the schema's URL out.
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }

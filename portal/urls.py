@@ -4,6 +4,8 @@ from portal import views
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("healthz", views.healthz, name="healthz"),
+    path("api/", include("portal.api_urls")),
+    path("import/", include("scheduler_bridge.uploads.urls")),
     path("users/scheduler/", include("scheduler_bridge.logins.urls")),
     path("", include("people.urls")),
     path("", include("budgets.urls")),

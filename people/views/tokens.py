@@ -10,6 +10,7 @@ from common.forms import posted
 from common.tables import show
 from people.access import user_of
 from people.forms import TokenForm
+from people.passwords import full_address
 from people.tables import TokenTable
 from people.tokens import issue_token, revoke_token
 
@@ -21,7 +22,7 @@ def tokens(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         form, secret = TokenForm(), issue_token(user=user, **form.cleaned_data)
     table = show(request, TokenTable(user.tokens.filter(revoked_at=None)), "tokens")
-    site = request.build_absolute_uri("/")
+    site = full_address(request, "/")
     return render(request, "people/tokens.html", {"form": form, "secret": secret, "table": table, "site": site})
 
 

@@ -15,7 +15,7 @@ from common.tables import show
 from people.access import require_admin, user_of
 from people.forms import InviteForm, RightsForm
 from people.models import User
-from people.passwords import issue_password_link
+from people.passwords import full_address, issue_password_link
 from people.tables import UserTable
 from people.users import create_user, set_rights
 
@@ -74,7 +74,6 @@ def new_link(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _show_link(request: HttpRequest, person: User) -> HttpResponse:
     """Not by a redirect, which would have to keep the link somewhere."""
-    path = issue_password_link(actor=user_of(request), user=person)
-    link = settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
+    link = full_address(request, issue_password_link(actor=user_of(request), user=person))
     context = {"person": person, "link": link, "lasts_s": settings.PASSWORD_RESET_TIMEOUT}
     return render(request, "people/link.html", context)

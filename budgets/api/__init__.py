@@ -1,0 +1,1 @@
+"""The API of the tree, the ledger, rates and usage."""

@@ -1,0 +1,85 @@
+import django_filters
+from django.db import transaction
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from budgets.api.fields import NodeField, SubtreeFilter
+from budgets.models import TreeNode
+from budgets.tree import configure_node, create_node, move_node, rename_node
+from common.api.fields import Input
+from common.api.filters import FilterSet, IdFilter, Ordering
+from common.api.views import ReadOnlyViewSet
+
+NEW_KINDS = ["portfolio", "project"]
+MAX_DESCRIPTION_LENGTH = 2_000
+
+
+class TreeNodeSerializer(serializers.ModelSerializer):
+    allowed_pools = serializers.ListField(child=serializers.CharField(), help_text="Empty allows all.")
+
+    class Meta:
+        model = TreeNode
+        fields = ["id", "kind", "name", "path", "parent", "description", "when_spent", "max_cards", "allowed_pools"]
+
+
+class NewNode(Input):
+    kind = serializers.ChoiceField(NEW_KINDS)
+    name = serializers.CharField()
+    parent = NodeField(allow_null=True, default=None, help_text="Without it, at the top: for admins.")  # type: ignore[assignment]
+    description = serializers.CharField(allow_blank=True, default="", max_length=MAX_DESCRIPTION_LENGTH)
+
+
+class NodeChanges(Input):
+    name = serializers.CharField(required=False)
+    parent = NodeField(allow_null=True, required=False)  # type: ignore[assignment]
+    description = serializers.CharField(allow_blank=True, required=False, max_length=MAX_DESCRIPTION_LENGTH)
+    when_spent = serializers.ChoiceField(TreeNode.WhenSpent.choices, required=False)
+    max_cards = serializers.IntegerField(allow_null=True, required=False)
+    allowed_pools = serializers.ListField(child=serializers.CharField(max_length=200), required=False, max_length=100)
+
+
+class TreeFilter(FilterSet):
+    kind = django_filters.ChoiceFilter(choices=TreeNode.Kind.choices)
+    path = django_filters.CharFilter(lookup_expr="iexact")
+    search = django_filters.CharFilter("path", lookup_expr="icontains")
+    parent = IdFilter()
+    under = SubtreeFilter("id")
+    ordering = Ordering(id="id", name="name", path="key")
+
+
+class TreeViewSet(ReadOnlyViewSet):
+    """Portfolios and projects."""
+
+    queryset = TreeNode.objects.all()
+    serializer_class = TreeNodeSerializer
+    filterset_class = TreeFilter
+
+    def get_queryset(self) -> QuerySet[TreeNode]:
+        return TreeNode.objects.visible_to(self.user)
+
+    @extend_schema(request=NewNode)
+    def create(self, request: Request) -> Response:
+        """Add a node to a portfolio that you own."""
+        return self.answer(create_node(actor=self.user, **self.read(NewNode)), 201)
+
+    @extend_schema(request=NodeChanges)
+    @transaction.atomic
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """Change settings, rename (`name`) or move (`parent`). If one change is refused, none is made."""
+        node, changes = self.get_object(), self.read(NodeChanges)
+        if changes.keys() - {"name", "parent"}:
+            configure_node(
+                actor=self.user,
+                node=node,
+                description=changes.get("description"),
+                when_spent=changes.get("when_spent"),
+                limits=(changes.get("max_cards", node.max_cards), changes.get("allowed_pools", node.allowed_pools)),
+            )
+        if changes.get("name", node.name) != node.name:
+            rename_node(actor=self.user, node=node, name=changes["name"])
+        if changes.get("parent", node.parent) != node.parent:
+            move_node(actor=self.user, node=node, parent=changes["parent"])
+        return self.answer(node)

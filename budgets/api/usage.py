@@ -1,0 +1,63 @@
+import django_filters
+from django.db.models import QuerySet
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from budgets.api.fields import SubtreeFilter
+from budgets.charges import accrue
+from budgets.models import DailyUsage
+from budgets.models.usage import DailyUsageQuerySet
+from budgets.quarters import Quarter
+from budgets.usage import GROUPINGS, totals
+from common.api.fields import Scaled
+from common.api.filters import FilterSet, FlagFilter
+from common.api.views import ViewSet
+
+
+class TotalSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    card_hours = Scaled(help_text="Raw, funded or not.")
+    unfunded_card_hours = Scaled()
+    gpu_hours = Scaled(help_text="Funded use, weighted by the rate card.")
+    cost = Scaled(allow_null=True, help_text="Of the usage that has a price.")
+
+
+class UsageFilter(FilterSet):
+    by = django_filters.ChoiceFilter(
+        choices=[(name, name) for name in GROUPINGS],
+        method="keep_all",
+        help_text="Default: project.",
+        error_messages={"invalid_choice": f"Use one of: {', '.join(GROUPINGS)}."},
+    )
+    period = django_filters.CharFilter(method="in_period", help_text="Default: all time.")
+    first_day = django_filters.DateFilter("day", lookup_expr="gte", input_formats=["%Y-%m-%d"])
+    last_day = django_filters.DateFilter("day", lookup_expr="lte", input_formats=["%Y-%m-%d"])
+    project = SubtreeFilter("project")
+    account = django_filters.CharFilter("account__name", lookup_expr="iexact")
+    cluster = django_filters.CharFilter(lookup_expr="iexact")
+    user = django_filters.CharFilter()
+    model = django_filters.CharFilter("model__name", lookup_expr="iexact")
+    funded = FlagFilter()
+
+    def keep_all(self, usage: DailyUsageQuerySet, name: str, value: str) -> DailyUsageQuerySet:
+        return usage
+
+    def in_period(self, usage: DailyUsageQuerySet, name: str, value: str) -> DailyUsageQuerySet:
+        return usage.during(Quarter.parse(value))
+
+
+class UsageViewSet(ViewSet):
+    """Usage summed by project, account, user, model, cluster or day. The largest comes first; days are in order."""
+
+    queryset = DailyUsage.objects.all()
+    serializer_class = TotalSerializer
+    filterset_class = UsageFilter
+
+    def get_queryset(self) -> QuerySet[DailyUsage]:
+        return DailyUsage.objects.visible_to(self.user)
+
+    def list(self, request: Request) -> Response:
+        usage = self.filter_queryset(self.get_queryset())
+        accrue()
+        return self.answer_page(totals(usage, request.query_params.get("by") or "project"))

@@ -1,0 +1,1 @@
+"""What all of the API shares: errors, fields, filters, paging and the base of its views."""

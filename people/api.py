@@ -1,0 +1,93 @@
+from typing import Any
+
+import django_filters
+from django.db import transaction
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from common.api.fields import Input
+from common.api.filters import FilterSet, FlagFilter, Ordering
+from common.api.views import ReadOnlyViewSet
+from people.models import User
+from people.passwords import full_address, issue_password_link
+from people.users import create_user, set_rights
+
+
+class UserSerializer(serializers.ModelSerializer):
+    full_name = serializers.CharField(source="get_full_name")
+    admin = serializers.BooleanField(source="is_superuser")
+    operator = serializers.BooleanField(source="is_operator")
+    active = serializers.BooleanField(source="is_active")
+
+    class Meta:
+        model = User
+        fields = ["id", "username", "full_name", "admin", "operator", "active", "last_login"]
+
+
+class Invitation(Input):
+    username = serializers.CharField()
+    full_name = serializers.CharField(default="", allow_blank=True)
+    admin = serializers.BooleanField(default=False)
+    operator = serializers.BooleanField(default=False)
+
+
+class Rights(Input):
+    admin = serializers.BooleanField(required=False)
+    operator = serializers.BooleanField(required=False)
+    active = serializers.BooleanField(required=False)
+
+
+class PasswordLink(serializers.Serializer):
+    user = UserSerializer()
+    password_link = serializers.URLField()
+
+
+class UserFilter(FilterSet):
+    username = django_filters.CharFilter(lookup_expr="iexact")
+    admin = FlagFilter("is_superuser")
+    operator = FlagFilter("is_operator")
+    active = FlagFilter("is_active")
+    ordering = Ordering(username="username", last_login="last_login")
+
+
+class UserViewSet(ReadOnlyViewSet):
+    """Logins. Admins see all of them, and others their own."""
+
+    queryset = User.objects.all()
+    serializer_class = UserSerializer
+    filterset_class = UserFilter
+
+    def get_queryset(self) -> QuerySet[User]:
+        return User.objects.all() if self.user.is_superuser else User.objects.filter(pk=self.user.pk)
+
+    @action(detail=False)
+    def me(self, request: Request) -> Response:
+        """The login that makes the request."""
+        return self.answer(self.user)
+
+    @extend_schema(request=Invitation, responses={201: PasswordLink})
+    @transaction.atomic
+    def create(self, request: Request) -> Response:
+        """Make a login, and the one-time link that sets its password. For admins."""
+        return self._link_for(create_user(actor=self.user, **self.read(Invitation)))
+
+    @extend_schema(request=Rights)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """Change a login's rights, or deactivate it. For admins."""
+        user = self.get_object()
+        set_rights(actor=self.user, user=user, **self.read(Rights))
+        return self.answer(user)
+
+    @extend_schema(request=None, responses={201: PasswordLink})
+    @action(detail=True, methods=["post"], url_path="password-link")
+    def password_link(self, request: Request, **route: Any) -> Response:
+        """Make a link that sets the password, in place of any earlier link. For admins."""
+        return self._link_for(self.get_object())
+
+    def _link_for(self, user: User) -> Response:
+        link = full_address(self.request, issue_password_link(actor=self.user, user=user))
+        return Response(PasswordLink({"user": user, "password_link": link}).data, status=201)

@@ -1,0 +1,39 @@
+from django.contrib.auth.decorators import login_required
+from django.urls import URLPattern, URLResolver, include, path, re_path
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+from rest_framework.routers import DefaultRouter
+
+from budgets.api import accounts, entries, memberships, movements, periods, rates, tree, usage
+from common.api.views import NoSuchRoute
+from dashboards.api.views import BalanceViewSet
+from people.api import UserViewSet
+from scheduler_bridge.api import clusters, imports, jobs, nodes, runs
+
+router = DefaultRouter()
+router.include_format_suffixes = False
+router.register("tree", tree.TreeViewSet, "tree")
+router.register("memberships", memberships.MembershipViewSet, "membership")
+router.register("accounts", accounts.AccountViewSet, "account")
+router.register("assignments", accounts.AssignmentViewSet, "assignment")
+router.register("periods", periods.PeriodViewSet, "period")
+router.register("balances", BalanceViewSet, "balance")
+router.register("entries", entries.EntryViewSet, "entry")
+router.register("grants", movements.GrantViewSet, "grant")
+router.register("transfers", movements.TransferViewSet, "transfer")
+router.register("refunds", movements.RefundViewSet, "refund")
+router.register("adjustments", movements.AdjustmentViewSet, "adjustment")
+router.register("rates", rates.RateViewSet, "rate")
+router.register("usage", usage.UsageViewSet, "usage")
+router.register("clusters", clusters.ClusterViewSet, "cluster")
+router.register("nodes", nodes.NodeViewSet, "node")
+router.register("jobs", jobs.JobViewSet, "job")
+router.register("runs", runs.RunViewSet, "run")
+router.register("imports", imports.ImportViewSet, "import")
+router.register("users", UserViewSet, "user")
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    path("v1/", include((router.urls, "api"))),
+    re_path("^v1/", NoSuchRoute.as_view()),
+    path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
+    path("docs/", login_required(SpectacularSwaggerSplitView.as_view(url_name="api-schema")), name="api-docs"),
+]

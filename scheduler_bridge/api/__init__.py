@@ -1,0 +1,1 @@
+"""The API of clusters, jobs and imports."""

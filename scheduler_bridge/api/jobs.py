@@ -1,0 +1,68 @@
+import django_filters
+from django.db.models import QuerySet
+from rest_framework import serializers
+
+from budgets.api.fields import NodeName, SubtreeFilter
+from common.api.fields import Cards, Time
+from common.api.filters import FilterSet, Ordering, TimeFilter
+from common.api.views import ReadOnlyViewSet
+from scheduler_bridge.models import Job
+from scheduler_bridge.models.jobs import STATE_CHOICES
+
+
+class ModelNames(serializers.ListField):
+    child = serializers.CharField()
+
+    def to_representation(self, names: str) -> list[str]:  # type: ignore[override]
+        return names.split("|") if names else []
+
+
+class Reason(serializers.Serializer):
+    code = serializers.CharField()
+    text = serializers.CharField()
+
+
+class JobSerializer(serializers.ModelSerializer):
+    cluster = serializers.CharField(source="cluster.name")
+    account = serializers.CharField(source="account.name")
+    project = NodeName()
+    user = serializers.CharField(source="user.name", allow_null=True)
+    submit = Time(source="submit_s")
+    gpus = Cards(source="parts")
+    models = ModelNames(source="model_names", help_text="Those that it asked for.")
+    reasons = Reason(many=True, allow_null=True, help_text="Why it waits, the deciding reason first.")
+    expected_start = Time(source="expected_start_s", allow_null=True)
+
+    class Meta:
+        model = Job
+        fields = [
+            "id", "cluster", "job_id", "name", "account", "project", "user", "job_class", "state", "submit", "gpus",
+            "models", "partition", "time_limit_s", "min_runtime_s", "priority", "place", "would_be_funded", "reasons",
+            "expected_start",
+        ]  # fmt: skip
+
+
+class JobFilter(FilterSet):
+    cluster = django_filters.CharFilter("cluster__name", lookup_expr="iexact")
+    job_id = django_filters.CharFilter(help_text="The scheduler's. Several jobs may have had it.")
+    project = SubtreeFilter("project")
+    account = django_filters.CharFilter("account__name", lookup_expr="iexact")
+    user = django_filters.CharFilter("user__name")
+    state = django_filters.MultipleChoiceFilter(choices=STATE_CHOICES, distinct=False)
+    job_class = django_filters.CharFilter()
+    search = django_filters.CharFilter("name", lookup_expr="icontains")
+    since = TimeFilter("submit_s", lookup_expr="gte", help_text="Submitted then or later.")
+    until = TimeFilter("submit_s", lookup_expr="lt", help_text="Submitted before then.")
+    ordering = Ordering(id="id", submit="submit_s", gpus="parts", place="place")
+
+
+class JobViewSet(ReadOnlyViewSet):
+    """Your own jobs and those of your projects, newest first."""
+
+    queryset = Job.objects.all()
+    serializer_class = JobSerializer
+    filterset_class = JobFilter
+
+    def get_queryset(self) -> QuerySet[Job]:
+        jobs = Job.objects.visible_to(self.user).order_by("-submit_s", "-id")
+        return jobs.prefetch_related("cluster", "account", "project", "user")  # Joins would be sorted with every row.

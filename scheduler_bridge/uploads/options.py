@@ -1,0 +1,40 @@
+"""The options of an import, as the page and the API both take them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from django.core.exceptions import ValidationError
+
+from budgets.imports.command import source_from
+from tabular import Source
+
+DECIMALS = [("point", "Point: 1,234.5"), ("comma", "Comma: 1.234,5")]
+DATE_ORDERS = [("dmy", "Day first"), ("mdy", "Month first")]
+HELP = {
+    "cluster": "For nodes and jobs. It is made if it is new.",
+    "replace": "Retire the cluster's nodes that the file does not list.",
+    "columns": "The column names, with commas between, for a file with no header.",
+    "timezone": "Of times that state no offset, such as Europe/Berlin. Default: the site's.",
+    "encoding": "Such as cp1252 or shift_jis.",
+    "delimiter": "The character between columns, or the word tab.",
+    "decimal": "For numbers such as 1,234.",
+    "date_order": "For dates such as 03/04/2026.",
+    "sheet": "The name of a workbook's sheet.",
+}
+
+
+def check_zone(name: str) -> None:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValidationError("That is not a time zone. Use a name such as Europe/Berlin.") from None
+
+
+def source_with(path: Path, name: str, options: Mapping[str, Any]) -> Source:
+    given = {option: value for option, value in options.items() if value}
+    if "timezone" in given:
+        given["timezone"] = ZoneInfo(given["timezone"])
+    return replace(source_from(str(path), given), name=name)

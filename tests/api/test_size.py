@@ -1,0 +1,38 @@
+"""Lists cost the same number of queries however many rows there are."""
+
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from budgets.models import Membership, TreeNode
+from tests.api.support import JOB_COLUMNS, list_routes
+from tests.builders import job_row, load_budgets, load_jobs, load_nodes
+
+
+def grow(lab, *, projects, jobs, cluster):
+    load_budgets(*(f"Lab/Vision/p{number},2026Q4,1000" for number in range(projects)))
+    load_nodes(f"n[1-{projects}],8,H100", cluster=cluster)
+    hour = ("2026-10-01T00:00Z", "2026-10-01T01:00Z")
+    rows = (job_row(job, f"p{job % projects}", 1, *hour) + f",u{job % 150},train,n1" for job in range(jobs))
+    load_jobs(*rows, header=JOB_COLUMNS, cluster=cluster)
+    roles = (Membership(user=lab.viewer, node=node, role="viewer") for node in TreeNode.objects.projects())
+    Membership.objects.bulk_create(roles, ignore_conflicts=True)
+
+
+def queries(clients):
+    counts = {}
+    for who, client in clients.items():
+        for route in list_routes():
+            with CaptureQueriesContext(connection) as captured:
+                assert len(client.rows(route)) <= 100
+            counts[who, route] = len(captured)
+    return counts
+
+
+def test_queries_do_not_grow_with_rows(lab, api):
+    clients = {who: api(getattr(lab, who)) for who in ("admin", "owner", "viewer")}
+    grow(lab, projects=5, jobs=50, cluster="small")
+    few = queries(clients)
+    grow(lab, projects=500, jobs=30_000, cluster="large")
+    assert queries(clients) == few
+    assert clients["viewer"].get("jobs")["count"] == 30_050
+    assert len(clients["viewer"].rows("runs", page_size=5_000)) == 1_000
