@@ -1,6 +1,7 @@
 """Imports a file of budgets."""
 
 from collections import Counter
+from pathlib import PurePath
 
 from django.db.models import QuerySet, Sum
 
@@ -50,7 +51,8 @@ def import_budgets(*, actor: User | None, source: Source, dry_run: bool = False)
 
 class _Writer:
     def __init__(self, actor: User | None, file_name: str) -> None:
-        self.actor, self.file_name = actor, file_name
+        self.actor = actor
+        self.file_name = PurePath(file_name).name  # Every member reads it in the ledger, so not the folder.
         self.faults: list[Fault] = []
         self.account_ids: set[int] = set()
         self.nodes = {node.key: node for node in TreeNode.objects.all()}
