@@ -49,11 +49,11 @@ class WorkTable(tables.Table):
 
 class JobTable(WorkTable):
     job_id = tables.Column("Job", linkify=True, attrs={"td": {"class": "identifier"}})
+    state = tables.Column()
     job_name = tables.Column("Name", accessor="name")
     project = ProjectColumn("Project", accessor="project_id", order_by="project__key")
     user = tables.Column(accessor="user__name", verbose_name="User")
     cluster = tables.Column(accessor="cluster__name", verbose_name="Cluster")
-    state = tables.Column()
     cards = NumberColumn("Cards")
     model_names = ModelColumn("Model", default=UNKNOWN_MODEL)
     submit_s = TimeColumn("Submitted")
@@ -93,5 +93,5 @@ def job_table(request: HttpRequest, jobs: QuerySet[Job], *, per_page: int = 50, 
 
 
 def run_table(request: HttpRequest, runs: QuerySet[Run]) -> tables.Table:
-    rows = runs.select_related("job__user", "job__cluster").order_by("-card_hours", "-id")
+    rows = runs.select_related("job__user", "job__cluster").order_by(F("card_hours").desc(), "-id")
     return show(request, RunTable(request, rows), "runs")

@@ -68,6 +68,6 @@ def ledger_table(request: HttpRequest, entries: QuerySet[Entry], *, per_page: in
         target_id=Subquery(received.values("node_id")[:1]),
         gpu_hours=Subquery(received.values(hours=F("gpu_seconds") / float(HOUR_S))[:1]),
     )
-    table = LedgerTable(rows)
+    table = LedgerTable(rows.order_by("-at_s", "-id"))
     table.paths = dict(TreeNode.objects.visible_to(user_of(request)).values_list("pk", "path"))
     return show(request, table, "ledger", per_page=per_page)

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.utils.html import format_html
 
-from budgets.models import DailyUsage
+from budgets.models import DailyUsage, TreeNode
 from budgets.usage import totals
 from common import clock
 from common.tables import NUMERIC, NumberColumn, show
@@ -57,6 +57,8 @@ def usage_table(
     scope = {"project": standing.node.pk, "period": quarter}
     rows = [total._asdict() | {"runs": scope | {by: total.name}} for total in totals(usage, by)]
     hidden = [*_blank(rows, ["unfunded_card_hours", "cost"]), *([] if assignable else ["assign"])]
+    if standing.node.kind == TreeNode.Kind.UNASSIGNED:  # No budget pays for it.
+        hidden += ["unfunded_card_hours", "gpu_hours"]
     table = UsageTable(rows, exclude=hidden, extra_columns=[("name", tables.Column(by.capitalize()))])
     return show(request, table, f"by-{by}", per_page=per_page)
 

@@ -1,6 +1,8 @@
 import pytest
 
-from tests.builders import sign_in_browser
+from budgets.ledger import refund
+from scheduler_bridge.models import Cluster
+from tests.builders import HOUR, Q4, sign_in_browser
 from tests.pages.support import run_daily
 
 pytestmark = [pytest.mark.browser, pytest.mark.django_db(transaction=True)]
@@ -13,7 +15,7 @@ def drawn_burn_down(page):
     return left, chart.locator(".scatterlayer .js-line").last.get_attribute("d")
 
 
-def test_funding_a_project_lifts_its_burn_down(lab, live_server, page):
+def test_funding_a_project_lifts_its_burn_down(lab, live_server, page, settings):
     run_daily("alder", 1, hours=20)
     sign_in_browser(page, live_server, lab.owner)
     page.goto(live_server.url)
@@ -33,6 +35,14 @@ def test_funding_a_project_lifts_its_burn_down(lab, live_server, page):
     assert new_shape != shape
     assert "1,100 GPU-hours left, enough for the quarter" in page.inner_text(".lead")
     assert page.locator("#burn-down .scatterlayer .point").count() == 1
+
+    settings.CYCLE_S = 1  # With a live cluster, the open page follows what others do.
+    Cluster.objects.update(backend="simulated")
+    page.reload()
+    drawn_burn_down(page)
+    refund(actor=None, project=lab.alder, quarter=Q4, gpu_seconds=50 * HOUR, reason="A node failed")
+    page.wait_for_function("document.querySelector('.chart').data.some(trace => trace.y.at(-1) === 1150)")
+    assert "1,150 GPU-hours left" in page.inner_text(".lead")
 
     page.set_viewport_size({"width": 390, "height": 800})
     page.wait_for_function("document.documentElement.scrollWidth <= 390")
