@@ -7,6 +7,7 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.urls import reverse
 
+from people.inbox import awaiting
 from people.models import User
 
 
@@ -55,4 +56,5 @@ def context(request: HttpRequest) -> dict[str, Any]:
         "demo": settings.DEMO,
         "navigation": {"main": links(MAIN), "manage": links(MANAGE), "personal": links(PERSONAL)},
         "unread_notices": user.notices.filter(read_at=None).count,
+        "inbox_count": lambda: len(awaiting(user)),
     }
