@@ -73,6 +73,15 @@ class State:
                 self.arrivals.append(entry)
         return entry
 
+    def withdraw(self, job_id: str) -> None:
+        if job_id in self.promises:
+            self.break_promise(self.promises[job_id])
+        entry = self.waiting.pop(job_id)
+        self.reservations.pop(job_id, None)
+        if entry.ready:
+            self.queue.remove(entry)
+            self._ask(entry, -1)
+
     def add_run(self, holder: Holder) -> None:
         """For a run that was not waiting here."""
         self._ask(holder.entry, 1)

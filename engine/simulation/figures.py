@@ -62,7 +62,7 @@ def figures(scenario: Scenario, replay: Replay) -> Figures:
     }
     weights = {node.id: scenario.weights.get(node.model, UNIT_WEIGHT) for node in scenario.nodes}
     unfinished = replay.remaining_s
-    gone_at: dict[str, int] = {}
+    gone_at = {t.job.id: t.gives_up_at_s for t in scenario.jobs if t.gives_up_at_s and t.job.id not in unfinished}
     started_at: dict[str, int] = {}
     rates: dict[str, int] = {}
     delivered: Counter[str] = Counter()

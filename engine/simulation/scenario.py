@@ -16,6 +16,7 @@ class TraceJob:
     job: Job
     duration_s: int
     idle_after_s: int | None = None  # An interactive session goes idle this long after it starts.
+    gives_up_at_s: int | None = None  # Its owner cancels it then, if it has never started.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -41,6 +41,7 @@ class Simulator:
         self.work_left_s: dict[str, int] = {}  # Of jobs that wait after a run.
         self.progress: dict[str, Progress] = {}
         self.alarms: list[tuple[int, int, str, Progress]] = []  # Moments at which a run may be over.
+        self.patience: list[tuple[int, str]] = []  # Moments at which a job that has not started is cancelled.
         self.serial = count()
         self.runs: list[RunRecord] = []
         self.refunds: list[Refund] = []
@@ -78,6 +79,8 @@ class Simulator:
             _, _, job_id, progress = heappop(self.alarms)
             if self.progress.get(job_id) is progress:
                 self._check_run(self.state.running[job_id], progress)
+        while self.patience and self.patience[0][0] <= now_s:
+            self._give_up(heappop(self.patience)[1])
         while self.arrivals and self.arrivals[-1].submit_s <= now_s:
             self._submit(self.arrivals.pop())
         turning = bool(self.turning_points) and self.turning_points[-1] == now_s
@@ -143,6 +146,13 @@ class Simulator:
     def _submit(self, job: Job) -> None:
         self._accrue(self.state.accounts.of(job.project_id))
         self.state.submit(job)
+        if (gives_up_at_s := self.traces[job.id].gives_up_at_s) is not None:
+            heappush(self.patience, (gives_up_at_s, job.id))
+
+    def _give_up(self, job_id: str) -> None:
+        if job_id in self.state.waiting and job_id not in self.work_left_s:
+            self._accrue(self.state.accounts.of(self.traces[job_id].job.project_id))
+            self.state.withdraw(job_id)
 
     def _work_and_restart_s(self, job_id: str) -> tuple[int, int]:
         if job_id in self.work_left_s:
