@@ -62,7 +62,9 @@ def when(at: int | datetime | None) -> str:
 
 @register.filter
 def ago(at_s: int | None) -> str:
-    return f"{span(clock.now_s() - at_s)} ago" if isinstance(at_s, int) else "never"
+    if not isinstance(at_s, int):
+        return "never"
+    return f"{span(age_s)} ago" if (age_s := clock.now_s() - at_s) > 0 else "just now"
 
 
 @register.inclusion_tag("parts/chart.html")

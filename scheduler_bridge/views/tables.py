@@ -15,7 +15,7 @@ class QueueTable(tables.Table):
     user = tables.Column("User", accessor="user__name")
     parts = NumberColumn("Cards")
     would_be_funded = tables.Column("Would run")
-    submit_s = tables.Column("Since", attrs={"td": {"class": "time"}})
+    submit_s = tables.Column("Waited", attrs={"td": {"class": "time"}})
     reasons = tables.Column("Why it waits", orderable=False)
 
     class Meta:
@@ -50,7 +50,7 @@ class ChangeTable(tables.Table):
     status = tables.Column("Result")
 
     class Meta:
-        empty_text = "gpufolio has changed nothing on this cluster."
+        empty_text = "No change is on record yet."
 
     def render_status(self, record: ChangeRecord) -> SafeString:
         tone = "bad" if record.status == ChangeRecord.Status.FAILED else ""

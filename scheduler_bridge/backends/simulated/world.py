@@ -77,7 +77,8 @@ class World:
             del self.jobs[job.id]
 
     def add(self, **values: Any) -> SimulatedJob:
-        job = SimulatedJob(id=str(self.next_id), submit_s=self.now_s, **values)
+        values.setdefault("submit_s", self.now_s)
+        job = SimulatedJob(id=str(self.next_id), **values)
         self.next_id += 1
         self.jobs[job.id] = job
         return job

@@ -1,0 +1,51 @@
+"""Builds the demo in an empty database."""
+
+import random
+
+from django.db import transaction
+from django.utils import timezone
+
+from budgets.quarters import Quarter
+from common import clock
+from demo import founding
+from demo.clock import LabClock
+from demo.handover import hand_over
+from demo.history import scenario_of
+from demo.live import LiveLab
+from demo.workload import Workload, numbered
+from engine.policy import Policy
+from engine.simulation.simulate import simulate
+from engine.units import DAY_S, HOUR_S
+from people.models import Notice
+
+SEED = 1
+# The visitor always arrives in mid-quarter, when a burn-down has both a past and a future.
+ARRIVAL_S = 52 * DAY_S + 10 * HOUR_S
+RECENT_S = 28 * DAY_S
+NOTICES_UNREAD_S = 7 * DAY_S
+
+
+@transaction.atomic
+def build() -> LiveLab:
+    current = Quarter.current()
+    quarters = [current.plus(-1), current]
+    lab_clock = LabClock(current.start_s + ARRIVAL_S)
+    clock.use(lab_clock)
+    with lab_clock.at(quarters[0].start_s - 7 * DAY_S):
+        projects = founding.found_lab(quarters[0])
+    draw = random.Random(SEED)
+    for quarter in quarters:
+        with lab_clock.at(quarter.start_s - 5 * DAY_S):
+            founding.fund(quarter, projects, draw)
+
+    workload = Workload(SEED)
+    recent_s = lab_clock.now_s - RECENT_S
+    long_ago = workload.between(quarters[0].start_s, recent_s, stretch=3)
+    jobs = numbered(long_ago + workload.between(recent_s, lab_clock.now_s))
+    scenario = scenario_of(jobs, quarters, lab_clock.now_s, SEED)
+    hand_over(jobs, scenario, simulate(scenario, Policy()), lab_clock)
+
+    Notice.objects.filter(at_s__lt=lab_clock.now_s - NOTICES_UNREAD_S).update(read_at=timezone.now())
+    live = LiveLab(lab_clock, workload)
+    live.step()
+    return live

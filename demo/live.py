@@ -1,0 +1,26 @@
+"""Keeps the demo's clusters running, faster than real time, under the same control loop as a real one."""
+
+from demo.clock import LabClock
+from demo.workload import Workload
+from engine.units import MINUTE_S
+from scheduler_bridge.backends.simulated.world import open_world
+from scheduler_bridge.control.loop import cycle_unattended
+from scheduler_bridge.models import Cluster
+
+STEP_EVERY_S = 2
+LAB_STEP_S = 4 * MINUTE_S
+
+
+class LiveLab:
+    def __init__(self, lab_clock: LabClock, workload: Workload) -> None:
+        self.clock, self.workload = lab_clock, workload
+
+    def step(self) -> None:
+        arrivals = self.workload.between(self.clock.now_s, self.clock.now_s + LAB_STEP_S)
+        self.clock.now_s += LAB_STEP_S
+        for cluster in Cluster.objects.filter(backend="simulated"):
+            if jobs := [values for name, values in arrivals if name == cluster.name]:
+                with open_world(cluster) as world:
+                    for values in jobs:
+                        world.add(**values)
+            cycle_unattended(cluster.pk)

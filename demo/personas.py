@@ -1,0 +1,16 @@
+"""The eyes through which a visitor can look, by username."""
+
+from typing import NamedTuple
+
+
+class Persona(NamedTuple):
+    label: str
+    sees: str
+
+
+PERSONAS = {
+    "leadership": Persona("Leadership", "The whole portfolio: fund projects, and move time to where it does most."),
+    "team-lead": Persona("Team lead", "One project's burn-down and jobs. Submit one, and see why it waits."),
+    "operator": Persona("Operator", "Every cluster's nodes and queue. Fail a node, and watch the contract answer."),
+    "admin": Persona("Admin", "All of that, with people, rates, imports and each cluster's mode."),
+}

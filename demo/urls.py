@@ -1,0 +1,9 @@
+from django.urls import path
+
+from demo import views
+
+urlpatterns = [
+    path("", views.welcome, name="demo"),
+    path("clusters/<int:pk>/submit/", views.submit, name="demo-submit"),
+    path("clusters/<int:pk>/fail/", views.fail, name="demo-fail"),
+]

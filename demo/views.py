@@ -1,0 +1,91 @@
+"""What only a visitor to the demo can do. No other settings route here."""
+
+import time
+from contextlib import suppress
+
+from django.contrib import messages
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_not_required
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+
+from common import clock
+from common.forms import form_page, posted
+from demo.forms import FailureForm, SubmitForm
+from demo.live import LAB_STEP_S, STEP_EVERY_S
+from demo.personas import PERSONAS
+from people.access import user_of
+from people.models import User
+from scheduler_bridge.backends.simulated.world import open_world
+from scheduler_bridge.control.cycle import run_cycle
+from scheduler_bridge.control.lease import LeaseHeld
+from scheduler_bridge.models import Cluster
+
+
+def context(request: HttpRequest) -> dict[str, object]:
+    return {"personas": PERSONAS, "lab_now_s": clock.now_s(), "lab_speed": LAB_STEP_S // STEP_EVERY_S}
+
+
+@login_not_required
+def welcome(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        return render(request, "demo/welcome.html")
+    if (name := request.POST.get("persona")) not in PERSONAS:
+        raise Http404
+    login(request, get_object_or_404(User, username=name), backend="django.contrib.auth.backends.ModelBackend")
+    following = request.GET.get("next", "")
+    start = "clusters" if name == "operator" else "home"
+    return redirect(
+        following if following.startswith("/") and url_has_allowed_host_and_scheme(following, None) else start
+    )
+
+
+def submit(request: HttpRequest, pk: int) -> HttpResponse:
+    user, cluster = user_of(request), get_object_or_404(Cluster, pk=pk, backend="simulated")
+
+    def perform(form: SubmitForm) -> str:
+        with open_world(cluster) as world:
+            job_id = world.add(user=user.username, **form.job_values()).id
+        _cycle_now(cluster)
+        messages.success(request, f"Job {job_id} is submitted.")
+        return (cluster.jobs.filter(job_id=job_id).first() or cluster).get_absolute_url()
+
+    form = SubmitForm(posted(request), cluster, user)
+    return form_page(
+        request, form, perform, title=f"Submit a job to {cluster}", submit="Submit", back=cluster.get_absolute_url()
+    )
+
+
+def fail(request: HttpRequest, pk: int) -> HttpResponse:
+    cluster = get_object_or_404(Cluster, pk=pk, backend="simulated")
+
+    def perform(form: FailureForm) -> str:
+        with open_world(cluster) as world:
+            node, event = world.nodes[form.cleaned_data["node"].name], form.cleaned_data["event"]
+            if event == "repair":
+                world.repair(node)
+            else:
+                healthy = [card for card in range(node.gpus) if card not in node.degraded_cards]
+                world.fail(node, tuple(healthy[-1:]) if event == "card" else ())
+        _cycle_now(cluster)
+        return cluster.get_absolute_url()
+
+    return form_page(
+        request,
+        FailureForm(posted(request), cluster),
+        perform,
+        title=f"Fail or repair a node of {cluster}",
+        intro="Runs that the failure kills are requeued, and their projects are refunded.",
+        submit="Make it happen",
+        back=cluster.get_absolute_url(),
+    )
+
+
+def _cycle_now(cluster: Cluster) -> None:
+    """So that the next page shows the answer. If a cycle is under way, wait for it and run another."""
+    for _ in range(50):
+        with suppress(LeaseHeld):
+            run_cycle(cluster)
+            return
+        time.sleep(0.1)
