@@ -37,6 +37,7 @@ def create_node(
 
 @transaction.atomic
 def rename_node(*, actor: User | None, node: TreeNode, name: str) -> None:
+    _lock_and_reload(node)
     require_role(actor, Role.OWNER, node, "rename it")
     former = node.path
     _relocate(node, node.parent, name)
@@ -46,6 +47,7 @@ def rename_node(*, actor: User | None, node: TreeNode, name: str) -> None:
 @transaction.atomic
 def move_node(*, actor: User | None, node: TreeNode, parent: TreeNode | None) -> None:
     """Its budget and usage move with it from the current quarter on. Past quarters keep the tree they had."""
+    _lock_and_reload(node, parent)
     _require_right_to_add(actor, node.parent)
     _require_right_to_add(actor, parent)
     if parent is not None and (parent == node or node.is_above(parent)):
@@ -110,11 +112,16 @@ def _require_right_to_add(actor: User | None, parent: TreeNode | None) -> None:
         require_role(actor, Role.OWNER, parent, "change what it holds")
 
 
+def _lock_and_reload(*nodes: TreeNode | None) -> None:
+    """Before any check: two moves that each look sound on a stale tree can together make a loop."""
+    lock("budgets")
+    for node in filter(None, nodes):
+        node.refresh_from_db()
+
+
 def _relocate(node: TreeNode, parent: TreeNode | None, name: str) -> None:
     if node.kind == TreeNode.Kind.UNASSIGNED:
         raise Refused(f"{UNASSIGNED} cannot be renamed or moved.")
-    lock("budgets")
-    node.refresh_from_db()
     below = list(TreeNode.objects.under(node).exclude(pk=node.pk))
     former = node.path
     _place(node, parent, name)
