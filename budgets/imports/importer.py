@@ -126,6 +126,11 @@ class _Writer:
         changed = False
         for name, account_id in Account.ids_for(names).items():
             mapping = self.mappings.get((account_id, quarter.start_s))
+            handed_on = (
+                mapping and mapping.project_id != project.pk and (project.pk, account_id) in self.project_accounts
+            )
+            if handed_on and not row.accounts:
+                continue  # Someone chose that, and a default does not overrule them.
             holder, holder_row = self.claims.setdefault((account_id, row.period), (project, row.row))
             if holder != project or (mapping and mapping.project_id != project.pk and not row.accounts):
                 other = f"{holder} in row {holder_row}" if holder != project or not mapping else mapping.project
