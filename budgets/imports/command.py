@@ -19,7 +19,7 @@ def add_reading_arguments(parser: CommandParser) -> None:
     group.add_argument("--timezone", type=_zone, help="Of times that state no offset. Default: the site's.")
     group.add_argument("--encoding", help="Such as cp1252 or shift_jis.")
     group.add_argument("--delimiter", help="The character between columns.")
-    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="The decimal mark: a point or a comma.")
+    group.add_argument("--decimal", metavar="MARK", help="The decimal mark: point or comma.")
     group.add_argument("--date-order", choices=["dmy", "mdy"], help="For dates such as 03/04/2026.")
     group.add_argument("--sheet", help="The name of a workbook's sheet.")
 
