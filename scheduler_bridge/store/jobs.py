@@ -54,6 +54,7 @@ class _Writer:
         # By identity, since a model that is not saved yet cannot be hashed.
         self.touched_jobs: dict[int, Job] = {}
         self.touched_runs: dict[int, Run] = {}
+        self.absorbed: list[tuple[Job, Job]] = []  # Each with the job that it turned out to be part of.
         for record in records:
             self._merge(record)
         self._save()
@@ -81,6 +82,8 @@ class _Writer:
 
     def _merge(self, record: JobRecord) -> None:
         account_id, user_id = self.account_ids[record.account], self.user_ids.get(record.user)
+        if len(self.jobs[record.job_id]) > 1:
+            self._join(merging.parts_of_one_job(self.jobs[record.job_id], record, account_id, user_id))
         job = merging.find_job(self.jobs[record.job_id], record, account_id, user_id)
         is_new = job is None
         job = job or self._new_job(record, account_id, user_id)
@@ -103,6 +106,21 @@ class _Writer:
             self.counts.changed += 1
         else:
             self.counts.unchanged += 1
+
+    def _join(self, parts: list[Job]) -> None:
+        for part in parts[:-1]:
+            whole = parts[-1]
+            whole.submit_s, whole.last_s = min(whole.submit_s, part.submit_s), max(whole.last_s, part.last_s)
+            whole.user_id = whole.user_id or part.user_id
+            self.runs[id(whole)] += self.runs.pop(id(part), [])
+            for run in self.runs[id(whole)]:
+                self.touched_runs[id(run)] = _changed(run, {"job": whole})
+            self._end_superseded(self.runs[id(whole)])
+            self.jobs[part.job_id] = [job for job in self.jobs[part.job_id] if job is not part]
+            self.touched_jobs.pop(id(part), None)
+            self.touched_jobs[id(whole)] = whole
+            self.absorbed = [(job, whole if into is part else into) for job, into in self.absorbed]
+            self.absorbed.append((part, whole))
 
     def _new_job(self, record: JobRecord, account_id: int, user_id: int | None) -> Job:
         job = Job(
@@ -178,6 +196,11 @@ class _Writer:
             run.job_id = job.pk
         update_all(known)
         insert_all([run for run in runs if not run.pk])
+        for part, whole in self.absorbed:
+            if part.pk:
+                part.changes.update(job=whole)
+                Run.objects.filter(stopped_for=part).update(stopped_for=whole)
+                part.delete()
         charges: list[Charge] = []
         for run, job, cards in zip(runs, owners, held, strict=True):
             user = self.user_names.get(job.user_id, "")

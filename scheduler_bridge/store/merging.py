@@ -28,10 +28,22 @@ def find_job(candidates: Iterable[Job], record: JobRecord, account_id: int, user
             continue
         if job.submit_s == record.submit_s and JobState.WAITING in (job.state, record.state):
             return job  # A job's account may change while it waits.
-        near = record.submit_s - SAME_JOB_GAP_S <= job.last_s and job.submit_s - SAME_JOB_GAP_S <= last_time_s(record)
-        if job.account_id == account_id and near:
+        if job.account_id == account_id and _is_near(job, record):
             return job
     return None
+
+
+def parts_of_one_job(candidates: Iterable[Job], record: JobRecord, account_id: int, user_id: int | None) -> list[Job]:
+    """Runs that came out of order look like separate jobs until the record between them comes. The newest is last."""
+    parts = [job for job in candidates if job.account_id == account_id and _is_near(job, record)]
+    parts = [job for job in parts if not user_id or job.user_id in (None, user_id)]
+    if len(parts) < 2 or len({job.user_id for job in parts} - {None}) > 1:
+        return []
+    return sorted(parts, key=lambda job: (job.state_s, _PROGRESS.get(JobState(job.state), 2)))
+
+
+def _is_near(job: Job, record: JobRecord) -> bool:
+    return record.submit_s - SAME_JOB_GAP_S <= job.last_s and job.submit_s - SAME_JOB_GAP_S <= last_time_s(record)
 
 
 def find_run(runs: list[Run], record: JobRecord, start_s: int) -> Run | None:
