@@ -8,6 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.postgresql import postgresql_url  # noqa: F401
+
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 NO_SHARED = "../shared is absent"

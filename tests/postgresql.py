@@ -1,0 +1,54 @@
+"""A throwaway PostgreSQL server, reached only through a socket in a private folder."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+
+def server_programs():
+    """Debian keeps them off the PATH."""
+    installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3]))
+    initdb = shutil.which("initdb") or (installed and installed[-1])
+    return Path(initdb).resolve().parent if initdb else None
+
+
+@contextmanager
+def running_server(programs):
+    """Yields the database's URL."""
+    with tempfile.TemporaryDirectory(prefix="gpufolio-pg-") as folder:
+        account = {}
+        if os.geteuid() == 0:  # PostgreSQL will not run as root.
+            import pwd
+
+            nobody = pwd.getpwnam("nobody")
+            os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+            account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+        def run(program, *arguments):
+            command = [programs / program, "--pgdata", f"{folder}/data", *arguments]
+            result = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120, **account)
+            assert result.returncode == 0, result.stdout + result.stderr
+
+        run("initdb", "--username=gpufolio", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
+        options = f"-c listen_addresses= -c unix_socket_directories={folder} -c fsync=off"
+        run("pg_ctl", "start", "--wait", f"--log={folder}/log", "-o", options)
+        try:
+            yield f"postgres:///postgres?host={folder}&user=gpufolio"
+        finally:
+            run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+
+@pytest.fixture(scope="session")
+def postgresql_url():
+    if not (programs := server_programs()):
+        pytest.skip("PostgreSQL's server programs (initdb, pg_ctl) are not installed")
+    if not find_spec("psycopg"):
+        pytest.skip("psycopg is not installed")
+    with running_server(programs) as url:
+        yield url
