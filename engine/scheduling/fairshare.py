@@ -1,12 +1,12 @@
 """The contract: funded work in the order of the tree, then unfunded work on what is left."""
 
-from engine.actions import Cause
+from engine.actions import ActionKind, Cause
 from engine.scheduling.accounts import Account
 from engine.scheduling.claims import Claims
 from engine.scheduling.entries import FOREVER_S, Entry, Holder, by_key, by_line
-from engine.scheduling.eviction import carry_out, find_eviction, harm, unfunded_only
+from engine.scheduling.eviction import carry_out, find_eviction, harm
 from engine.scheduling.express import serve_express
-from engine.scheduling.hardware import UNFUNDED, UNPROTECTED
+from engine.scheduling.hardware import FREE, UNFUNDED, UNPROTECTED
 from engine.scheduling.leftovers import fill_leftovers
 from engine.scheduling.placement import find_free
 from engine.scheduling.reservations import honour_reservations, reserve
@@ -85,20 +85,34 @@ class _FundedPass:
 
     def _take_spare(self, entry: Entry) -> bool:
         """Start on free cards, or on those of unfunded runs."""
-        state, shape, allowed = self.state, entry.shape, self._allowed(entry)
-        if (shape, allowed) in self.no_room:
+        state, shape, hardware = self.state, entry.shape, self.state.hardware
+        unreserved = state.unreserved(state.now_s + entry.hold_s, entry.job.id)
+        if (shape, unreserved) in self.no_room:
             return False
-        if shape.may_fit(state.hardware, UNFUNDED, allowed):
-            if places := find_free(state.hardware, state.placer, shape, allowed):
-                state.start(entry, places, True, Cause.IN_ORDER)
-                return True
-            if eviction := find_eviction(state, shape, UNFUNDED, allowed, unfunded_only):
-                carry_out(state, entry, eviction, True, Cause.UNFUNDED, state.policy.grace_s)
-                return True
-        self.no_room.add((shape, allowed))
-        if not shape.may_fit(state.hardware, UNFUNDED, shape.mask):
+        allowed = unreserved & hardware.outside_reserve(shape)
+        fits_free = shape.may_fit(hardware, FREE, unreserved)
+        if fits_free and (places := find_free(hardware, state.placer, shape, allowed)):
+            state.start(entry, places, True, Cause.IN_ORDER)
+            return True
+        # On the lane's reserve a job keeps its turn, but goes without protection until the reserve has moved on.
+        if fits_free and entry.job.requeueable and (places := find_free(hardware, state.placer, shape, unreserved)):
+            state.start(entry, places, False, Cause.BACKFILL)
+            return True
+        if shape.may_fit(hardware, UNFUNDED, allowed) and (
+            eviction := find_eviction(state, shape, UNFUNDED, allowed, self._price_of_unfunded)
+        ):
+            carry_out(state, entry, eviction, True, Cause.UNFUNDED, state.policy.grace_s)
+            return True
+        self.no_room.add((shape, unreserved))
+        if not self.review or not state.reservations:
             self.shapes.discard(shape)
         return False
+
+    def _price_of_unfunded(self, holder: Holder) -> float | None:
+        """A run that is about to be funded is no worse a claim than the job that would replace it."""
+        state, entry = self.state, holder.entry
+        promotable = ActionKind.SET_FUNDING in state.supported and not entry.shape.unfunded
+        return None if promotable and entry.account.can_fund(state.now_s) else harm(holder)
 
     def _claim(self, entry: Entry) -> bool:
         """Preempt runs past their protection; failing that, the first job in line reserves."""
@@ -130,7 +144,9 @@ class _FundedPass:
 
         def price(holder: Holder) -> float | None:
             if holder.level == UNFUNDED:
-                return harm(holder) / 4
+                cost = self._price_of_unfunded(holder)
+                if cost is not None:
+                    return cost / 4
             factor = prices.get(holder.entry.account)
             return None if factor is None else harm(holder) * factor
 

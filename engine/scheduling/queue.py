@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from engine.scheduling.accounts import Account
 from engine.scheduling.entries import Entry, by_key
-from engine.scheduling.hardware import Hardware
+from engine.scheduling.hardware import FREE, Hardware
 from engine.scheduling.shapes import Shape
 
 Key = TypeVar("Key")
@@ -68,7 +68,9 @@ class Queue:
         if (hardware.at_least[level][1] | hardware.sliced) & allowed:
             for shape, waiting in self.accounts_by_shape.items():
                 if shape.may_fit(hardware, level, allowed) and (
-                    not keep_reserve or shape.mask & hardware.outside_reserve(shape)
+                    not keep_reserve
+                    or shape.mask & hardware.outside_reserve(shape)
+                    or shape.may_fit(hardware, FREE, allowed)
                 ):
                     shapes.add(shape)
                     accounts |= waiting

@@ -90,3 +90,41 @@ def giants(seed: int) -> Scenario:
 
 
 LABS: dict[str, Callable[[int], Scenario]] = {"seasonal": seasonal, "flood": flood, "giants": giants}
+
+
+def light(seed: int) -> Scenario:
+    """Three teams ask for far less than their share, so they can never make up for a wait."""
+    random = Random(seed)
+    teams = [Team(f"Lab/P{index % 2}/team{index}", random.uniform(1, 3), demand=3) for index in range(4)]
+    teams += [Team(f"Lab/P{i}/light{i}", random.uniform(1, 2), demand=0.3, median_s=(1, 3, 8)[i] * HOUR_S) for i in range(3)]
+    return lab(seed, 128, teams)
+
+
+def wide(seed: int) -> Scenario:
+    """Most of the work is in jobs of a node or more, so few small ones wait to fill the gaps."""
+    random = Random(seed)
+    sizes = (1, 1, 2, 4, 8, 8, 8, 16, 32)
+    return lab(seed, 128, [Team(f"Lab/P{i % 2}/team{i}", random.uniform(1, 3), sizes=sizes) for i in range(6)])
+
+
+def short(seed):
+    random = Random(seed)
+    teams = [Team(f"Lab/P{index % 2}/team{index}", random.uniform(1, 3), median_s=3600*1.5,spread=.8, sizes=(1,2,4,8)) for index in range(5)]
+    giant = Team("Lab/P0/giant", random.uniform(1, 1.5), sizes=(32,), median_s=4 * HOUR_S, spread=1, debug_per_day=0)
+    return lab(seed, 128, [*teams, giant])
+
+def long(seed):
+    random = Random(seed)
+    teams = [Team(f"Lab/P{index % 2}/team{index}", random.uniform(1, 3), median_s=3600*24,spread=1.2) for index in range(5)]
+    giant = Team("Lab/P0/giant", random.uniform(1, 4), sizes=(32,), median_s=24 * HOUR_S, spread=1, debug_per_day=0)
+    return lab(seed, 128, [*teams, giant])
+
+def combo(seed):
+    random = Random(seed)
+    teams = [Team(f"Lab/P{index % 2}/team{index}", random.uniform(1, 3), demand=2.5,sizes=(1,1,2,4,8)) for index in range(2)]
+    teams += [Team("Lab/P2/s1",2,demand=5,active_days=(0,30)),Team("Lab/P2/s2",2,demand=5,active_days=(70,92))]
+    teams+=[Team("Lab/P1/flood", 1, demand=8, sizes=(1,), median_s=1 * HOUR_S, spread=1)]
+    giant = Team("Lab/P0/giant", random.uniform(2, 4), demand=random.choice((.8,2)), sizes=(32,), median_s=12 * HOUR_S, spread=.7, debug_per_day=0)
+    return lab(seed, 128, [*teams, giant])
+
+LABS |= dict(light=light,wide=wide,short=short,long=long,combo=combo)
