@@ -1,6 +1,6 @@
 """Every number in the contract."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
 
 from engine.units import DAY_S, HOUR_S, MINUTE_S
@@ -59,3 +59,12 @@ class Policy:
     # The `priority` policy only
     inflation_step_s: int = 7 * DAY_S
     guaranteed_share: float = 0.5
+
+    def __post_init__(self) -> None:
+        if self.name not in list(PolicyName):
+            raise ValueError(f"Unknown policy {self.name!r}. Choose from: {', '.join(PolicyName)}.")
+        for setting in fields(self):
+            least = 1 if setting.name in ("turns_per_card", "inflation_step_s", "search_width") else 0
+            value = getattr(self, setting.name)
+            if not isinstance(value, str) and value < least:
+                raise ValueError(f"{setting.name} is {value}. Set it to {least} or more.")

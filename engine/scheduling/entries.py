@@ -4,7 +4,7 @@ from collections import defaultdict
 from operator import attrgetter
 
 from engine.cluster import Spot
-from engine.jobs import Job, JobClass
+from engine.jobs import Job, JobClass, Run
 from engine.policy import Policy, PolicyName
 from engine.scheduling.accounts import Account, Accounts
 from engine.scheduling.hardware import UNFUNDED, Machine, card_indexes
@@ -106,15 +106,19 @@ class Terms:
             if exemption.starts_at_s <= snapshot.now_s < exemption.ends_at_s:
                 self._exemptions[exemption.project_id].append(exemption)
 
-    def entry(self, job: Job, takes_turns: bool | None = None) -> Entry:
+    def of_waiting(self, job: Job) -> Entry:
+        if self._policy.turns_per_card > 1 and self._is_short(job):
+            return self._entry(job, CARD // self._policy.turns_per_card, True)
+        sliced = job.request.parts < CARD and job.job_class != JobClass.TRAINING
+        return self._entry(job, job.request.parts if sliced else 0, False)
+
+    def of_running(self, run: Run) -> Entry:
+        """What it holds counts, even where the engine would have given it something else."""
+        parts = sum(spot.parts for spot in run.spots)
+        return self._entry(run.job, parts if parts < CARD else 0, run.takes_turns)
+
+    def _entry(self, job: Job, slice_parts: int, takes_turns: bool) -> Entry:
         policy, account = self._policy, self._accounts.of(job.project_id)
-        if takes_turns is None:
-            takes_turns = policy.turns_per_card > 1 and self._is_short(job)
-        slice_parts = 0
-        if takes_turns:
-            slice_parts = CARD // policy.turns_per_card
-        elif job.request.parts < CARD and job.job_class != JobClass.TRAINING:
-            slice_parts = job.request.parts
         shape = self._shapes.get(job.request, account.node.allowed_pools, slice_parts, takes_turns, job.wants_unfunded)
         if policy.name == PolicyName.FAIRSHARE:
             entry = Entry(job, account, shape, job.priority)

@@ -1,16 +1,21 @@
 """Finds the cheapest runs whose leaving lets a job start. Nothing is preempted until a whole plan is found."""
 
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable
+from itertools import chain, islice
 from typing import NamedTuple
 
 from engine.actions import Cause, Preempt
 from engine.scheduling.entries import Entry, Holder, Places
-from engine.scheduling.hardware import FREE, UNFUNDED, Hardware, Machine, bits, lowest_bits
+from engine.scheduling.hardware import FREE, UNFUNDED, Machine, bits, lowest_bits
 from engine.scheduling.placement import load_beside
 from engine.scheduling.shapes import Layout, Shape
 from engine.scheduling.state import State
 from engine.units import CARD
+
+# These only rank victims that may all be preempted. A card of an unfunded job that checkpoints counts 1.
+RESTART_FROM_SCRATCH = 1.5
+FUNDED = 4
+LOST_FOR_GOOD = 16
 
 Price = Callable[[Holder], float | None]  # What preempting a run costs; None if it must stay.
 
@@ -24,7 +29,9 @@ class Eviction(NamedTuple):
 def harm(holder: Holder) -> float:
     """Cards that must restart, counted higher for jobs that lose more by it."""
     job = holder.entry.job
-    factor = 16 if holder.entry.lane or not job.requeueable else 1 if job.checkpoints else 1.5
+    factor = (
+        LOST_FOR_GOOD if holder.entry.lane or not job.requeueable else 1 if job.checkpoints else RESTART_FROM_SCRATCH
+    )
     return holder.entry.shape.parts / CARD * factor
 
 
@@ -33,7 +40,7 @@ def unfunded_only(holder: Holder) -> float | None:
 
 
 def anyone(holder: Holder) -> float | None:
-    return harm(holder) * (1 if holder.level == UNFUNDED else 4)
+    return harm(holder) * (1 if holder.level == UNFUNDED else FUNDED)
 
 
 def find_eviction(
@@ -82,10 +89,12 @@ class _Search:
             if candidates.bit_count() < nodes:
                 return None
             plans: dict[Machine, Eviction] = {}
-            for machine in islice(_emptiest_first(hardware, cards, candidates, likely), 4 * (width + nodes)):
+            groups = (hardware.roomiest_first(FREE, cards, candidates & group) for group in (likely, ~likely))
+            for machine in islice(chain.from_iterable(groups), 4 * (width + nodes)):
                 if plan := self._plan(machine, cards):
                     plans[machine] = plan
-                    if len(plans) >= nodes + (width if plan.cost > cards * 1.5 else width // 4):
+                    wasteful = plan.cost > cards * RESTART_FROM_SCRATCH  # Then it pays to look further.
+                    if len(plans) >= nodes + (width if wasteful else width // 4):
                         break
             for _ in range(nodes):
                 if not plans:
@@ -148,11 +157,3 @@ class _Search:
         # Take the victims' cards before free ones, which others can use during the grace time.
         taken = lowest_bits(empty & ~machine.free, cards)
         return taken | lowest_bits(machine.free, cards - taken.bit_count())
-
-
-def _emptiest_first(hardware: Hardware, cards: int, candidates: int, likely: int) -> Iterator[Machine]:
-    for group in (candidates & likely, candidates & ~likely):
-        for free in range(cards, -1, -1):
-            if found := group & hardware.at_least[FREE][free]:
-                group ^= found
-                yield from hardware.each(found)

@@ -4,7 +4,7 @@ from engine.actions import ActionKind, Cause
 from engine.scheduling.accounts import Account
 from engine.scheduling.claims import Claims
 from engine.scheduling.entries import FOREVER_S, Entry, Holder, by_key, by_line
-from engine.scheduling.eviction import carry_out, find_eviction, harm
+from engine.scheduling.eviction import FUNDED, carry_out, find_eviction, harm
 from engine.scheduling.express import serve_express
 from engine.scheduling.hardware import FREE, UNFUNDED, UNPROTECTED
 from engine.scheduling.leftovers import fill_leftovers
@@ -146,7 +146,7 @@ class _FundedPass:
             if holder.level == UNFUNDED:
                 cost = self._price_of_unfunded(holder)
                 if cost is not None:
-                    return cost / 4
+                    return cost / FUNDED
             factor = prices.get(holder.entry.account)
             return None if factor is None else harm(holder) * factor
 

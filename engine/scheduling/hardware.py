@@ -105,6 +105,13 @@ class Hardware:
             yield machines[lowest.bit_length() - 1]
             mask ^= lowest
 
+    def roomiest_first(self, level: int, cards: int, mask: int) -> Iterator[Machine]:
+        """The machines of the mask, by how many of these cards a search at that level could get."""
+        for count in range(cards, -1, -1):
+            if found := mask & self.at_least[level][count]:
+                mask ^= found
+                yield from self.each(found)
+
     def occupy(self, holder: "Holder") -> None:
         request = holder.entry.job.request
         for machine, cards in holder.places:

@@ -13,45 +13,48 @@ from engine.units import CARD
 
 
 def fill_leftovers(state: State) -> None:
-    hardware, now_s = state.hardware, state.now_s
-    no_room: set[Shape] = set()
-    stuck: set[Account] = set()
-    while True:
-        shapes, accounts = state.queue.that_may_fit(hardware, FREE, hardware.everything)
-        shapes -= no_room
-        if not shapes:
-            return
-        if state.reservations and _backfill_funded(state, shapes, accounts):
-            continue
-        for account in sorted(accounts - stuck, key=lambda a: _spare_order(a, now_s)):
-            if _start_unfunded(state, account, shapes, no_room):
-                break
-            stuck.add(account)
+    hardware = state.hardware
+    shapes, accounts = state.queue.that_may_fit(hardware, FREE, hardware.everything)
+    if not shapes:
+        return
+    while state.reservations and _backfill_funded(state, shapes, accounts):
+        pass
+    fundable = {account for account in accounts if account.can_fund(state.now_s)}
+    asked_for_free = {shape for shape in shapes if shape.unfunded}
+    line = sorted(accounts if asked_for_free else accounts - fundable, key=_spare_order)
+    while line and shapes:
+        account = line[0]
+        willing = shapes if account.borrows and account not in fundable else asked_for_free
+        heads = sorted([queue[0] for shape, queue in account.queues.items() if shape in willing], key=by_key)
+        if any(_start_unfunded(state, entry, shapes, Cause.SPARE_CARDS) for entry in heads):
+            line.sort(key=_spare_order)
         else:
+            del line[0]
+    # Jobs that could be funded come last, since here they may be cut short. The largest first, so that few are.
+    while shapes and hardware.at_least[FREE][1] | hardware.sliced:
+        shapes = {shape for shape in shapes if shape.may_fit(hardware, FREE, hardware.everything)}
+        waiting = state.queue.accounts_by_shape
+        heads = [a.queues[shape][0] for shape in shapes if shape in waiting for a in waiting[shape] & fundable]
+        heads.sort(key=lambda entry: (-entry.shape.parts, entry.account.line, entry.key))
+        if not any(e.job.requeueable and _start_unfunded(state, e, shapes, Cause.BACKFILL) for e in heads):
             return
 
 
-def _spare_order(account: Account, now_s: int) -> tuple[object, ...]:
-    # A job that could be funded starts unfunded only if nothing else wants the cards, since it may be cut short.
-    if account.can_fund(now_s):
-        return (1, account.line)
+def _spare_order(account: Account) -> tuple[object, ...]:
     # Funded usage says nothing about who got the free cards, so they are shared by what is held now.
-    return (0, (account.held - account.held_funded) / max(account.share, CARD), account.line)
+    return (account.held - account.held_funded) / max(account.share, CARD), account.line
 
 
-def _start_unfunded(state: State, account: Account, shapes: set[Shape], no_room: set[Shape]) -> bool:
-    fundable = account.can_fund(state.now_s)
-    for entry in sorted([queue[0] for shape, queue in account.queues.items() if shape in shapes], key=by_key):
-        shape = entry.shape
-        willing = shape.unfunded or (entry.job.requeueable if fundable else account.borrows)
-        if willing and account.within_cap(shape.parts):
-            if places := find_free(state.hardware, state.placer, shape, state.hardware.everything):
-                state.start(
-                    entry, places, False, Cause.BACKFILL if fundable and not shape.unfunded else Cause.SPARE_CARDS
-                )
-                return True
-            no_room.add(shape)
-    return False
+def _start_unfunded(state: State, entry: Entry, shapes: set[Shape], cause: Cause) -> bool:
+    """A shape that finds no room is taken out of `shapes`."""
+    shape, hardware = entry.shape, state.hardware
+    if shape not in shapes or not entry.account.within_cap(shape.parts):
+        return False
+    if places := find_free(hardware, state.placer, shape, hardware.everything):
+        state.start(entry, places, False, cause)
+    else:
+        shapes.remove(shape)
+    return places is not None
 
 
 def _backfill_funded(state: State, shapes: set[Shape], accounts: set[Account]) -> bool:

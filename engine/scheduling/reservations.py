@@ -1,6 +1,7 @@
 """Reservations: the soonest moment, and the nodes, at which a large job can be sure to start."""
 
 from collections.abc import Container
+from itertools import islice
 
 from engine.actions import Cause
 from engine.scheduling.accounts import Account
@@ -28,7 +29,8 @@ def reserve(state: State, entry: Entry) -> None:
     for layout in entry.shape.layouts:
         start_s, cost, chosen = 0, 0.0, 0
         for mask, cards, nodes, _ in layout:
-            machines = state.hardware.each(mask & allowed & ~chosen)
+            likely = state.hardware.roomiest_first(UNPROTECTED, cards, mask & allowed & ~chosen)
+            machines = islice(likely, 4 * (state.policy.search_width + nodes))
             options = sorted((*_clearing(state, entry, machine, cards, weaker), machine.bit) for machine in machines)
             start_s = max(start_s, options[nodes - 1][0] if len(options) >= nodes else FOREVER_S)
             for _, price, bit in sorted((o for o in options if o[0] <= start_s), key=lambda o: o[1:])[:nodes]:

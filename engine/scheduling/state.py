@@ -65,7 +65,7 @@ class State:
         return actions
 
     def submit(self, job: Job) -> Entry:
-        entry = self.waiting[job.id] = self.terms.entry(job)
+        entry = self.waiting[job.id] = self.terms.of_waiting(job)
         if entry.ready:
             self.queue.add(entry)
             self._ask(entry, 1)

@@ -50,7 +50,7 @@ class Scenario:
     exemptions: tuple[Exemption, ...] = ()
     failures: tuple[Failure, ...] = ()
     restart_cost_s: int = 5 * MINUTE_S  # A requeued job holds its cards this long before it makes progress.
-    review_s: int = 10 * MINUTE_S  # How often balances are brought up to date and the whole queue is reviewed.
+    review_s: int = 15 * MINUTE_S  # How often balances are brought up to date and the whole queue is reviewed.
     enforce_limits: bool = False  # End idle sessions, overlong lane jobs and jobs at their time limit.
     approve_serving: bool = True  # A project with serving jobs and no serving exemption gets one without a cap.
     cordons_single_cards: bool = True

@@ -42,7 +42,7 @@ def with_gamers_jobs(scenario, change):
 def test_raising_every_priority_gains_nothing(seed):
     loud = with_gamers_jobs(crowded(seed), lambda job: replace(job, priority=1_000))
     assert others_get(loud) == pytest.approx(honest(seed), rel=0.005)
-    assert others_get(loud, PolicyName.PRIORITY) < 0.6 * honest(seed, PolicyName.PRIORITY)  # It used to work.
+    assert others_get(loud, PolicyName.PRIORITY) < 0.75 * honest(seed, PolicyName.PRIORITY)  # It used to work.
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -49,11 +49,10 @@ def test_no_card_is_held_twice_and_no_protection_is_broken(seed):
     policy = random_policy(seed)
     for before, _, actions, after in steps(seed):
         nodes = {node.id: node for node in after.nodes}
-        load, cpus, held = Counter(), Counter(), Counter()
+        load, cpus = Counter(), Counter()
         for run in after.running:
             for spot in run.spots:
                 cpus[spot.node_id] += run.job.request.cpus_per_node
-                held[run.job.project_id] += spot.parts
                 load.update({(spot.node_id, card): spot.parts // len(spot.cards) for card in spot.cards})
         assert all(parts <= CARD and card < nodes[name].cards for (name, card), parts in load.items())
         assert all(used <= (nodes[name].cpus or used) for name, used in cpus.items())

@@ -115,3 +115,8 @@ def test_a_flagship_run_reserves_from_the_back_of_the_line():
     assert [(r.job_id, r.expected_start_s) for r in decide(now, Policy()).reservations] == [
         ("flagship", NOW_S + 7 * HOUR_S)
     ]
+
+
+def test_training_that_the_scheduler_put_on_slices_counts_as_slices():
+    runs = [running(str(index), gpus=1 / 7, job_class=JobClass.TRAINING) for index in range(7)]
+    assert "new" in starts(decide(snapshot(nodes(1, cards=2), *runs, job("new")), Policy()))

@@ -147,3 +147,9 @@ def test_what_a_project_is_owed(jobs, settings, hours):
 def test_a_share_spans_every_cluster():
     both = [snapshot(nodes(1), job("1", gpus=8)), snapshot(nodes(1, prefix="far"))]
     assert advance_shares(both, Policy(), HOUR_S)["alder"].owed == 8 * GPU_HOUR
+
+
+@pytest.mark.parametrize("setting", [{"name": "lottery"}, {"placement": "any"}, {"grace_s": -1}, {"turns_per_card": 0}])
+def test_a_setting_without_meaning_is_refused(setting):
+    with pytest.raises(ValueError, match=r"Choose from|or more"):
+        decide(snapshot(nodes(1)), Policy(**setting))
