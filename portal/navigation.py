@@ -9,6 +9,7 @@ from django.urls import reverse
 
 from people.inbox import awaiting
 from people.models import User
+from scheduler_bridge.replays.access import may_replay
 
 
 class Link(NamedTuple):
@@ -31,6 +32,7 @@ MAIN: list[Link] = [
     Link("Jobs", "jobs"),
     Link("Ledger", "ledger"),
     Link("Rates", "rates"),
+    Link("Replays", "replays", may_replay),
 ]
 MANAGE: list[Link] = [
     Link("Import", "import", _staff),

@@ -7,6 +7,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("api/", include("portal.api_urls")),
     path("import/", include("scheduler_bridge.uploads.urls")),
     path("users/scheduler/", include("scheduler_bridge.logins.urls")),
+    path("replays/", include("scheduler_bridge.replays.urls")),
     path("", include("people.urls")),
     path("", include("budgets.urls")),
     path("", include("scheduler_bridge.urls")),

@@ -43,7 +43,7 @@ class Funding:
         claims: dict[tuple[str, str], tuple[str, int]] = {}
         faults = []
         for row in sorted(rows, key=lambda row: (row.period, not row.accounts, row.row)):
-            *above, project_id = self._branch(row.path)
+            *above, project_id = self.add_branch(row.path)
             if project_id in portfolios or projects.intersection(above):
                 message = f"{quoted(project_id)} is a portfolio here, or lies under a project. Choose another path."
                 faults.append(Fault(row.row, "path", message))
@@ -60,7 +60,7 @@ class Funding:
         if faults:
             raise BadFile(file_name, sorted(faults, key=lambda fault: fault.row or 0))
 
-    def _branch(self, path: tuple[str, ...]) -> list[str]:
+    def add_branch(self, path: Iterable[str]) -> list[str]:
         """The ids from the top down, with the nodes that were missing added."""
         ids: list[str] = []
         for name in path:

@@ -36,8 +36,8 @@ class Trace:
     jobs: list[TraceJob] = field(default_factory=list)
     left_out: Counter[LeftOut] = field(default_factory=Counter)
 
-    def add(self, record: JobRecord, cluster: str = "") -> None:
-        """The record stands for the whole job: its id is unique, and its duration is that of all its runs."""
+    def add(self, record: JobRecord, cluster: str = "") -> bool:
+        """Whether it was taken. The record stands for the whole job, with a unique id and all its runs' time."""
         if record.submit_s >= self.until_s:
             self.left_out[LeftOut.AFTER_THE_END] += 1
         elif record.duration_s is None:
@@ -57,6 +57,8 @@ class Trace:
                 time_limit_s=record.time_limit_s,
             )
             self.jobs.append(TraceJob(job=job, duration_s=record.duration_s))
+            return True
+        return False
 
     def assigned(self, project_at: Callable[[str, int], str]) -> tuple[TraceJob, ...]:
         return tuple(

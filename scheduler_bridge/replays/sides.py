@@ -1,0 +1,69 @@
+"""One of the two things that a replay compares: a policy under a set of budgets."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from django.db import models
+
+from budgets.imports.rows import BudgetRow
+from engine.policy import PolicyName
+
+POLICIES = {
+    PolicyName.FIFO: ("FIFO", "first come, first served"),
+    PolicyName.PRIORITY: ("Priority", "priorities that inflate"),
+    PolicyName.QUOTA: ("Quota", "each team capped at its share"),
+    PolicyName.FAIRSHARE: ("Fairshare", "budgets decide, spare cards are lent"),
+}
+
+
+class Budgets(models.TextChoices):
+    LEDGER = "ledger", "The ledger's, as they are"
+    QUARTER = "quarter", "Another quarter's"
+    EQUAL = "equal", "Equal shares"
+    PAST_USE = "past_use", "Shares by past use"
+    FILE = "file", "From a file"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Side:
+    policy: PolicyName = PolicyName.FAIRSHARE
+    budgets: Budgets = Budgets.LEDGER
+    quarter: str = ""  # For `Budgets.QUARTER`.
+    file_name: str = ""  # These two are for `Budgets.FILE`.
+    rows: tuple[BudgetRow, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(
+            policy=PolicyName(stored["policy"]),
+            budgets=Budgets(stored["budgets"]),
+            quarter=stored["quarter"],
+            file_name=stored["file_name"],
+            rows=tuple(
+                BudgetRow(**row | {"path": tuple(row["path"]), "accounts": tuple(row["accounts"])})
+                for row in stored["rows"]
+            ),
+        )
+
+    @property
+    def policy_label(self) -> str:
+        return POLICIES[self.policy][0]
+
+    @property
+    def budgets_label(self) -> str:
+        named = {Budgets.LEDGER: "Ledger", Budgets.QUARTER: f"{self.quarter} budgets", Budgets.FILE: self.file_name}
+        return named.get(self.budgets, self.budgets.label)
+
+
+def labels(a: Side, b: Side) -> tuple[str, str]:
+    """Each side by what sets it apart."""
+    if a.budgets_label == b.budgets_label and a.rows == b.rows:
+        first, second = a.policy_label, b.policy_label
+    elif a.policy == b.policy:
+        first, second = a.budgets_label, b.budgets_label
+    else:
+        first, second = (f"{side.policy_label} ({side.budgets_label})" for side in (a, b))
+    return (first, second) if first != second else (f"A: {first}", f"B: {second}")

@@ -1,0 +1,45 @@
+from datetime import date
+
+import pytest
+
+from engine.policy import PolicyName
+from scheduler_bridge.models import Cluster
+from scheduler_bridge.replays.changes import start_replay
+from scheduler_bridge.replays.running import run_replay
+from scheduler_bridge.replays.sides import Side
+from tests.builders import load_jobs, load_nodes
+
+FIFO, FAIRSHARE = Side(policy=PolicyName.FIFO), Side(policy=PolicyName.FAIRSHARE)
+FORM = {
+    "first_day": "2026-10-01",
+    "last_day": "2026-10-04",
+    "a_policy": "fifo",
+    "a_budgets": "ledger",
+    "b_policy": "fairshare",
+    "b_budgets": "ledger",
+}
+
+
+@pytest.fixture
+def history(lab):
+    """One node of 8 cards. Alder's job takes it for ten days, and birch's comes an hour later."""
+    load_nodes("n1,8,H100")
+    load_jobs(
+        "1,alder,8,2026-10-01T00:00Z,2026-10-01T00:00Z,2026-10-11T00:00Z",
+        "2,birch,8,2026-10-01T01:00Z,2026-10-11T00:00Z,2026-10-21T00:00Z",
+    )
+    lab.cluster = Cluster.objects.get()
+    return lab
+
+
+def queued(actor=None, a=FIFO, b=FAIRSHARE, first_day="2026-10-01", last_day="2026-10-04", clusters=("main",)):
+    """A test's transaction never commits, so nothing takes it up."""
+    days = {"first_day": date.fromisoformat(first_day), "last_day": date.fromisoformat(last_day)}
+    return start_replay(actor=actor, clusters=list(Cluster.objects.filter(name__in=clusters)), a=a, b=b, **days)
+
+
+def finished(replay=None, **options):
+    replay = replay or queued(**options)
+    run_replay(replay.pk)
+    replay.refresh_from_db()
+    return replay

@@ -1,0 +1,121 @@
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from budgets.imports.rows import read_budgets
+from budgets.ledger import grant, refund
+from budgets.pricing import set_rate
+from common.errors import Refused
+from engine.tree import GPU_HOUR
+from scheduler_bridge.models import Cluster
+from scheduler_bridge.replays.inputs import scope as scope_module
+from scheduler_bridge.replays.inputs.budget_sets import funding_for
+from scheduler_bridge.replays.inputs.history import read_history
+from scheduler_bridge.replays.inputs.scope import Scope
+from scheduler_bridge.replays.models import Replay
+from scheduler_bridge.replays.sides import Budgets, Side
+from tests.builders import HOUR, Q4, load_budgets, load_jobs, load_nodes, seconds, source
+from tests.replays.conftest import FAIRSHARE, queued
+
+ALDER, BIRCH = "Lab/Vision/alder", "Lab/Speech/birch"
+
+
+def scope(first_day="2026-10-01", last_day="2026-10-23"):
+    """By default, a fourth of the quarter's 92 days."""
+    return Scope([Cluster.objects.get(name="main")], date.fromisoformat(first_day), date.fromisoformat(last_day))
+
+
+def gpu_hours(side, within=None):
+    found = {}
+    for part in funding_for(side, within or scope())[0].grants:
+        found[part.project_id] = round(found.get(part.project_id, 0) + part.amount / GPU_HOUR, 1)
+    return found
+
+
+def from_file(*rows):
+    read = read_budgets(source("path,period,gpu_hours,account", *rows))
+    return Side(budgets=Budgets.FILE, file_name="plan.csv", rows=tuple(read))
+
+
+def test_part_of_a_quarter_gets_that_part_of_its_budgets(history):
+    refund(actor=None, project=history.alder, quarter=Q4, gpu_seconds=400 * HOUR, reason="A node failed")
+    assert gpu_hours(Side()) == {ALDER: 250, BIRCH: 250}
+
+
+def test_a_burst_counts_for_the_part_of_its_window_that_is_replayed(history):
+    window = date(2026, 10, 22), date(2026, 10, 25)
+    grant(actor=None, source=None, target=history.alder, quarter=Q4, gpu_seconds=80 * HOUR, reason="x", window=window)
+    assert gpu_hours(Side()) == {ALDER: 290, BIRCH: 250}
+
+
+def test_part_of_the_site_gets_its_weighted_part_of_the_budgets(history):
+    load_nodes("m1,8,B200", cluster="other")
+    set_rate(actor=None, model="B200", since=date(2026, 1, 1), weight=Decimal(4))
+    assert gpu_hours(Side()) == {ALDER: 50, BIRCH: 50}
+
+
+def test_other_sets_of_budgets(history):
+    load_budgets(f"{ALDER},2026Q4,3000", f"{BIRCH},2026Q3,400")
+    load_jobs("3,alder,1,2026-09-01,2026-09-01,2026-09-02", "4,birch,4,2026-09-01,2026-09-01,2026-09-02")
+    assert gpu_hours(Side(budgets=Budgets.QUARTER, quarter="2026Q3")) == {BIRCH: 100}
+    assert gpu_hours(Side(budgets=Budgets.EQUAL)) == {ALDER: 500, BIRCH: 500}
+    assert gpu_hours(Side(budgets=Budgets.PAST_USE)) == {ALDER: 200, BIRCH: 800}
+
+
+def test_with_no_past_the_replayed_days_stand_in_and_a_note_says_so(history):
+    side, within = Side(budgets=Budgets.PAST_USE), scope(last_day="2026-10-05")
+    assert list(gpu_hours(side, within)) == [ALDER]
+    assert "show no use" in funding_for(side, within)[1][0]
+
+
+def test_a_file_may_add_projects_and_take_accounts(history):
+    side = Side.from_json(from_file("Lab/vision/ALDER,2025Q1,40,", "Lab/New/cedar,2025Q1,80,birch").to_json())
+    funding, at_s = funding_for(side, scope())[0], seconds("2026-10-02T00:00Z")
+    assert gpu_hours(side) == {ALDER: 10, "Lab/New/cedar": 20}
+    assert [funding.project_at(account, at_s) for account in ("alder", "birch")] == [ALDER, "Lab/New/cedar"]
+
+
+def test_earlier_jobs_arrive_on_the_first_day_with_the_work_they_had_left(history):
+    load_jobs("3,alder,1,2026-10-01,2026-10-01,2026-10-09", "4,birch,2,2026-11-09,2026-11-09,")
+    trace, carried_over = read_history(scope("2026-10-09", "2027-01-01"))
+    start_s = seconds("2026-10-09T00:00Z")
+    assert [(t.job.project_id, t.job.submit_s - start_s, t.duration_s / HOUR) for t in trace.jobs] == [
+        ("alder", 0, 48),
+        ("birch", 0, 240),
+        ("birch", 31 * 24 * HOUR, 36),  # Still running.
+    ]
+    assert (carried_over, trace.until_s) == (2, seconds("2026-11-10T12:00Z"))
+
+
+REFUSALS = {
+    "the same sides": ({"a": FAIRSHARE}, "Both sides are the same"),
+    "no cluster": ({"clusters": []}, "at least one cluster"),
+    "no nodes": ({"clusters": ["main", "bare"]}, "bare has no nodes.*import_nodes FILE --cluster bare"),
+    "no jobs": ({"first_day": "2026-11-01", "last_day": "2026-11-02"}, "No job ran on main.*import_jobs"),
+    "no budgets": ({"a": Side(budgets=Budgets.QUARTER, quarter="2020Q1")}, "No project has a budget in 2020Q1"),
+    "days swapped": ({"last_day": "2026-09-01"}, "before the first"),
+    "the future": ({"first_day": "2027-01-01", "last_day": "2027-01-02"}, "to today"),
+    "too many days": ({"first_day": "2025-01-01"}, "at most 366 days"),
+}
+
+
+@pytest.mark.parametrize(("options", "message"), REFUSALS.values(), ids=list(REFUSALS))
+def test_a_replay_that_cannot_work_is_refused_at_once(history, options, message):
+    Cluster.objects.create(name="bare")
+    with pytest.raises(Refused, match=message):
+        queued(**options)
+    assert not Replay.objects.exists()
+
+
+def test_a_file_cannot_fund_a_portfolio(history):
+    with pytest.raises(Refused, match=r"row 2, column path.*is a portfolio"):
+        queued(a=from_file("Lab/Vision,2026Q4,5,"))
+
+
+def test_too_many_jobs_are_refused(history, monkeypatch):
+    monkeypatch.setattr(scope_module, "MAX_JOBS", 2)
+    queued()
+    monkeypatch.setattr(scope_module, "MAX_JOBS", 1)
+    with pytest.raises(Refused, match="over the limit of 1 jobs"):
+        queued()

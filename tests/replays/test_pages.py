@@ -1,0 +1,101 @@
+import csv
+import threading
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from budgets.tree import set_role
+from scheduler_bridge.replays.models import Replay
+from tests.builders import load_budgets, load_jobs, node, sign_in_browser, signed_in
+from tests.replays.conftest import FORM, finished, queued
+
+
+def exported(client, replay, name):
+    body = b"".join(client.get(f"{replay.get_absolute_url()}?csv={name}").streaming_content)
+    return list(csv.DictReader(body.decode("utf-8-sig").splitlines()))
+
+
+def plan(text):
+    return SimpleUploadedFile("plan.csv", f"path,period,gpu_hours\n{text}\n".encode())
+
+
+def test_an_empty_install_says_what_to_import(lab):
+    assert "gpufolio import_jobs" in signed_in(lab.admin).get("/replays/").text
+
+
+def test_only_those_who_answer_for_the_whole_supply_get_in(history):
+    set_role(actor=None, node=history.vision, user=history.member, role="owner")
+    url, form = queued().get_absolute_url(), FORM | {"clusters": history.cluster.pk}
+    for user in (history.outsider, history.lead, history.member):
+        client = signed_in(user)
+        answers = [client.get(path) for path in ("/replays/", url, f"{url}?csv=teams", f"{url}again/")]
+        answers += [client.post("/replays/", form), client.post(f"{url}cancel/")]
+        assert {answer.status_code for answer in answers} == {403}
+        assert 'href="/replays/"' not in answers[0].text
+    for user in (history.admin, history.operator, history.owner):
+        assert 'href="/replays/"' in signed_in(user).get(url).text
+    assert signed_in(history.owner).post(f"{url}cancel/").status_code == 403  # Not theirs.
+    assert Replay.objects.get().state == "queued"
+
+
+def test_an_owner_sees_only_their_own_teams(history):
+    load_budgets("Other/secret,2026Q4,1000")
+    load_jobs("3,secret,8,2026-10-01,2026-10-01,2026-10-02")
+    set_role(actor=None, node=node("Other"), user=history.rival, role="owner")
+    replay, owner = finished(), signed_in(history.owner)
+    assert "secret" in signed_in(history.operator).get(replay.get_absolute_url()).text
+    assert "secret" not in owner.get(replay.get_absolute_url()).text
+    assert [row["Team"] for row in exported(owner, replay, "teams")] == ["Lab/Speech/birch", "Lab/Vision/alder"]
+    assert "alder" not in signed_in(history.rival).get(replay.get_absolute_url()).text
+
+
+def test_an_uploaded_plan_is_compared_and_every_table_exports(history):
+    client = signed_in(history.owner)
+    form = FORM | {"clusters": history.cluster.pk, "a_policy": "fairshare", "b_budgets": "file"}
+    answer = client.post("/replays/", form | {"b_file": plan("Lab/Vision/alder,2026Q4,23000\nLab/new,2026Q4,23")})
+    replay = finished(Replay.objects.get())
+    assert (answer.url, str(replay)) == (replay.get_absolute_url(), "Ledger against plan.csv")
+    teams = {row["Team"]: row for row in exported(client, replay, "teams")}
+    assert float(teams["Lab/Vision/alder"]["Budget B"]) == 1000
+    assert (teams["Lab/new"]["Budget A"], float(teams["Lab/new"]["Budget B"])) == ("", 1)
+    assert exported(client, replay, "totals")[0]["Figure"] == "Occupancy"
+    assert [row["Class"] for row in exported(client, replay, "waits")] == ["batch"]
+    assert len(exported(client, replay, "days")) == 4
+    assert client.get(f"{answer.url}?teams-sort=-share_a").status_code == 200
+    assert '<option value="file" selected>' in client.get(f"{answer.url}again/").text
+
+
+FAULTS = {
+    "no file": ({"b_budgets": "file"}, None, "b_file", "Attach a file"),
+    "a file that would be ignored": ({}, "Lab/x,2026Q4,5", "b_file", "other budgets are chosen"),
+    "a bad row": ({"b_budgets": "file"}, "Lab/x,soon,5", "b_file", "plan.csv, row 2, column period"),
+    "other quarters": ({"b_budgets": "file"}, "Lab/x,2020Q1,5\nLab/x,2020Q2,5", "b_budgets", "nothing in 2026Q4"),
+    "no quarter": ({"a_budgets": "quarter"}, None, "a_quarter", "Choose the quarter"),
+}
+
+
+@pytest.mark.parametrize(("values", "text", "field", "message"), FAULTS.values(), ids=list(FAULTS))
+def test_a_fault_shows_at_its_field(history, values, text, field, message):
+    form = FORM | {"clusters": history.cluster.pk} | values | ({"b_file": plan(text)} if text else {})
+    answer = signed_in(history.admin).post("/replays/", form)
+    assert message in answer.context["form"].errors[field][0]
+    assert message in answer.text
+
+
+@pytest.mark.browser
+@pytest.mark.django_db(transaction=True)
+def test_a_replay_in_the_browser(history, live_server, page):
+    sign_in_browser(page, live_server, history.owner)
+    page.goto(f"{live_server.url}/replays/")
+    side = page.get_by_role("group", name="Side A")
+    assert not side.get_by_label("Quarter", exact=True).is_visible()
+    side.get_by_label("Budgets", exact=True).select_option("quarter")
+    assert side.get_by_label("Quarter", exact=True).is_visible()
+    side.get_by_label("Budgets", exact=True).select_option("ledger")
+    page.get_by_label("Last day").fill("2026-10-04")
+    page.get_by_role("button", name="Start the replay").click()
+    assert "gets 0.0% of what it is owed under FIFO" in page.locator(".lead").inner_text()
+    page.locator(".chart[data-drawn]").nth(2).wait_for()
+    for thread in threading.enumerate():
+        if thread.name.startswith("replay-"):
+            thread.join()
