@@ -8,6 +8,7 @@ from common.api.views import NoSuchRoute
 from dashboards.api.views import BalanceViewSet
 from people.api import UserViewSet
 from scheduler_bridge.api import clusters, imports, jobs, nodes, runs
+from scheduler_bridge.replays.api import ReplayViewSet
 
 router = DefaultRouter()
 router.include_format_suffixes = False
@@ -29,6 +30,7 @@ router.register("nodes", nodes.NodeViewSet, "node")
 router.register("jobs", jobs.JobViewSet, "job")
 router.register("runs", runs.RunViewSet, "run")
 router.register("imports", imports.ImportViewSet, "import")
+router.register("replays", ReplayViewSet, "replay")
 router.register("users", UserViewSet, "user")
 
 urlpatterns: list[URLPattern | URLResolver] = [

@@ -1,6 +1,7 @@
 from typing import Any
 
 import django_filters
+from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -78,14 +79,14 @@ class ReplayFilter(FilterSet):
 class ReplayViewSet(ReadOnlyViewSet):
     """History replayed for two sides, each a policy under a set of budgets. For operators and top-level owners."""
 
-    queryset = Replay.objects.defer("result").select_related("creator").prefetch_related("clusters")
+    queryset = Replay.objects.none()
     filterset_class = ReplayFilter
     parser_classes = [JSONParser, MultiPartParser]
 
-    def initial(self, request: Request, *args: Any, **route: Any) -> None:
-        super().initial(request, *args, **route)
-        require_replayer(self.user)
+    def get_queryset(self) -> QuerySet[Replay]:
         close_abandoned()
+        visible = Replay.objects.visible_to(self.user)
+        return visible.defer("result").select_related("creator").prefetch_related("clusters")
 
     def get_serializer_class(self) -> type[ReplaySerializer]:
         return ReplaySerializer if self.action == "list" else ReplayWithResultSerializer
@@ -93,6 +94,7 @@ class ReplayViewSet(ReadOnlyViewSet):
     @extend_schema(request=NewReplay, responses={202: ReplayWithResultSerializer})
     def create(self, request: Request) -> Response:
         """Start a replay. Read it again until its state is done, failed or cancelled."""
+        require_replayer(self.user)
         values = self.read(NewReplay)
         replay = start_replay(
             actor=self.user,

@@ -5,20 +5,21 @@ from typing import Any
 from django.utils.html import escape
 
 from common.templatetags.figures import span
-from engine.units import HOUR_S
+from engine.units import DAY_S, HOUR_S, MINUTE_S
 from scheduler_bridge.replays.rows import Row
 
 Figure = dict[str, Any]
 Labels = tuple[str, str]
 COLOURS = {"a": "var(--series-2)", "b": "var(--series-1)"}
 MOST_TEAMS = 15
+_UNITS = ((DAY_S, "days"), (HOUR_S, "hours"), (MINUTE_S, "minutes"))
 _BAR_PAIR_PX, _FRAME_PX = 30, 100
 
 
 def held_by_day(days: list[Row], cards: int, labels: Labels) -> Figure:
     lines = [
         {
-            "name": _text(label),
+            "name": _legend(end, label),
             "x": [row["day"] for row in days],
             "y": [row[f"held_{end}"] for row in days],
             "mode": "lines" if len(days) > 7 else "lines+markers",
@@ -41,7 +42,6 @@ def held_by_day(days: list[Row], cards: int, labels: Labels) -> Figure:
 def served_teams(teams: list[Row], labels: Labels) -> tuple[Figure, int]:
     """The worst-served teams, and the height that they need. A bar ends at 100%: a surplus is only lent."""
     owed = [row for row in teams if row["share_a"] is not None or row["share_b"] is not None]
-    owed.sort(key=lambda row: min(share for end in "ab" if (share := row[f"share_{end}"]) is not None))
     shown = owed[:MOST_TEAMS]
     bars = []
     for end, label in zip("ab", labels, strict=True):
@@ -53,14 +53,15 @@ def served_teams(teams: list[Row], labels: Labels) -> tuple[Figure, int]:
 
 
 def waits_by_class(waits: list[Row], labels: Labels) -> tuple[Figure, int]:
+    longest_s = max(row[f"p90_s_{end}"] for row in waits for end in "ab")
+    unit_s, unit = next(((size, name) for size, name in _UNITS if longest_s >= 3 * size), (1, "seconds"))
     bars = []
     for end, label in zip("ab", labels, strict=True):
         waits_s = [row[f"p90_s_{end}"] for row in waits]
         texts = [span(wait_s) for wait_s in waits_s]
-        bar = _bars(end, label, [wait_s / HOUR_S for wait_s in waits_s], texts)
+        bar = _bars(end, label, [wait_s / unit_s for wait_s in waits_s], texts)
         bars.append(bar | {"text": texts, "textposition": "outside", "cliponaxis": False, "constraintext": "none"})
-    longest = max(hours for bar in bars for hours in bar["x"])
-    axis = {"title": {"text": "Hours within which 90% started"}, "range": [0, 1.3 * longest or 1], "tickformat": ",~r"}
+    axis = {"title": {"text": f"90th-percentile wait, {unit}"}, "range": [0, 1.35 * longest_s / unit_s or 1]}
     figure, height = _bar_chart(bars, [row["name"] for row in waits], axis)
     return figure, height + 12 * len(waits)
 
@@ -70,7 +71,7 @@ def _bars(end: str, label: str, values: list[Any], hover: list[str]) -> Figure:
     return {
         "type": "bar",
         "orientation": "h",
-        "name": _text(label),
+        "name": _legend(end, label),
         "x": values,
         "y": list(range(len(values))),
         "marker": {"color": COLOURS[end], "pattern": pattern},
@@ -90,6 +91,10 @@ def _bar_chart(bars: list[Figure], names: list[str], axis: Figure) -> tuple[Figu
     }
     layout = {"barmode": "group", "bargap": 0.25, "xaxis": axis, "yaxis": rows}
     return {"data": bars, "layout": layout}, _FRAME_PX + _BAR_PAIR_PX * len(names)
+
+
+def _legend(end: str, label: str) -> str:
+    return _text(f"{end.upper()}: {label.removeprefix(f'{end.upper()}: ')}")
 
 
 def _text(name: str) -> str:

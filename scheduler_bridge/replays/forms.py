@@ -5,12 +5,11 @@ from django import forms
 from django.db.models import Max, Min
 
 from budgets.balances import known_quarters
-from budgets.models import DailyUsage
 from budgets.quarters import Quarter
 from common import clock
 from common.forms import DateInput
 from engine.policy import PolicyName
-from scheduler_bridge.models import Cluster, Node
+from scheduler_bridge.models import Cluster, Job, Node
 from scheduler_bridge.replays.models import Replay
 from scheduler_bridge.replays.sides import POLICIES, Budgets
 
@@ -48,15 +47,15 @@ class ReplayForm(forms.Form):
 
 
 def suggested() -> dict[str, Any]:
-    """FIFO against fairshare, over the latest quarter with history. A quarter just begun joins the one before."""
+    """FIFO against fairshare, over the latest quarter in which jobs came. A quarter just begun joins the one before."""
     clusters = Cluster.objects.filter(pk__in=Node.objects.exclude(state=Node.State.REMOVED).values("cluster"))
-    usage = DailyUsage.objects.filter(cluster__in=clusters.values("name"), day__lte=clock.today())
-    days = usage.aggregate(first=Min("day"), last=Max("day"))
-    last_day = days["last"] or clock.today()
-    first_day = Quarter.containing(last_day - SHORTEST_DEFAULT).first_day
+    now_s = clock.now_s()
+    jobs = Job.objects.filter(cluster__in=clusters, submit_s__lte=now_s)
+    submitted = jobs.aggregate(first=Min("submit_s", default=now_s), last=Max("submit_s", default=now_s))
+    earliest, last_day = (clock.moment(submitted[end]).date() for end in ("first", "last"))
     return {
         "clusters": list(clusters),
-        "first_day": max(first_day, days["first"] or first_day),
+        "first_day": max(earliest, Quarter.containing(last_day - SHORTEST_DEFAULT).first_day),
         "last_day": last_day,
         "a_policy": PolicyName.FIFO,
         "b_policy": PolicyName.FAIRSHARE,

@@ -8,6 +8,7 @@ from django.urls import reverse
 from common import clock
 from people.models import User
 from scheduler_bridge.models import Cluster
+from scheduler_bridge.replays.access import may_replay
 from scheduler_bridge.replays.sides import Side, labels
 
 
@@ -16,6 +17,9 @@ def real_time_s() -> int:
 
 
 class ReplayQuerySet(models.QuerySet["Replay"]):
+    def visible_to(self, user: User) -> Self:
+        return self if may_replay(user) else self.none()
+
     def active(self) -> Self:
         return self.filter(state__in=(Replay.State.QUEUED, Replay.State.RUNNING))
 

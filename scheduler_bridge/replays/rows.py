@@ -1,11 +1,12 @@
 """A result as rows with both sides in each. A side's values end in `_a` or `_b`; its tables and charts share these."""
 
 from collections.abc import Mapping
+from math import inf
 from typing import Any
 
 from scheduler_bridge.replays.inputs.trace import LeftOut
 from scheduler_bridge.replays.measures import MEASURES
-from scheduler_bridge.replays.summary import UNASSIGNED, share_of_owed
+from scheduler_bridge.replays.summary import share_of_owed
 
 Row = dict[str, Any]
 CAUSES = {
@@ -29,7 +30,12 @@ def teams(result: Row) -> list[Row]:
     rows = _joined(*sides)
     for row in rows:
         row["node"] = row.get("node_a") or row.get("node_b")
-    return sorted(rows, key=lambda row: (row["name"] == UNASSIGNED, row["name"].casefold()))
+    return sorted(rows, key=_worst_first)
+
+
+def _worst_first(team: Row) -> tuple[float, str]:
+    shares = [share for share in (team["share_a"], team["share_b"]) if share is not None]
+    return min(shares, default=inf), team["name"].casefold()
 
 
 def waits(result: Row) -> list[Row]:

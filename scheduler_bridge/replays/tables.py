@@ -43,8 +43,9 @@ class ReplayTable(tables.Table):
 class SideColumn(tables.Column):
     """Written for people on the page, and as a bare number in the export."""
 
-    def __init__(self, title: str, show: Callable[[Any], str] | None) -> None:
-        super().__init__(title, attrs=NUMERIC, default="–", initial_sort_descending=True)
+    def __init__(self, title: str, show: Callable[[Any], str] | None, end: str = "") -> None:
+        attrs = NUMERIC | ({"th": {"class": f"number of-{end}"}} if end else {})
+        super().__init__(title, attrs=attrs, default="–", initial_sort_descending=True)
         self.show = show
 
     def render(self, value: float, record: Row) -> str:
@@ -63,7 +64,7 @@ class _Figure(tables.Column):
 
 
 def _pair(key: str, title: str, show: Callable[[Any], str] | None) -> list[tuple[str, tables.Column]]:
-    return [(f"{key}_{end}", SideColumn(f"{title} {end.upper()}".strip(), show)) for end in "ab"]
+    return [(f"{key}_{end}", SideColumn(f"{title} {end.upper()}".strip(), show, end)) for end in "ab"]
 
 
 def _table(rows: list[Row], *columns: tuple[str, tables.Column], **options: Any) -> tables.Table:
@@ -87,7 +88,7 @@ def waits(rows: list[Row]) -> tables.Table:
         ("jobs_a", SideColumn("Jobs", amount)),
         *_pair("started", "Started", tenths),
         *_pair("p50_s", "Median wait", span),
-        *_pair("p90_s", "90% within", span),
+        *_pair("p90_s", "p90 wait", span),
     )
 
 

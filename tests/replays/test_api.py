@@ -38,5 +38,6 @@ def test_a_refusal_has_a_code(history):
 
 def test_an_outsider_gets_nothing(history):
     client, one = signed_in(history.outsider), f"{URL}{queued().pk}/"
-    answers = [client.get(URL), client.get(one), client.post(URL, BODY), client.post(f"{one}cancel/")]
-    assert {answer.status_code for answer in answers} == {403}
+    assert client.get(URL).json()["count"] == 0
+    answers = [client.get(one), client.post(f"{one}cancel/"), client.post(URL, BODY)]
+    assert [answer.status_code for answer in answers] == [404, 404, 403]

@@ -90,7 +90,8 @@ class Command(commands.Command):
             | {"median wait": span(wait["p50_s"]), "p90 wait": span(wait["p90_s"])}
             for name, wait in found["waits_by_class"].items()
         ]
-        for number, rows in enumerate((totals, teams, waits)):
+        sections: list[list[dict[str, Any]]] = [totals, teams, waits]
+        for number, rows in enumerate(sections):
             if number:
                 self.stdout.write("")
             self.write_rows(rows, list(rows[0]), "table")
