@@ -18,7 +18,7 @@ def main() -> int:
     try:
         with Lab(nodes or NODES) as lab:
             name = lab.user.pw_name
-            lab.run("sacctmgr", "--immediate", "add", "account", *ACCOUNTS)
+            lab.run("sacctmgr", "--immediate", "add", "account", ",".join(ACCOUNTS))
             lab.run("sacctmgr", "--immediate", "add", "user", name, f"Account={','.join(ACCOUNTS)}")
             print(f"export SLURM_CONF={lab.conf}")
             print(f"Listening on {', '.join(sorted(lab.listeners()))}.")

@@ -140,6 +140,7 @@ class Lab:
             daemon.wait()
 
     def _start_all(self) -> None:
+        self.run("mariadb-install-db", *self._database_options(), "--skip-test-db", "--skip-name-resolve")
         for name in ("munged", "mariadbd", "slurmdbd"):
             self.start(name)
         self.run("sacctmgr", "--immediate", "add", "cluster", config.CLUSTER)
@@ -155,12 +156,16 @@ class Lab:
             files = [f"--{kind}-file={private}/munge.{kind}" for kind in ("key", "pid", "seed")]
             return [name, "--foreground", f"--socket={self.folder}/munge/socket", *files]
         if name == "mariadbd":  # It has no port, and its socket lies in a folder that only the lab's user can open.
-            places = [f"--datadir={private}/mariadb", f"--socket={private}/mariadb.socket", f"--tmpdir={private}"]
-            light = ["--innodb-log-file-size=16M", "--innodb-flush-log-at-trx-commit=0", "--innodb-use-native-aio=0"]
-            return [name, "--no-defaults", "--skip-networking", "--skip-grant-tables", *places, *light]
+            no_port = ["--skip-networking", f"--socket={private}/mariadb.socket", "--skip-grant-tables"]
+            return [name, *self._database_options(), *no_port]
         if name == "slurmrestd":
             return [name, "-a", "rest_auth/jwt", f"127.0.0.1:{self.ports[name]}"]
         return ["slurmd", "-D", "-N", name] if name in self.nodes else [name, "-D"]
+
+    def _database_options(self) -> list[str]:
+        places = [f"--datadir={self.folder}/private/mariadb", f"--tmpdir={self.folder}/private"]
+        light = ["--innodb-log-file-size=16M", "--innodb-flush-log-at-trx-commit=0", "--innodb-use-native-aio=0"]
+        return ["--no-defaults", *places, *light, "--debug-no-sync"]
 
     def _environment(self) -> dict[str, str]:
         return {
