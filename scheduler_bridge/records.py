@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from engine.cluster import Spot
 
+ARRAY_REST = "_*"  # Ends the id of the record that stands for an array's waiting tasks, as in `900_*`.
+
 
 class JobState(StrEnum):
     WAITING = "waiting"

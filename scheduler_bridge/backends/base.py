@@ -46,6 +46,7 @@ class Change:
     job_id: str = ""
     group: str = ""  # Changes of one group are made in one cycle, or left together.
     data: Mapping[str, Any] = field(default_factory=dict)  # JSON. For an engine action, its fields.
+    rule: str = ""  # This rule of the plan counts as enforced only once the change is read back.
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 from django.conf import settings
 from django.db import transaction
@@ -14,7 +14,7 @@ from engine.decide import decide
 from engine.memory import Memory
 from engine.units import MINUTE_S
 from scheduler_bridge.backends import backend_for
-from scheduler_bridge.backends.base import Backend, BackendUnavailable, Change, Enforcement, Plan, Reading, Situation
+from scheduler_bridge.backends.base import Backend, BackendUnavailable, Change, Plan, Reading, Situation
 from scheduler_bridge.backends.wording import change_for
 from scheduler_bridge.control import journal
 from scheduler_bridge.control.applying import apply_records, within_cap
@@ -22,6 +22,7 @@ from scheduler_bridge.control.lease import Lease, leased
 from scheduler_bridge.control.policy import policy_of
 from scheduler_bridge.control.queue import store_queue
 from scheduler_bridge.control.recording import record
+from scheduler_bridge.control.rules import rules_as_shown
 from scheduler_bridge.control.shares import update_shares
 from scheduler_bridge.control.snapshots import build_snapshot
 from scheduler_bridge.models import ChangeRecord, Cluster, ControlState
@@ -85,10 +86,12 @@ def _run(cluster: Cluster, backend: Backend, lease: Lease, accept_shrink: bool) 
     with transaction.atomic():
         lease.renew()
         store_queue(cluster, decision)
-        _store_plan(cluster, plan, advice, journal.without(decision.memory, unmade), enforcing)
+        _store_plan(cluster, plan, advice, journal.without(decision.memory, unmade))
         records = journal.announce(cluster, chosen)
 
     problem = apply_records(backend, lease, records, lambda: _objection(cluster, reading))
+    if any(change.rule for change in chosen):
+        ControlState.objects.filter(cluster=cluster).update(rules=rules_as_shown(cluster, plan, records))
     if (
         any(record.status == ChangeRecord.Status.DONE for record in records)
         and ActionKind.START in backend.supported_actions
@@ -102,17 +105,10 @@ def _run(cluster: Cluster, backend: Backend, lease: Lease, accept_shrink: bool) 
     return CycleReport(problem, records, advice)
 
 
-def _store_plan(cluster: Cluster, plan: Plan, advice: Sequence[Change], memory: Memory, enforcing: bool) -> None:
-    idle = "The cluster is paused." if cluster.paused else f"The cluster is in {cluster.mode} mode."
-    rules = [
-        replace(rule, status=Enforcement.NOT_ENFORCED, detail=idle)
-        if rule.status == Enforcement.ENFORCED and not enforcing
-        else rule
-        for rule in plan.rules
-    ]
+def _store_plan(cluster: Cluster, plan: Plan, advice: Sequence[Change], memory: Memory) -> None:
     ControlState.objects.filter(cluster=cluster).update(
         memory=memory.to_json(),
-        rules=[asdict(rule) for rule in rules],
+        rules=rules_as_shown(cluster, plan, ()),
         advice=[{"kind": c.kind, "text": c.text, "reason": c.reason} for c in advice[:ADVICE_KEPT]],
     )
 

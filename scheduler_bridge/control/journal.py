@@ -36,7 +36,7 @@ def settle(cluster: Cluster, results: Iterable[tuple[ChangeRecord, Status, str]]
     undone = []
     for record, status, detail in results:
         if ChangeRecord.objects.filter(pk=record.pk, status=Status.PENDING).update(status=status, detail=detail):
-            record.status = status
+            record.status, record.detail = status, detail
             change = Change(**record.change)
             if status == Status.DONE:
                 _follow_up(cluster, record, change)

@@ -14,7 +14,7 @@ from scheduler_bridge.backends.base import BackendUnavailable, Reading
 from scheduler_bridge.control.policy import policy_of
 from scheduler_bridge.models import Cluster, Job, Node, Run
 from scheduler_bridge.models.jobs import ACTIVE_STATES
-from scheduler_bridge.records import JobState
+from scheduler_bridge.records import ARRAY_REST, JobState
 from scheduler_bridge.store.jobs import store_jobs
 from scheduler_bridge.store.nodes import store_nodes
 from scheduler_bridge.store.pricing import charge_again
@@ -25,6 +25,7 @@ def record(cluster: Cluster, reading: Reading, *, accept_shrink: bool = False) -
     """Return why the reading, though stored, should not be acted on; or nothing."""
     lock("budgets")
     _check_nodes(cluster, reading, accept_shrink)
+    _drop_spent_arrays(cluster, reading)
     active_before = cluster.jobs.active().count()
     last_job_key = Job.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
     store_nodes(cluster, reading.nodes, reading.at_s, remove_others=True)
@@ -50,6 +51,14 @@ def _check_nodes(cluster: Cluster, reading: Reading, accept_shrink: bool) -> Non
             f"The reply lacks {len(missing):,} of {len(known):,} nodes, so it was set aside. "
             "If they are really gone, run `gpufolio cycle --accept-shrink` for this cluster."
         )
+
+
+def _drop_spent_arrays(cluster: Cluster, reading: Reading) -> None:
+    """Once an array's last task has a record of its own, the one for its waiting tasks stands for nothing."""
+    listed = {job.job_id for job in reading.jobs}
+    arrays = cluster.jobs.filter(state=JobState.WAITING, job_id__endswith=ARRAY_REST).values_list("pk", "job_id")
+    for keys in batches([key for key, job_id in arrays if job_id not in listed]):
+        Job.objects.filter(pk__in=keys).delete()
 
 
 def _close_vanished(cluster: Cluster, reading: Reading) -> int:
