@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from typing import Self
 
 from django.conf import settings
@@ -16,7 +17,7 @@ from scheduler_bridge.models import Cluster, Run
 DEMO_REFRESH_S = 5
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Horizon:
     quarter: Quarter
     now_s: int
@@ -35,30 +36,30 @@ class Horizon:
         refresh_s = DEMO_REFRESH_S if settings.DEMO else settings.CYCLE_S if live else None
         return cls(quarter, now_s, known_s, refresh_s)
 
-    @property
+    @cached_property
     def is_over(self) -> bool:
         return max(self.now_s, self.known_s or 0) >= self.quarter.end_s
 
-    @property
+    @cached_property
     def is_ahead(self) -> bool:
         return max(self.now_s, self.known_s or 0) <= self.quarter.start_s
 
-    @property
+    @cached_property
     def at_s(self) -> int:
         """The moment of the quarter at which its figures stand, and from which forecasts start."""
         if self.is_over:
             return self.quarter.end_s
         return max(self.quarter.start_s, self.known_s or self.now_s)
 
-    @property
+    @cached_property
     def day(self) -> date:
         return clock.moment(self.at_s).date()
 
-    @property
+    @cached_property
     def elapsed(self) -> float:
         return self.quarter.elapsed(self.at_s)
 
-    @property
+    @cached_property
     def is_stale(self) -> bool:
         due_s = min(self.now_s, self.quarter.end_s)
         return self.known_s is not None and not self.is_ahead and self.known_s < due_s - 2 * DAY_S

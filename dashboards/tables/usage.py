@@ -78,7 +78,7 @@ def day_table(request: HttpRequest, burn: BurnDown, node_id: int) -> tables.Tabl
         }
         rows += [{"day": day} | figures for day, figures in by_day.items()]
     hidden = [] if ahead else ["forecast", "low", "high"]
-    return show(request, DayTable(rows, exclude=hidden), "burn-down", per_page=100)
+    return show(request, DayTable(rows, exclude=hidden), "burn-down", per_page=14)
 
 
 def _in_hours(**gpu_seconds: float | None) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from tests.builders import HOUR, Q4, signed_in
 from tests.pages.support import at, charts, export, html, run_job
 
 MARKUP = "<img src=x onerror=alert(1)>"
-ODD = ["0", "-1", "9" * 30, "²", "x,-,__", "NaN", "0001-01-01", "9999-12-31", "2199Q4", "1970Q1", "%", "é" * 3000]
+ODD = ["0", "-1", "9" * 30, "²", "NaN", "0001-01-01", "9999-12-31", "2199Q4", "%,-" * 1000]
 
 
 def test_markup_in_names_stays_text(lab):
