@@ -8,13 +8,14 @@ from budgets.models import DailyUsage
 from budgets.quarters import Quarter
 from budgets.usage import GROUPINGS, totals
 from common import commands
-from engine.units import HOUR_S
+from engine.units import CARD, HOUR_S
+from scheduler_bridge.clusters import find_cluster
 
 DECIMALS = 4  # Finer than a GPU-second.
 
 
 class Command(commands.Command):
-    help = "Print usage or balances, as a table, JSON or CSV."
+    help = "Print usage, balances or fragmentation, as a table, JSON or CSV."
 
     def add_arguments(self, parser: CommandParser) -> None:
         reports = parser.add_subparsers(dest="report", required=True)
@@ -27,6 +28,10 @@ class Command(commands.Command):
         balance = reports.add_parser("balances", help="Weighted GPU-hours for each node of the tree.")
         balance.add_argument("--period", metavar="P", help="Such as 2026Q4. Default: the current quarter.")
         commands.add_format_argument(balance)
+
+        fragmentation = reports.add_parser("fragmentation", help="Free against deployable cards for each spec.")
+        fragmentation.add_argument("--cluster", required=True, metavar="NAME")
+        commands.add_format_argument(fragmentation)
 
     def handle(self, *args: Any, **options: Any) -> None:
         accrue()
@@ -47,3 +52,15 @@ class Command(commands.Command):
             for balance in balances(quarter).values()
         ]
         self.write_rows(rows, ["path", *amounts], options["format"])
+
+    def report_fragmentation(self, options: dict[str, Any]) -> None:
+        from scheduler_bridge.fragmentation import spec_fits  # It loads the whole engine.
+
+        def in_cards(parts: int) -> float:
+            return round(parts / CARD, DECIMALS) if parts % CARD else parts // CARD
+
+        rows = [
+            {"spec": fit.spec, "free": in_cards(fit.free_parts), "deployable": in_cards(fit.deployable_parts)}
+            for fit in spec_fits(find_cluster(options["cluster"]))
+        ]
+        self.write_rows(rows, ["spec", "free", "deployable"], options["format"])
