@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from budgets.quarters import Quarter
 from common import clock
-from demo import founding
+from demo import founding, planning
 from demo.clock import LabClock
 from demo.handover import hand_over
 from demo.history import scenario_of
@@ -33,6 +33,7 @@ def build() -> LiveLab:
     clock.use(lab_clock)
     with lab_clock.at(quarters[0].start_s - 7 * DAY_S):
         projects = founding.found_lab(quarters[0])
+        planning.cap_serving(quarters[0])
     draw = random.Random(SEED)
     for quarter in quarters:
         with lab_clock.at(quarter.start_s - 5 * DAY_S):

@@ -57,6 +57,7 @@ GPUFOLIO_APPS = [
     "dashboards",
     "scheduler_bridge.replays",
     "scheduler_bridge",
+    "budgets.planning",
     "budgets",
     "people",
     "common",

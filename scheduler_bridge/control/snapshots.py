@@ -11,6 +11,7 @@ from engine import jobs as work
 from engine.memory import Memory
 from engine.snapshot import Snapshot
 from engine.units import CARD
+from scheduler_bridge.control.exemptions import exemptions_on
 from scheduler_bridge.control.policy import policy_of
 from scheduler_bridge.control.standing import budget_tree
 from scheduler_bridge.gres import slice_parts
@@ -32,15 +33,17 @@ def build_snapshot(cluster: Cluster, now_s: int | None = None) -> Snapshot:
     jobs = {job.pk: job for job in cluster.jobs.active().select_related("user")}
     runs = Run.objects.filter(job__cluster=cluster, job__state=JobState.RUNNING, end_s=None)
     running = [site.run(run, jobs[run.job_id]) for run in runs if run.job_id in jobs]
+    waiting = tuple(task for job in jobs.values() if job.state == JobState.WAITING for task in site.tasks(job))
     tree = budget_tree(now_s, policy_of(cluster).usage_window_s, rates)
     memory = ControlState.objects.filter(cluster=cluster).values_list("memory", flat=True).first()
     return Snapshot(
         now_s=now_s,
         nodes=tuple(site.nodes.values()),
         tree=tuple(replace(n, allowed_pools=site.pools(n.allowed_pools)) if n.allowed_pools else n for n in tree),
-        waiting=tuple(task for job in jobs.values() if job.state == JobState.WAITING for task in site.tasks(job)),
+        waiting=waiting,
         running=tuple(run for run in running if run.spots),
         weights=site.weights,
+        exemptions=exemptions_on(cluster.name, now_s, [*(run.job for run in running), *waiting]),
         memory=Memory.from_json(memory or {}),
     )
 

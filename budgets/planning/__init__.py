@@ -1,0 +1,1 @@
+"""The quarterly cycle: rounds, proposals, drafts, publishing, requests and reports."""

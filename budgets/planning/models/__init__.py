@@ -1,0 +1,3 @@
+from budgets.planning.models.exemptions import Exemption
+
+__all__ = ["Exemption"]
