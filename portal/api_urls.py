@@ -7,7 +7,7 @@ from budgets.api import accounts, entries, memberships, movements, periods, rate
 from common.api.views import NoSuchRoute
 from dashboards.api.views import BalanceViewSet
 from people.api import UserViewSet
-from scheduler_bridge.api import clusters, imports, jobs, nodes, runs
+from scheduler_bridge.api import clusters, control, imports, jobs, nodes, runs
 from scheduler_bridge.replays.api import ReplayViewSet
 
 router = DefaultRouter()
@@ -26,6 +26,9 @@ router.register("adjustments", movements.AdjustmentViewSet, "adjustment")
 router.register("rates", rates.RateViewSet, "rate")
 router.register("usage", usage.UsageViewSet, "usage")
 router.register("clusters", clusters.ClusterViewSet, "cluster")
+router.register("control", control.ControlViewSet, "control")
+router.register("changes", control.ChangeViewSet, "change")
+router.register("specs", control.SpecViewSet, "spec")
 router.register("nodes", nodes.NodeViewSet, "node")
 router.register("jobs", jobs.JobViewSet, "job")
 router.register("runs", runs.RunViewSet, "run")

@@ -61,9 +61,21 @@ def lab(db, site_clock):
     return build_lab()
 
 
+@pytest.fixture(scope="session")
+def new_home(tmp_path_factory):
+    """A home as the first command leaves it. Copying it saves each test the migrations."""
+    home = tmp_path_factory.mktemp("new-home")
+    variables = os.environ | {"GPUFOLIO_HOME": str(home), "GPUFOLIO_DATABASE_URL": ""}
+    subprocess.run(
+        [sys.executable, ROOT / "manage.py", "rebuild_usage"], env=variables, check=True, capture_output=True
+    )
+    return home
+
+
 @pytest.fixture
-def gpufolio(tmp_path):
+def gpufolio(tmp_path, new_home):
     """Runs the real command in a home of its own, and returns the finished process."""
+    shutil.copytree(new_home, tmp_path / "home")
 
     def run(*arguments, check=True, **variables):
         result = subprocess.run(
