@@ -40,7 +40,9 @@ def delivered(figures):
 def test_philly_passes_the_referee(gpufolio, shared, tmp_path):
     files = [f"--{name}={shared / 'data/philly' / name}.csv" for name in ("jobs", "nodes", "budgets")]
     files += ["--until=2026-10-01T00:00:00Z", f"--runs={tmp_path / 'runs.csv'}"]
-    ours = json.loads(gpufolio("simulate", *files, "--policy=fairshare", "--format=json").stdout)
+    ours = json.loads(
+        gpufolio("simulate", *files, "--policy=fairshare", "--format=json", GPUFOLIO_HOME=str(tmp_path / "new")).stdout
+    )
     referee = subprocess.run([sys.executable, shared / "tools/check-schedule", *files], capture_output=True)
     verdict = json.loads(referee.stdout)
     waits = verdict["wait_seconds"]
@@ -56,7 +58,7 @@ def test_philly_passes_the_referee(gpufolio, shared, tmp_path):
     assert waits["multi_node"]["started"] >= waits["other"]["started"] / 2
     assert ours["occupancy"] == pytest.approx(verdict["occupancy"], abs=1e-3)
     assert ours["worst_team"] == pytest.approx(verdict["owed_delivered_worst_team"], abs=1e-3)
-    assert not list((tmp_path / "home").glob("*.sqlite3"))
+    assert not list((tmp_path / "new").glob("*.sqlite3"))
 
 
 @pytest.mark.parametrize("policy", ["fifo", "priority", "quota", "fairshare"])
