@@ -12,8 +12,6 @@ from scheduler_bridge.replays.summary import summarise
 
 
 def main() -> None:
-    if hasattr(os, "nice"):
-        os.nice(10)  # Pages and the control loop go first.
     scenario, policy, day_edges_s = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     replay = simulate(scenario, policy, _say)
