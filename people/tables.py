@@ -57,7 +57,7 @@ class TokenTable(tables.Table):
 
 class AuditTable(tables.Table):
     at_s = TimeColumn("When")
-    actor = tables.Column("Who", accessor="actor__username", default="command or control loop")
+    actor = tables.Column("Who", accessor="actor__username", default="a command or the portal")
     action = tables.Column("What")
     subject = tables.Column("To")
     detail = tables.Column("Detail", orderable=False, empty_values=())

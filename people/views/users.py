@@ -12,6 +12,7 @@ from django.views.decorators.http import require_POST
 from common.errors import Refused
 from common.forms import form_page, posted
 from common.tables import show
+from engine.units import DAY_S
 from people.access import require_admin, user_of
 from people.forms import InviteForm, RightsForm
 from people.models import User
@@ -75,5 +76,5 @@ def new_link(request: HttpRequest, pk: int) -> HttpResponse:
 def _show_link(request: HttpRequest, person: User) -> HttpResponse:
     """Not by a redirect, which would have to keep the link somewhere."""
     link = full_address(request, issue_password_link(actor=user_of(request), user=person))
-    context = {"person": person, "link": link, "lasts_s": settings.PASSWORD_RESET_TIMEOUT}
+    context = {"person": person, "link": link, "days": settings.PASSWORD_RESET_TIMEOUT // DAY_S}
     return render(request, "people/link.html", context)

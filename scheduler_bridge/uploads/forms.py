@@ -8,6 +8,10 @@ from scheduler_bridge.uploads.kinds import kinds_for
 from scheduler_bridge.uploads.options import DATE_ORDERS, DECIMALS, HELP, check_zone
 from scheduler_bridge.uploads.receiving import TooLarge, check_size
 
+FLAGS = {
+    name: f"--{name.replace('_', '-')}"
+    for name in ("columns", "timezone", "encoding", "delimiter", "decimal", "date_order", "sheet")
+}
 AUTOMATIC = ("", "As the file shows")
 
 
@@ -16,22 +20,18 @@ def _text(name: str, **options: Any) -> forms.CharField:
 
 
 class OptionsForm(forms.Form):
-    """The reading options are labelled as the commands spell them, since that is how faults name them."""
-
     kind = forms.ChoiceField()
     cluster = _text("cluster", widget=forms.TextInput({"list": "clusters", "autocomplete": "off"}))
     replace = forms.BooleanField(label=HELP["replace"].rstrip("."), required=False)
-    columns = _text("columns", label="--columns")
-    timezone = _text("timezone", label="--timezone", validators=[check_zone])
-    encoding = _text("encoding", label="--encoding")
-    delimiter = _text("delimiter", label="--delimiter", strip=False)
+    columns = _text("columns")
+    timezone = _text("timezone", label="Time zone", validators=[check_zone])
+    encoding = _text("encoding")
+    delimiter = _text("delimiter", strip=False)
     decimal = forms.ChoiceField(
-        label="--decimal", choices=[AUTOMATIC, *DECIMALS], required=False, help_text=HELP["decimal"]
+        label="Decimal mark", choices=[AUTOMATIC, *DECIMALS], required=False, help_text=HELP["decimal"]
     )
-    date_order = forms.ChoiceField(
-        label="--date-order", choices=[AUTOMATIC, *DATE_ORDERS], required=False, help_text=HELP["date_order"]
-    )
-    sheet = _text("sheet", label="--sheet")
+    date_order = forms.ChoiceField(choices=[AUTOMATIC, *DATE_ORDERS], required=False, help_text=HELP["date_order"])
+    sheet = _text("sheet")
 
     def __init__(self, request: HttpRequest, *data: Any, **options: Any) -> None:
         super().__init__(*data, **options)
@@ -40,13 +40,14 @@ class OptionsForm(forms.Form):
         self.fields["kind"] = forms.ChoiceField(label="What it holds", choices=kinds)
 
     def main_fields(self) -> list[forms.BoundField]:
-        return [field for field in self if not str(field.label).startswith("--")]
+        return [field for field in self if field.name not in FLAGS]
 
-    def reading_fields(self) -> list[forms.BoundField]:
-        return [field for field in self if str(field.label).startswith("--")]
+    def reading_fields(self) -> list[tuple[forms.BoundField, str]]:
+        """Each with its flag in the commands, since that is how faults name it."""
+        return [(self[name], flag) for name, flag in FLAGS.items()]
 
     def has_reading_options(self) -> bool:
-        return any(field.value() for field in self.reading_fields())
+        return any(self[name].value() for name in FLAGS)
 
     def clean_cluster(self) -> str:
         if self.cleaned_data.get("kind") in ("nodes", "jobs") and not self.cleaned_data["cluster"]:
