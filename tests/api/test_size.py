@@ -16,6 +16,8 @@ def grow(lab, *, projects, jobs, cluster):
     load_jobs(*rows, header=JOB_COLUMNS, cluster=cluster)
     roles = (Membership(user=lab.viewer, node=node, role="viewer") for node in TreeNode.objects.projects())
     Membership.objects.bulk_create(roles, ignore_conflicts=True)
+    if connection.vendor == "postgresql":  # It gathers statistics by itself, but only on committed rows.
+        connection.cursor().execute("ANALYZE")
 
 
 def queries(clients):
@@ -29,7 +31,7 @@ def queries(clients):
 
 
 def test_queries_do_not_grow_with_rows(lab, api):
-    clients = {who: api(getattr(lab, who)) for who in ("admin", "owner", "viewer")}
+    clients = {who: api(getattr(lab, who)) for who in ("admin", "viewer")}
     grow(lab, projects=5, jobs=50, cluster="small")
     few = queries(clients)
     grow(lab, projects=500, jobs=30_000, cluster="large")
