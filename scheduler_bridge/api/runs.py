@@ -1,7 +1,7 @@
 from typing import Any
 
 import django_filters
-from django.db.models import F, FloatField, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import F, FloatField, OuterRef, Prefetch, Q, QuerySet, Subquery, Sum
 from django.db.models.functions import Cast, Coalesce
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -27,7 +27,7 @@ class RunSerializer(serializers.ModelSerializer):
     funded = serializers.BooleanField(source="is_funded", help_text="Now, or when it ended.")
     card_hours = CardHours(source="part_seconds", help_text="Raw, for the whole run.")
     stopped_for = serializers.IntegerField(
-        source="visible_stopped_for", allow_null=True, help_text="The job that took its cards, if you may see it."
+        source="visible_stopper.pk", allow_null=True, help_text="The job that took its cards, if you may see it."
     )
 
     class Meta:
@@ -69,8 +69,6 @@ class RunViewSet(ReadOnlyViewSet):
     def get_queryset(self) -> QuerySet[Run]:
         segments = Segment.objects.filter(run_id=OuterRef("pk")).values("run_id")
         held = segments.annotate(total=Sum(Cast("parts", FloatField()) * (F("end_s") - F("start_s")))).values("total")
-        visible = Job.objects.visible_to(self.user).filter(pk=OuterRef("stopped_for"))
+        stopper = Prefetch("stopped_for", Job.objects.visible_to(self.user), to_attr="visible_stopper")
         runs = Run.objects.visible_to(self.user).order_by("-start_s", "-id")
-        return runs.annotate(
-            part_seconds=Coalesce(Subquery(held), 0.0), visible_stopped_for=Subquery(visible.values("pk"))
-        )
+        return runs.annotate(part_seconds=Coalesce(Subquery(held), 0.0)).prefetch_related(stopper)

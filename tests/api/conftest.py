@@ -18,6 +18,11 @@ class Api:
     def rows(self, route, **query):
         return self.get(route, **query)["results"]
 
+    def rows_if_allowed(self, route):
+        """Some lists are for operators alone."""
+        response = self.client.get(f"/api/v1/{route}/")
+        return [] if response.status_code == 403 else _body(response, 200)["results"]
+
     def post(self, route, status=201, key=None, **body):
         headers = {} if key is None else {"Idempotency-Key": key}
         return _body(self.client.post(f"/api/v1/{route}/", body, format="json", headers=headers), status)

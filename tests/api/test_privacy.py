@@ -28,7 +28,7 @@ def neighbours(lab):
 
 
 def everything(client):
-    lists = [client.rows(route) for route in list_routes()]
+    lists = [client.rows_if_allowed(route) for route in list_routes()]
     return json.dumps([*lists, *(client.rows("usage", by=by) for by in ("account", "user"))])
 
 
@@ -43,9 +43,10 @@ def test_lists_name_nothing_of_another_project(neighbours, api):
 def test_a_row_that_a_list_hides_is_a_404(neighbours, api):
     admin, member, hidden_in = api(neighbours.admin), api(neighbours.member), set()
     for route in list_routes():
-        shown = {row.get("id") for row in member.rows(route)}
+        shown = {row.get("id") for row in member.rows_if_allowed(route)}
+        refusal = 403 if member.client.get(f"/api/v1/{route}/").status_code == 403 else 404
         for key in {row.get("id") for row in admin.rows(route)} - {None}:
-            member.get(f"{route}/{key}", 200 if key in shown else 404)
+            member.get(f"{route}/{key}", 200 if key in shown else refusal)
             hidden_in |= set() if key in shown else {route}
     assert hidden_in >= {
         "tree",

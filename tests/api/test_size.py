@@ -25,7 +25,7 @@ def queries(clients):
     for who, client in clients.items():
         for route in list_routes():
             with CaptureQueriesContext(connection) as captured:
-                assert len(client.rows(route)) <= 100
+                assert len(client.rows_if_allowed(route)) <= 100
             counts[who, route] = len(captured)
     return counts
 
