@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from django.utils.timezone import get_default_timezone
 
+_QUARTER_HOUR_S = 900
 _source: Callable[[], float] | None = None
 
 
@@ -38,14 +39,19 @@ def midnight_s(day: date) -> int:
 def split_by_day(start_s: int, end_s: int) -> Iterator[tuple[date, int]]:
     """Each local day that the span touches, with the seconds that fall in it."""
     zone = get_default_timezone()
-    day = datetime.fromtimestamp(start_s, zone).date()
     while start_s < end_s:
-        following = day + timedelta(days=1)
-        until_s = min(end_s, _midnight_s(following, zone))
-        if until_s > start_s:
-            yield day, until_s - start_s
-            start_s = until_s
-        day = following
+        day, day_ends_s = _day_at(start_s // _QUARTER_HOUR_S, zone)
+        until_s = end_s if end_s < day_ends_s else day_ends_s
+        yield day, until_s - start_s
+        start_s = until_s
+
+
+@lru_cache(maxsize=100_000)
+def _day_at(quarter_hour: int, zone: tzinfo) -> tuple[date, int]:
+    """The local day of a quarter of an hour, and when it ends. Today's zones all turn their days on one."""
+    at_s = quarter_hour * _QUARTER_HOUR_S
+    day = datetime.fromtimestamp(at_s, zone).date()
+    return day, max(_midnight_s(day + timedelta(days=1), zone), at_s + _QUARTER_HOUR_S)
 
 
 @lru_cache(maxsize=8192)

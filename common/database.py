@@ -8,9 +8,11 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from django.db import connection, models
+from django.db.models.expressions import RawSQL
 
 T = TypeVar("T")
 BATCH = 2_000
+COPY_FROM_ROWS = 20
 
 
 def lock(name: str) -> None:
@@ -22,6 +24,16 @@ def lock(name: str) -> None:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [zlib.crc32(f"gpufolio:{name}".encode())])
 
 
+class Listed(RawSQL):
+    """Many texts for an `__in` filter, as one parameter. Django would prepare each of them in turn."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        if connection.vendor == "postgresql":
+            super().__init__("SELECT unnest(%s::text[])", [list(texts)])
+        else:
+            super().__init__("SELECT value FROM json_each(%s)", [json.dumps(list(texts))])
+
+
 def batches(items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
     iterator = iter(items)
     while batch := list(islice(iterator, size)):
@@ -31,8 +43,15 @@ def batches(items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
 def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Several times faster than `bulk_create`, as values go to the driver as they are."""
     quote = connection.ops.quote_name
-    names, marks = ", ".join(map(quote, columns)), ", ".join(["%s"] * len(columns))
-    _execute_many(f"INSERT INTO {quote(model._meta.db_table)} ({names}) VALUES ({marks})", rows)
+    table = f"{quote(model._meta.db_table)} ({', '.join(map(quote, columns))})"
+    for batch in batches(rows):
+        with connection.cursor() as cursor:
+            if connection.vendor == "postgresql" and len(batch) >= COPY_FROM_ROWS:
+                with connection.wrap_database_errors, cursor.copy(f"COPY {table} FROM STDIN") as copy:
+                    for row in batch:
+                        copy.write_row(row)
+            else:
+                cursor.executemany(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(columns))})", batch)
 
 
 def update_rows(model: type[models.Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -46,7 +65,7 @@ def insert_all(instances: Sequence[models.Model]) -> None:
     """Insert instances whose fields are numbers, text or JSON, and give them their ids. Needs a transaction."""
     if instances:
         model = type(instances[0])
-        for instance, key in zip(instances, _reserve_ids(model, len(instances)), strict=True):
+        for instance, key in zip(instances, reserve_ids(model, len(instances)), strict=True):
             instance.pk = key
         columns = [field.attname for field in model._meta.fields]
         insert_rows(model, columns, _values(instances, columns))
@@ -72,7 +91,8 @@ def _values(instances: Sequence[models.Model], columns: Sequence[str]) -> Iterat
         yield row
 
 
-def _reserve_ids(model: type[models.Model], count: int) -> Sequence[int]:
+def reserve_ids(model: type[models.Model], count: int) -> Sequence[int]:
+    """Ids for rows that this transaction is about to insert."""
     table = model._meta.db_table
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":

@@ -1,6 +1,6 @@
 """Stores jobs and their runs, and charges them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,13 +10,14 @@ from django.db import models
 from budgets.charges import Charge, Charger, charging
 from budgets.models import Account
 from common import clock
-from common.database import batches, insert_all, update_all
+from common.database import Listed, batches, insert_all, update_all
 from people.models import User
 from scheduler_bridge.models import Cluster, Job, Run, SchedulerUser
 from scheduler_bridge.models.jobs import ACTIVE_STATES
 from scheduler_bridge.records import JobRecord
 from scheduler_bridge.store import merging
 from scheduler_bridge.store.counts import Counts
+from scheduler_bridge.store.first_sight import FirstSight, is_plain
 from scheduler_bridge.store.inventory import Inventory
 from scheduler_bridge.store.pricing import charges_of, describe_cards
 
@@ -42,6 +43,7 @@ class _Writer:
         self.cluster, self.charger, self.live = cluster, charger, live
         self.counts = JobCounts()
         self.inventory = Inventory(cluster)
+        self.first_sight = FirstSight(cluster, self.inventory, charger)
         self.now_s = clock.now_s()
         self.account_ids: dict[str, int] = {}
         self.user_ids: dict[str, int] = dict(cluster.users.values_list("name", "id"))
@@ -50,12 +52,21 @@ class _Writer:
 
     def write(self, records: list[JobRecord]) -> None:
         self._learn_names(records)
-        self._load({record.job_id for record in records})
+        mentions = Counter(record.job_id for record in records)
+        self._load(set(mentions))
+        plain: list[JobRecord] = []
+        rest: list[JobRecord] = []
+        for record in records:
+            is_new = mentions[record.job_id] == 1 and record.job_id not in self.jobs
+            (plain if is_new and is_plain(record) else rest).append(record)
+        if plain:
+            self.counts.new += len(plain)
+            self.counts.awaiting_nodes += self.first_sight.store(plain, self.account_ids, self.user_ids)
         # By identity, since a model that is not saved yet cannot be hashed.
         self.touched_jobs: dict[int, Job] = {}
         self.touched_runs: dict[int, Run] = {}
         self.absorbed: list[tuple[Job, Job]] = []  # Each with the job that it turned out to be part of.
-        for record in records:
+        for record in rest:
             self._merge(record)
         self._save()
 
@@ -72,7 +83,7 @@ class _Writer:
     def _load(self, job_ids: set[str]) -> None:
         self.jobs: dict[str, list[Job]] = defaultdict(list)
         self.runs: dict[int, list[Run]] = defaultdict(list)
-        stored = {job.pk: job for job in Job.objects.filter(cluster=self.cluster, job_id__in=job_ids)}
+        stored = {job.pk: job for job in Job.objects.filter(cluster=self.cluster, job_id__in=Listed(job_ids))}
         for job in stored.values():
             self.jobs[job.job_id].append(job)
         for job_keys in batches(stored):
