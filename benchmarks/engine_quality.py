@@ -68,7 +68,7 @@ def print_row(label: str, verdicts: list[dict], show_misses: bool = True) -> Non
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     seeds = range(101, 101 + parser.parse_args().seeds)  # Not those of the tests.
     if not SHARED.is_dir():
         parser.error("../shared is absent: it holds the referee and the trace")
