@@ -23,3 +23,10 @@ class Conflict(Refused):
 
     code = "conflict"
     status = 409
+
+
+class Unavailable(Refused):
+    """Something that the portal depends on did not answer. The same request may work later."""
+
+    code = "unavailable"
+    status = 503

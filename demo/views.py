@@ -33,7 +33,7 @@ def welcome(request: HttpRequest) -> HttpResponse:
         return render(request, "demo/welcome.html")
     if (name := request.POST.get("persona")) not in PERSONAS:
         raise Http404
-    login(request, get_object_or_404(User, username=name), backend="django.contrib.auth.backends.ModelBackend")
+    login(request, get_object_or_404(User, username=name))
     following = request.GET.get("next", "")
     start = "clusters" if name == "operator" else "home"
     return redirect(

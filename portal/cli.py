@@ -7,7 +7,7 @@ from importlib.metadata import PackageNotFoundError, version
 
 # These read or change the schema themselves, or never touch it.
 NEED_NO_DATABASE = {
-    "check", "collectstatic", "help", "makemigrations", "migrate", "pack", "showmigrations", "simulate",
+    "check", "collectstatic", "help", "makemigrations", "migrate", "pack", "restore", "showmigrations", "simulate",
     "spectacular", "sqlmigrate",
 }  # fmt: skip
 

@@ -14,17 +14,17 @@ def prepare_database() -> None:
     """SQLite is migrated in place. A shared server is left to its admin, who picks the moment."""
     try:
         if connection.vendor != "sqlite":
-            if _is_behind():
+            if is_behind():
                 raise ImproperlyConfigured("The database's schema is out of date. Run `gpufolio migrate`.")
             return
         with FileLock(settings.HOME / "migrate.lock"):
-            if _is_behind():
+            if is_behind():
                 print(f"Setting up the database in {settings.HOME}", file=sys.stderr)
                 call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
     except (DatabaseError, OSError) as error:
         raise ImproperlyConfigured(f"Cannot open the database {connection.settings_dict['NAME']}: {error}") from error
 
 
-def _is_behind() -> bool:
+def is_behind() -> bool:
     executor = MigrationExecutor(connection)
     return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))

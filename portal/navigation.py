@@ -37,6 +37,7 @@ MAIN: list[Link] = [
 MANAGE: list[Link] = [
     Link("Import", "import", _staff),
     Link("People", "users", _admins),
+    Link("Groups", "groups", _admins),
     Link("Audit trail", "audit", _admins),
 ]
 PERSONAL: list[Link] = [

@@ -5,6 +5,7 @@ import signal
 import socket
 import sys
 import warnings
+from typing import Any
 
 from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
@@ -38,6 +39,7 @@ def end_on_sigterm() -> None:
 def run(listener: socket.socket, timers: Timers) -> None:
     """Serve until SIGINT or SIGTERM."""
     warnings.filterwarnings("ignore", "No directory at", module="whitenoise")
+    proxy: dict[str, Any] = {"trusted_proxy": settings.TRUSTED_PROXY, "trusted_proxy_headers": {"x-forwarded-for"}}
     server = create_server(
         get_wsgi_application(),
         sockets=[listener],
@@ -45,6 +47,7 @@ def run(listener: socket.socket, timers: Timers) -> None:
         ident="gpufolio",
         max_request_body_size=settings.MAX_UPLOAD_BYTES + 2**20,
         url_scheme="https" if settings.PUBLIC_URL.startswith("https:") else "http",
+        **(proxy if settings.TRUSTED_PROXY else {}),
     )
     try:
         server.run()

@@ -1,5 +1,6 @@
 """Settings, read from `GPUFOLIO_*` environment variables. docs/settings.md lists them."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -29,7 +30,39 @@ if PUBLIC_URL:
     _public = urlsplit(PUBLIC_URL)
     ALLOWED_HOSTS.append(_public.hostname or "")
     CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+if PUBLIC_URL.startswith("https:"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    SECURE_HSTS_SECONDS = 365 * 86_400
+    SECURE_REDIRECT_EXEMPT = ["^healthz$", "^readyz$"]
+    SILENCED_SYSTEM_CHECKS = ["security.W021"]  # Browsers' preload list takes whole domains, which are not ours.
+TRUSTED_PROXY = env.text("TRUSTED_PROXY")
+
+# Signing in
+
+OIDC_ISSUER = env.text("OIDC_ISSUER")
+OIDC_CLIENT_ID = env.text("OIDC_CLIENT_ID")
+OIDC_CLIENT_SECRET = env.text("OIDC_CLIENT_SECRET")
+OIDC_SCOPES = env.text("OIDC_SCOPES", "openid profile email")
+OIDC_USERNAME_CLAIM = env.text("OIDC_USERNAME_CLAIM", "preferred_username")
+OIDC_GROUPS_CLAIM = env.text("OIDC_GROUPS_CLAIM", "groups")
+LDAP_URL = env.text("LDAP_URL")
+LDAP_START_TLS = env.text("LDAP_START_TLS", "true", among=("true", "false")) == "true"
+LDAP_BASE_DN = env.text("LDAP_BASE_DN")
+LDAP_BIND_DN = env.text("LDAP_BIND_DN")
+LDAP_BIND_PASSWORD = env.text("LDAP_BIND_PASSWORD")
+LDAP_USERNAME_ATTRIBUTE = env.text("LDAP_USERNAME_ATTRIBUTE", "uid")
+SIGN_IN_GROUP = env.text("SIGN_IN_GROUP")
+# Groups are read at sign-in, so with a provider a login lasts a working day.
+SESSION_COOKIE_AGE = 3600 * env.number("LOGIN_HOURS", 12 if OIDC_ISSUER or LDAP_URL else 14 * 24, most=24 * 366)
+
+AUTHENTICATION_BACKENDS = ["signin.backend.PasswordBackend"]
+AXES_FAILURE_LIMIT = env.number("LOGIN_ATTEMPTS", 10)
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]  # Both, so that nobody can lock out a colleague or a proxy.
+AXES_USERNAME_CALLABLE = "signin.backend.attempted_name"
+AXES_LOCKOUT_CALLABLE = "signin.views.locked_out"
+AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = AXES_VERBOSE = False
 
 # Storage and workers
 
@@ -44,9 +77,17 @@ if DATABASES["default"].get("ENGINE") == "django.db.backends.sqlite3":
         "timeout": 60,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-65536",
     }
+else:
+    DATABASES["default"] |= {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
+    DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 10)
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 CELERY_BROKER_URL = env.text("BROKER_URL")
+if CELERY_BROKER_URL.startswith(("redis://", "rediss://")):  # So that all web processes count requests together.
+    _timeouts = {"socket_connect_timeout": 1, "socket_timeout": 1}
+    _redis = {"BACKEND": "django.core.cache.backends.redis.RedisCache", "KEY_PREFIX": "gpufolio", "OPTIONS": _timeouts}
+    CACHES = {"default": _redis | {"LOCATION": CELERY_BROKER_URL}}
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 
@@ -55,6 +96,8 @@ CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 GPUFOLIO_APPS = [
     "portal",
     "dashboards",
+    "upkeep",
+    "signin",
     "scheduler_bridge.replays",
     "scheduler_bridge",
     "budgets.planning",
@@ -70,6 +113,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "django.forms",
+    "axes",
     "django_tables2",
     "django_filters",
     "rest_framework",
@@ -87,6 +131,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "common.middleware.OutcomeMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "portal.urls"
 TEMPLATES: list[dict[str, Any]] = [
@@ -130,6 +175,7 @@ LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "home"
 PASSWORD_RESET_TIMEOUT = 7 * 86_400  # How long an invitation lasts.
 
+API_REQUESTS_A_MINUTE = env.number("API_REQUESTS_A_MINUTE", 1200)
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
         "people.authentication.TokenAuthentication",
@@ -142,6 +188,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PAGINATION_CLASS": "common.api.protocol.Pagination",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "common.api.errors.handle_exception",
+    "DEFAULT_THROTTLE_CLASSES": ["common.api.throttling.Throttle"],
     "COERCE_DECIMAL_TO_STRING": False,
     "UNICODE_JSON": False,  # An error may quote input that UTF-8 cannot encode.
 }
@@ -162,8 +209,20 @@ SPECTACULAR_SETTINGS: dict[str, Any] = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"},
+        "json": {
+            "class": "pythonjsonlogger.json.JsonFormatter",
+            "format": "%(asctime)s %(levelname)s %(name)s %(message)s",
+            "datefmt": "%Y-%m-%dT%H:%M:%S%z",
+        },
+    },
+    "handlers": {
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": env.text("LOG_FORMAT", "plain", among=("plain", "json")),
+        }
+    },
     "root": {"handlers": ["stderr"], "level": env.text("LOG_LEVEL", "WARNING", among=("DEBUG", "INFO", "WARNING"))},
     "loggers": {"django.request": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
 }

@@ -8,6 +8,8 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("import/", include("scheduler_bridge.uploads.urls")),
     path("users/scheduler/", include("scheduler_bridge.logins.urls")),
     path("replays/", include("scheduler_bridge.replays.urls")),
+    path("readyz", views.readyz, name="readyz"),
+    path("", include("signin.urls")),
     path("", include("people.urls")),
     path("", include("budgets.urls")),
     path("", include("scheduler_bridge.urls")),

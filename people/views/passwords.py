@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login, update_session_auth_hash
 from django.contrib.auth.decorators import login_not_required
@@ -22,7 +23,9 @@ class SignIn(LoginView):
     template_name = "people/login.html"
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        return super().get_context_data(has_admin=active_admins().exists(), **context)
+        return super().get_context_data(
+            has_admin=active_admins().exists(), has_oidc=bool(settings.OIDC_ISSUER), **context
+        )
 
 
 @login_not_required

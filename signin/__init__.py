@@ -1,0 +1,1 @@
+"""Signing in through a directory or an identity provider, whose groups give roles."""

@@ -1,0 +1,30 @@
+from typing import Any
+
+from axes.backends import AxesBackend
+from django.conf import settings
+from django.contrib.auth.backends import ModelBackend
+from django.http import HttpRequest
+
+from people.models import User
+from signin.admission import admit
+
+
+class PasswordBackend(AxesBackend):
+    """Refuses a locked-out client, then tries the portal's own passwords, then the directory's."""
+
+    def authenticate(self, request: HttpRequest, username: str = "", password: str = "", **rest: Any) -> User | None:
+        super().authenticate(request, username=username, password=password, **rest)
+        if user := ModelBackend.authenticate(self, request, username=username, password=password):
+            return user
+        if settings.LDAP_URL and username and password:
+            from signin.directory import look_up
+
+            if person := look_up(username, password):
+                return admit(person)
+        return None
+
+
+def attempted_name(request: HttpRequest, credentials: dict[str, Any] | None = None) -> str:
+    """A directory ignores case and spacing in a name, so the count of failures must too."""
+    name = (credentials or {}).get("username") or request.POST.get("username", "")
+    return "".join(User.normalize_username(name).casefold().split())[:150]

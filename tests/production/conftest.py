@@ -1,0 +1,1 @@
+from tests.postgresql import postgresql_url  # noqa: F401

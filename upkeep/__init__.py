@@ -1,0 +1,1 @@
+"""Keeping a site sound: backup, restore and the audit of its books."""
