@@ -12,8 +12,11 @@ from signin.admission import admit
 class PasswordBackend(AxesBackend):
     """Refuses a locked-out client, then tries the portal's own passwords, then the directory's."""
 
-    def authenticate(self, request: HttpRequest, username: str = "", password: str = "", **rest: Any) -> User | None:
-        super().authenticate(request, username=username, password=password, **rest)
+    def authenticate(
+        self, request: HttpRequest | None, username: str = "", password: str = "", **rest: Any
+    ) -> User | None:
+        if request is not None:
+            super().authenticate(request, username=username, password=password, **rest)
         if user := ModelBackend.authenticate(self, request, username=username, password=password):
             return user
         if settings.LDAP_URL and username and password:
