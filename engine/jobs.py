@@ -9,6 +9,7 @@ from engine.cluster import Request, Spot
 class JobClass(StrEnum):
     TRAINING = "training"  # Always holds whole cards.
     BATCH = "batch"
+    QUANTIZATION = "quantization"  # Scheduled as batch work is, with run-time forecasts of its own.
     DEBUG = "debug"
     INTERACTIVE = "interactive"
     SERVING = "serving"

@@ -67,7 +67,7 @@ class JobRecord:
     suspended_s: int = 0
     user: str = ""
     name: str = ""
-    job_class: str = ""  # training, batch, debug, interactive or serving; empty if not stated.
+    job_class: str = ""  # An `engine.jobs.JobClass`; empty if not stated.
     models: tuple[str, ...] = ()  # The models it would accept, where it names several.
     nodes: tuple[str, ...] = ()
     partition: str = ""

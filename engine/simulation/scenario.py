@@ -39,6 +39,14 @@ class Failure:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class ServingCurve:
+    """A service that scales itself in replicas of one card, on any node."""
+
+    steps: tuple[tuple[int, int], ...]  # From each time on, the cards that it needs. In order of time.
+    peak: int | None = None  # What it was sized for, if that was declared beforehand.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Scenario:
     nodes: tuple[Node, ...]
     jobs: tuple[TraceJob, ...]  # Ids are unique.
@@ -49,6 +57,8 @@ class Scenario:
     weights: Mapping[str, int] = field(default_factory=dict)
     exemptions: tuple[Exemption, ...] = ()
     failures: tuple[Failure, ...] = ()
+    serving: ServingCurve | None = None  # Steps before the first job are history, from which forecasts learn.
+    history: tuple[TraceJob, ...] = ()  # Jobs that were over before the first one came. Likewise.
     restart_cost_s: int = 5 * MINUTE_S  # A requeued job holds its cards this long before it makes progress.
     review_s: int = 15 * MINUTE_S  # How often balances are brought up to date and the whole queue is reviewed.
     enforce_limits: bool = False  # End idle sessions, overlong lane jobs and jobs at their time limit.

@@ -15,7 +15,7 @@ from tabular.faults import quoted
 from tabular.layout import Layout
 from tabular.table import Parser, Table
 
-CLASSES = ("training", "batch", "debug", "interactive", "serving")
+CLASSES = ("training", "batch", "quantization", "debug", "interactive", "serving")
 
 LAYOUT = Layout(
     columns={
