@@ -1,0 +1,43 @@
+"""Tries each piece of advice in the simulator, with the true run times and arrivals that the advice never saw.
+
+python -m benchmarks.remedies [--states N] [--with-chances N]
+"""
+
+import argparse
+from collections import Counter
+
+from engine.advice.lifting import Lift, without
+from engine.advice.trial import Trial
+from tests.advice.moments import random_moment
+
+
+def main(states: int, with_chances: int) -> None:
+    offered: Counter[str] = Counter()
+    held: Counter[str] = Counter()
+    deciding: Counter[str] = Counter()
+    unexplained = 0
+    for seed in range(states):
+        moment = random_moment(seed)
+        advice, case = moment.advice, moment.advice.case
+        codes = [checked.reason.code for checked in advice.reasons]
+        deciding.update(codes[:1])
+        unexplained += bool(codes) and "no_matching_spec" not in codes and not Trial(without(case, set(Lift))).placed
+        for remedy in advice.remedies:
+            offered[remedy.change.kind] += 1
+            held[remedy.change.kind] += moment.real_start_s(remedy.change.applied(case)) <= remedy.start_s
+        for chance in advice.chances if seed < with_chances else ():
+            offered["chances"] += 1
+            held["chances"] += moment.real_start_s(chance.change.applied(case)) < moment.real_start_s(case)
+    print("| Advice | Offered | Held |\n|---|---|---|")
+    for kind, times in offered.most_common():
+        print(f"| {kind} | {times} | {held[kind]} |")
+    print("\nDeciding reasons:", ", ".join(f"{code} {times}" for code, times in deciding.most_common()))
+    print(f"Jobs that still waited with every reason lifted: {unexplained}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--states", type=int, default=1000)
+    parser.add_argument("--with-chances", type=int, default=200, help="In how many of them chances are tried too.")
+    options = parser.parse_args()
+    main(options.states, options.with_chances)

@@ -1,0 +1,56 @@
+"""One scheduling cycle on a copy of the cluster, with an eye on one job."""
+
+from dataclasses import dataclass, replace
+
+from engine.jobs import Job
+from engine.policy import Policy
+from engine.reasons import Reason
+from engine.scheduling.cycle import run_cycle
+from engine.scheduling.entries import Holder
+from engine.scheduling.explain import Explainer
+from engine.scheduling.loading import load
+from engine.scheduling.order import queue_order
+from engine.snapshot import Snapshot
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """A waiting job in its cluster, as it is or as it might be."""
+
+    snapshot: Snapshot
+    policy: Policy
+    job_id: str
+
+    @property
+    def job(self) -> Job:
+        return next(job for job in self.snapshot.waiting if job.id == self.job_id)
+
+    def with_job(self, changed: Job) -> "Case":
+        waiting = tuple(changed if job.id == self.job_id else job for job in self.snapshot.waiting)
+        return self.on(replace(self.snapshot, waiting=waiting))
+
+    def on(self, snapshot: Snapshot) -> "Case":
+        return Case(snapshot, self.policy, self.job_id)
+
+
+class Trial:
+    """`state` is the cluster once the cycle's actions are applied."""
+
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self.state = load(case.snapshot, case.policy)
+        self.entry = self.state.waiting[case.job_id]
+        run_cycle(self.state, review=True)
+
+    @property
+    def placed(self) -> Holder | None:
+        """The job on its cards, if it gets them at once or when the runs preempted for it have left."""
+        return self.state.running.get(self.case.job_id) or self.state.promises.get(self.case.job_id)
+
+    def jobs_ahead(self) -> int:
+        return queue_order(self.state).index(self.entry) if self.case.job_id in self.state.waiting else 0
+
+    def reasons(self) -> tuple[Reason, ...]:
+        if self.case.job_id not in self.state.waiting:
+            return ()
+        return Explainer(self.state).reasons(self.entry, self.jobs_ahead())

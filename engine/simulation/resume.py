@@ -1,0 +1,73 @@
+"""The simulator, started from a snapshot in place of an empty cluster."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import replace
+from heapq import heappush
+
+from engine.policy import Policy
+from engine.scheduling.loading import load
+from engine.simulation.books import Books
+from engine.simulation.replay import Outcome
+from engine.simulation.scenario import Scenario, TraceJob
+from engine.simulation.simulator import Simulator
+from engine.snapshot import Snapshot
+from engine.tree import TreeNode
+
+USAGE_STEPS = 28  # A snapshot tells only the sum of recent usage, so it leaves the window evenly, in this many steps.
+
+
+class Resumed(Simulator):
+    """`traces` has each job of the snapshot, with the time that it has left. Grants and health stay as they are."""
+
+    def __init__(self, snapshot: Snapshot, policy: Policy, traces: Iterable[TraceJob]) -> None:
+        scenario = Scenario(
+            nodes=snapshot.nodes,
+            jobs=(),
+            tree=snapshot.tree,
+            grants=(),
+            until_s=snapshot.now_s,
+            exemptions=snapshot.exemptions,
+            enforce_limits=True,
+            approve_serving=False,
+        )
+        super().__init__(scenario, policy)
+        self.traces = {trace.job.id: trace for trace in traces}
+        self.books = _StandingBooks(scenario, policy.usage_window_s, snapshot.now_s)
+        self.base, self.state = snapshot, load(snapshot, policy)
+        for job_id, holder in self.state.running.items():
+            self._begin_run(holder)
+            if holder.deadline_s is not None:
+                self.progress[job_id].fate = Outcome.PREEMPTED
+                self._set_alarm(holder.deadline_s, job_id)
+        for job_id in self.state.waiting:
+            if (gives_up_at_s := self.traces[job_id].gives_up_at_s) is not None:
+                heappush(self.patience, (gives_up_at_s, job_id))
+
+    def expect(self, traces: Iterable[TraceJob]) -> None:
+        """Add jobs that are still to be submitted."""
+        for trace in traces:
+            self.traces[trace.job.id] = trace
+            self.arrivals.append(trace.job)
+        self.arrivals.sort(key=lambda job: job.submit_s, reverse=True)
+
+
+class _StandingBooks(Books):
+    """Opens with the amounts of a snapshot's tree."""
+
+    def __init__(self, scenario: Scenario, usage_window_s: int, now_s: int) -> None:
+        super().__init__(scenario, usage_window_s, now_s)
+        steps = range(USAGE_STEPS)
+        self.review_times = deque(now_s - usage_window_s + usage_window_s * step // USAGE_STEPS for step in steps)
+        for node in (TreeNode(id=""), *scenario.tree):
+            book = self.by_id[node.id]
+            book.available, book.charged = node.balance, node.recent_usage
+            book.owed, book.delivered = node.owed, node.delivered
+            book.history = deque(node.recent_usage * step // USAGE_STEPS for step in steps)
+
+    def turn_page(self, now_s: int) -> tuple[TreeNode, ...]:
+        return tuple(
+            replace(node, balance=book.available - book.unsettled, owed=book.owed, delivered=book.delivered)
+            for node in self.scenario.tree
+            if (book := self.by_id[node.id])
+        )
