@@ -47,7 +47,7 @@ def submit(request: HttpRequest, pk: int) -> HttpResponse:
     def perform(form: SubmitForm) -> str:
         with open_world(cluster) as world:
             job_id = world.add(user=user.username, **form.job_values()).id
-        _cycle_now(cluster)
+        cycle_now(cluster)
         messages.success(request, f"Job {job_id} is submitted.")
         return (cluster.jobs.filter(job_id=job_id).first() or cluster).get_absolute_url()
 
@@ -68,7 +68,7 @@ def fail(request: HttpRequest, pk: int) -> HttpResponse:
             else:
                 healthy = [card for card in range(node.gpus) if card not in node.degraded_cards]
                 world.fail(node, tuple(healthy[-1:]) if event == "card" else ())
-        _cycle_now(cluster)
+        cycle_now(cluster)
         return cluster.get_absolute_url()
 
     return form_page(
@@ -82,7 +82,7 @@ def fail(request: HttpRequest, pk: int) -> HttpResponse:
     )
 
 
-def _cycle_now(cluster: Cluster) -> None:
+def cycle_now(cluster: Cluster) -> None:
     """So that the next page shows the answer. If a cycle is under way, wait for it and run another."""
     for _ in range(50):
         with suppress(LeaseHeld):

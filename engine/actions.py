@@ -27,7 +27,8 @@ class Cause(StrEnum):
     PROMISE = "promise"  # The runs that were preempted for it have left.
     BACKFILL = "backfill"  # On cards that are kept for a reservation or for the lane.
     SPARE_CARDS = "spare_cards"  # Unfunded, on what funded work left.
-    # Preempt; also LANE, EXEMPTION and RESERVATION
+    REPACK = "repack"  # An approved plan moves it, or cleared its cards.
+    # Preempt; also LANE, EXEMPTION, RESERVATION and REPACK
     UNFUNDED = "unfunded"
     OVER_SHARE = "over_share"
     LOWER_PRIORITY = "lower_priority"

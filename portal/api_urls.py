@@ -8,6 +8,7 @@ from common.api.views import NoSuchRoute
 from dashboards.api.views import BalanceViewSet
 from people.api import UserViewSet
 from scheduler_bridge.api import clusters, control, imports, jobs, nodes, runs
+from scheduler_bridge.repacks.api import RepackViewSet
 from scheduler_bridge.replays.api import ReplayViewSet
 
 router = DefaultRouter()
@@ -29,6 +30,7 @@ router.register("clusters", clusters.ClusterViewSet, "cluster")
 router.register("control", control.ControlViewSet, "control")
 router.register("changes", control.ChangeViewSet, "change")
 router.register("specs", control.SpecViewSet, "spec")
+router.register("repacks", RepackViewSet, "repack")
 router.register("nodes", nodes.NodeViewSet, "node")
 router.register("jobs", jobs.JobViewSet, "job")
 router.register("runs", runs.RunViewSet, "run")

@@ -98,6 +98,7 @@ GPUFOLIO_APPS = [
     "dashboards",
     "upkeep",
     "signin",
+    "scheduler_bridge.repacks",
     "scheduler_bridge.replays",
     "scheduler_bridge",
     "budgets.planning",

@@ -12,6 +12,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("signin.urls")),
     path("", include("people.urls")),
     path("", include("budgets.urls")),
+    path("", include("scheduler_bridge.repacks.urls")),
     path("", include("scheduler_bridge.urls")),
     path("", include("dashboards.urls")),
 ]

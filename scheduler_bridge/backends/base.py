@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from engine.actions import ActionKind
 from engine.decision import Decision
 from engine.policy import Policy
+from engine.repacking.steering import Orders
 from engine.snapshot import Snapshot
 from scheduler_bridge.records import JobRecord, NodeRecord
 
@@ -34,6 +35,7 @@ class Situation:
     snapshot: Snapshot
     decision: Decision
     policy: Policy
+    repack: Orders | None = None  # Its actions are in the decision too.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -15,6 +15,7 @@ CAUSES = {
     Cause.PROMISE: "The runs that were preempted for it have left.",
     Cause.BACKFILL: "It fits in without delaying the job that the cards are kept for.",
     Cause.SPARE_CARDS: "Funded work left these cards free.",
+    Cause.REPACK: "An admin approved a repack, which moves jobs to gather free cards and refunds the work lost.",
     Cause.UNFUNDED: "It ran unfunded, and a funded job needed the cards.",
     Cause.OVER_SHARE: "Its protection had ended, and a project further below its share needed the cards.",
     Cause.LOWER_PRIORITY: "A job with a higher priority needed the cards.",

@@ -12,6 +12,7 @@ from common.templatetags.figures import span
 from engine.actions import ActionKind
 from engine.decide import decide
 from engine.memory import Memory
+from engine.repacking.steering import decide_around
 from engine.units import MINUTE_S
 from scheduler_bridge.backends import backend_for
 from scheduler_bridge.backends.base import Backend, BackendUnavailable, Change, Plan, Reading, Situation
@@ -26,6 +27,7 @@ from scheduler_bridge.control.rules import rules_as_shown
 from scheduler_bridge.control.shares import update_shares
 from scheduler_bridge.control.snapshots import build_snapshot
 from scheduler_bridge.models import ChangeRecord, Cluster, ControlState
+from scheduler_bridge.repacks.running import advance_repacks
 
 OVERLAP_S = 10 * MINUTE_S  # Accounting lags behind the scheduler, so each reading looks back past the last.
 LONGEST_BACKOFF_S = 5 * MINUTE_S
@@ -75,8 +77,9 @@ def _run(cluster: Cluster, backend: Backend, lease: Lease, accept_shrink: bool) 
         supported_actions=backend.supported_actions,
         cordons_single_cards=backend.cordons_single_cards,
     )
-    decision = decide(snapshot, policy)
-    plan = backend.plan(Situation(reading=reading, snapshot=snapshot, decision=decision, policy=policy))
+    repack = advance_repacks(cluster, snapshot, policy, lease)
+    decision = decide_around(repack, snapshot, policy) if repack else decide(snapshot, policy)
+    plan = backend.plan(Situation(reading=reading, snapshot=snapshot, decision=decision, policy=policy, repack=repack))
 
     enforcing = cluster.mode == Cluster.Mode.ENFORCE and not cluster.paused
     chosen, left = within_cap(plan.changes, cluster.max_changes if enforcing else 0)
