@@ -28,6 +28,8 @@ class Cause(StrEnum):
     BACKFILL = "backfill"  # On cards that are kept for a reservation or for the lane.
     SPARE_CARDS = "spare_cards"  # Unfunded, on what funded work left.
     REPACK = "repack"  # An approved plan moves it, or cleared its cards.
+    PLANNED = "planned"
+    LENT = "lent"  # Unfunded, on cards that are kept for serving or for the lane.
     # Preempt; also LANE, EXEMPTION, RESERVATION and REPACK
     UNFUNDED = "unfunded"
     OVER_SHARE = "over_share"

@@ -1,7 +1,10 @@
 """One scheduling cycle."""
 
+from collections.abc import Callable
+
 from engine.decision import Decision, Waiting
-from engine.policy import Policy
+from engine.planner.step import plan_after_cycle
+from engine.policy import Policy, PolicyName
 from engine.scheduling.cycle import run_cycle
 from engine.scheduling.explain import Explainer
 from engine.scheduling.loading import load
@@ -9,13 +12,17 @@ from engine.scheduling.order import is_funded, queue_order
 from engine.snapshot import Snapshot
 
 
-def decide(snapshot: Snapshot, policy: Policy, *, review: bool = True) -> Decision:
+def decide(
+    snapshot: Snapshot, policy: Policy, *, review: bool = True, out_of_time: Callable[[], bool] | None = None
+) -> Decision:
     """Return what to do now, and why each other job waits. The same input gives the same decision.
 
     Without `review` no reservation is made, and only a job submitted this second may preempt on its project's claim.
     The simulator takes such quick steps between reviews; a live loop has no need of them.
+    The planner asks `out_of_time` as it goes, and on a yes leaves the decision to `fairshare`.
     """
     state = load(snapshot, policy)
+    state.out_of_time = out_of_time
     actions = run_cycle(state, review)
     memory = state.memory()
     expected = {promise.job_id: promise.expected_start_s for promise in memory.promises}
@@ -30,4 +37,10 @@ def decide(snapshot: Snapshot, policy: Policy, *, review: bool = True) -> Decisi
         )
         for jobs_ahead, entry in enumerate(queue_order(state))
     )
-    return Decision(actions=tuple(actions), queue=queue, memory=memory, over_cordon_cap=tuple(state.health.over_cap))
+    return Decision(
+        actions=tuple(actions),
+        queue=queue,
+        memory=memory,
+        over_cordon_cap=tuple(state.health.over_cap),
+        day_plan=plan_after_cycle(state) if policy.name == PolicyName.PLANNER else None,
+    )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from engine.actions import Action, Preempt, Start
 from engine.cluster import Spot
 from engine.memory import Memory, Reservation
+from engine.planner.plan import DayPlan
 from engine.reasons import Reason
 
 
@@ -25,6 +26,7 @@ class Decision:
     queue: tuple[Waiting, ...]  # First in line first. Jobs that start now go before all of these.
     memory: Memory
     over_cordon_cap: tuple[str, ...] = ()  # Sick nodes that the cap left without a cordon. Someone should look.
+    day_plan: DayPlan | None = None  # Under `planner`, unless planning ran out of time.
 
     @property
     def placements(self) -> Mapping[str, tuple[Spot, ...]]:

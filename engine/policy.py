@@ -11,6 +11,7 @@ class PolicyName(StrEnum):
     PRIORITY = "priority"
     QUOTA = "quota"
     FAIRSHARE = "fairshare"
+    PLANNER = "planner"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -56,9 +57,18 @@ class Policy:
     # Health
     cordon_cap: float = 0.05
 
+    # The `planner` policy only
+    shortfall_cost: float = 8.0
+    plan_effort: int = 600
+    plan_timeout_s: int = 5
+
     # The `priority` policy only
     inflation_step_s: int = 7 * DAY_S
     guaranteed_share: float = 0.5
+
+    @property
+    def keeps_contract(self) -> bool:
+        return self.name in (PolicyName.FAIRSHARE, PolicyName.PLANNER)
 
     def __post_init__(self) -> None:
         if self.name not in list(PolicyName):

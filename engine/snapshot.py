@@ -7,6 +7,7 @@ from engine.actions import ActionKind
 from engine.cluster import Node
 from engine.jobs import Job, Run
 from engine.memory import Memory
+from engine.planner.forecasts import Forecasts
 from engine.tree import Exemption, TreeNode
 
 
@@ -22,5 +23,6 @@ class Snapshot:
     weights: Mapping[str, int] = field(default_factory=dict)  # By model, in thousandths; 1,000 if not listed.
     exemptions: tuple[Exemption, ...] = ()
     memory: Memory = field(default_factory=Memory)
+    forecasts: Forecasts = field(default_factory=Forecasts)  # For the `planner` policy.
     supported_actions: frozenset[ActionKind] = frozenset(ActionKind)  # Starts are always decided.
     cordons_single_cards: bool = True  # If not, one sick card takes its node out.

@@ -1,6 +1,7 @@
 """One pass of the scheduler over a working state."""
 
 from engine.actions import Action
+from engine.planner.step import schedule_planner
 from engine.policy import PolicyName
 from engine.scheduling.baselines import schedule_fifo, schedule_priority, schedule_quota
 from engine.scheduling.fairshare import schedule_fairshare
@@ -12,6 +13,7 @@ SCHEDULERS = {
     PolicyName.PRIORITY: schedule_priority,
     PolicyName.QUOTA: schedule_quota,
     PolicyName.FAIRSHARE: schedule_fairshare,
+    PolicyName.PLANNER: schedule_planner,
 }
 
 

@@ -120,7 +120,7 @@ class Terms:
     def _entry(self, job: Job, slice_parts: int, takes_turns: bool) -> Entry:
         policy, account = self._policy, self._accounts.of(job.project_id)
         shape = self._shapes.get(job.request, account.node.allowed_pools, slice_parts, takes_turns, job.wants_unfunded)
-        if policy.name == PolicyName.FAIRSHARE:
+        if policy.keeps_contract:
             entry = Entry(job, account, shape, job.priority)
             self._apply_contract(entry)
             return entry

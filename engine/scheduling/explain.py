@@ -81,7 +81,7 @@ class Explainer:
         if name == PolicyName.QUOTA and over_quota(entry):
             text = "It would take its project over its share of {share_cards} cards."
             found.append(_reason(ReasonCode.QUOTA, text, share_cards=-int(-account.share // CARD), cards=shape.cards))
-        if name == PolicyName.FAIRSHARE and not (account.borrows or shape.unfunded or is_funded(self.state, entry)):
+        if self.state.policy.keeps_contract and not (account.borrows or shape.unfunded or is_funded(self.state, entry)):
             text = "Its project's budget is spent or committed to running jobs, and the project does not borrow."
             found.append(_reason(ReasonCode.QUOTA, text, balance=account.balance))
         return found
@@ -116,8 +116,11 @@ class Explainer:
         return tuple(found)
 
     def _kept_from_free_cards(self, jobs_ahead: int) -> Reason:
-        if self.state.policy.name != PolicyName.FAIRSHARE:
+        if not self.state.policy.keeps_contract:
             return _reason(ReasonCode.HIGHER_PRIORITY, "Jobs ahead of it in line: {jobs_ahead}.", jobs_ahead=jobs_ahead)
+        if self.state.headroom and self.state.headroom.pools:
+            text = "The free cards are kept for serving's forecast rise, for a reservation or for the fast lane."
+            return _reason(ReasonCode.RESERVATION, text)
         return _reason(ReasonCode.RESERVATION, "The free cards are kept for a reservation or for the fast lane.")
 
     def _fits(self, shape: Shape) -> bool:

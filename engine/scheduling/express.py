@@ -2,6 +2,7 @@
 
 from engine.actions import Cause
 from engine.jobs import JobClass
+from engine.planner.recall import least_valued
 from engine.scheduling.entries import Entry, Holder
 from engine.scheduling.eviction import anyone, carry_out, find_eviction, unfunded_only
 from engine.scheduling.hardware import UNFUNDED, UNPROTECTED
@@ -43,23 +44,38 @@ def _serve(state: State, entry: Entry, review: bool) -> bool:
     funded = entry.always_charged or account.can_fund(now_s) or may_overdraw(state, entry)
     if not (funded or account.borrows):
         return False
+    clear = state.hardware.everything if exempt or not funded else state.clear_of_serving(entry)
+    if not clear & shape.mask:  # The lane stays open on serving's headroom, without protection.
+        funded, clear = False, state.hardware.everything
     cause, grace_s = (Cause.EXEMPTION, policy.grace_s) if exempt else (Cause.LANE, policy.lane_grace_s)
     # A debug job delays a reservation by minutes at most, and an unfunded run not at all.
     harmless = (entry.job.job_class == JobClass.DEBUG and not exempt) or not (funded or entry.serving_cap)
-    allowed = state.unreserved(0 if harmless else now_s + entry.hold_s, entry.job.id)
-    if shape.may_fit(state.hardware, UNPROTECTED if funded else UNFUNDED, allowed):
-        if places := find_free(state.hardware, state.placer, shape, allowed):
-            state.start(entry, places, funded, cause)
-            return True
-        eviction = find_eviction(state, shape, UNFUNDED, allowed, unfunded_only if funded else _unfunded_outside_lane)
-        if funded and not eviction:
-            eviction = find_eviction(state, shape, UNPROTECTED, allowed, anyone)
-        if eviction:
-            carry_out(state, entry, eviction, funded, cause, grace_s)
-            return True
+    allowed = clear & state.unreserved(0 if harmless else now_s + entry.hold_s, entry.job.id)
+    if _take(state, entry, allowed, funded, cause, grace_s):
+        return True
+    # Serving goes first, so with no other room it takes reserved nodes too.
+    if entry.serving_cap and allowed != clear and _take(state, entry, clear, funded, cause, grace_s):
+        return True
     if review and exempt and funded and entry.job.id not in state.reservations:
         reserve(state, entry)
     return False
+
+
+def _take(state: State, entry: Entry, allowed: int, funded: bool, cause: Cause, grace_s: int) -> bool:
+    shape = entry.shape
+    if not shape.may_fit(state.hardware, UNPROTECTED if funded else UNFUNDED, allowed):
+        return False
+    if places := find_free(state.hardware, state.placer, shape, allowed):
+        state.start(entry, places, funded, cause)
+        return True
+    eviction = find_eviction(state, shape, UNFUNDED, allowed, unfunded_only if funded else _unfunded_outside_lane)
+    if funded and not eviction:
+        eviction = find_eviction(state, shape, UNPROTECTED, allowed, anyone)
+    if eviction and entry.serving_cap and state.headroom:
+        eviction = least_valued(state, shape, allowed, eviction)
+    if eviction:
+        carry_out(state, entry, eviction, funded, cause, grace_s)
+    return eviction is not None
 
 
 def _unfunded_outside_lane(holder: Holder) -> float | None:

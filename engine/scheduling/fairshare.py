@@ -16,6 +16,13 @@ from engine.scheduling.upkeep import end_lane_runs, update_funding
 
 
 def schedule_fairshare(state: State, review: bool) -> None:
+    serve_first(state, review)
+    FundedPass(state, review).run()
+    fill_leftovers(state)
+
+
+def serve_first(state: State, review: bool) -> None:
+    """All that comes before the line."""
     if state.lane_runs:
         end_lane_runs(state)
     if state.reservations:
@@ -23,11 +30,9 @@ def schedule_fairshare(state: State, review: bool) -> None:
     update_funding(state)
     if state.queue.express:
         serve_express(state, review)
-    _FundedPass(state, review).run()
-    fill_leftovers(state)
 
 
-class _FundedPass:
+class FundedPass:
     def __init__(self, state: State, review: bool) -> None:
         self.state = state
         self.review = review
@@ -45,7 +50,7 @@ class _FundedPass:
             accounts.update(entry.account for entry in state.arrivals if entry.account.held < entry.account.share)
         line = sorted(accounts, key=by_line, reverse=True)
         while line and (self.shapes or self.review or state.arrivals):
-            if line[-1].can_fund(now_s) and self._serve(line[-1]):
+            if line[-1].can_fund(now_s) and self.serve(line[-1]):
                 self.claims = None
                 line.sort(key=by_line, reverse=True)
                 if not (state.hardware.at_least[UNFUNDED][1] or state.hardware.sliced):
@@ -61,17 +66,22 @@ class _FundedPass:
         self.shapes, accounts = state.queue.that_may_fit(hardware, UNFUNDED, allowed, keep_reserve=True)
         return accounts
 
-    def _serve(self, account: Account) -> bool:
-        """Find cards for one job of the project. Only its first job may take them from funded runs."""
+    def heads(self, account: Account) -> list[Entry]:
         heads = [queue[0] for shape, queue in account.queues.items() if not shape.unfunded]
-        if account.capped:
-            heads = [entry for entry in heads if account.within_cap(entry.shape.parts)]
+        return [entry for entry in heads if account.within_cap(entry.shape.parts)] if account.capped else heads
+
+    def serve_first_job(self, first: Entry) -> bool:
+        if first.shape in self.shapes and self._take_spare(first):
+            return True
+        return (self.review or first.job.submit_s == self.state.now_s) and self._claim(first)
+
+    def serve(self, account: Account) -> bool:
+        """Find cards for one job of the project. Only its first job may take them from funded runs."""
+        heads = self.heads(account)
         if not heads:
             return False
         first, shapes = min(heads, key=by_key), self.shapes
-        if first.shape in shapes and self._take_spare(first):
-            return True
-        if (self.review or first.job.submit_s == self.state.now_s) and self._claim(first):
+        if self.serve_first_job(first):
             return True
         if not shapes:
             return False
@@ -81,7 +91,7 @@ class _FundedPass:
     def _allowed(self, entry: Entry) -> int:
         state = self.state
         unreserved = state.unreserved(state.now_s + entry.hold_s, entry.job.id)
-        return unreserved & state.hardware.outside_reserve(entry.shape)
+        return unreserved & state.protectable(entry)
 
     def _take_spare(self, entry: Entry) -> bool:
         """Start on free cards, or on those of unfunded runs."""
@@ -89,12 +99,12 @@ class _FundedPass:
         unreserved = state.unreserved(state.now_s + entry.hold_s, entry.job.id)
         if (shape, unreserved) in self.no_room:
             return False
-        allowed = unreserved & hardware.outside_reserve(shape)
+        allowed = unreserved & state.protectable(entry)
         fits_free = shape.may_fit(hardware, FREE, unreserved)
         if fits_free and (places := find_free(hardware, state.placer, shape, allowed)):
             state.start(entry, places, True, Cause.IN_ORDER)
             return True
-        # On the lane's reserve a job keeps its turn, but goes without protection until the reserve has moved on.
+        # On the lane's reserve or serving's headroom a job keeps its turn, but goes without protection for now.
         if fits_free and entry.job.requeueable and (places := find_free(hardware, state.placer, shape, unreserved)):
             state.start(entry, places, False, Cause.BACKFILL)
             return True

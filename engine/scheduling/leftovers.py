@@ -73,7 +73,7 @@ def _backfill_funded(state: State, shapes: set[Shape], accounts: set[Account]) -
         if entry.hold_s <= window_s
     ]
     for entry in sorted(short, key=lambda entry: (entry.account.line, entry.key)):
-        allowed = state.unreserved(now_s + entry.hold_s) & hardware.outside_reserve(entry.shape)
+        allowed = state.unreserved(now_s + entry.hold_s) & state.protectable(entry)
         if places := find_free(hardware, state.placer, entry.shape, allowed):
             state.start(entry, places, True, Cause.BACKFILL)
             return True

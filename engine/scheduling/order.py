@@ -1,9 +1,9 @@
 """The whole queue in the order in which it would be served, were every job to start in its turn."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from operator import itemgetter
 
-from engine.policy import PolicyName
 from engine.scheduling.accounts import INFINITY, NOT_BEHIND, Account
 from engine.scheduling.baselines import would_fund
 from engine.scheduling.entries import Entry, by_key
@@ -14,20 +14,20 @@ from engine.scheduling.state import State
 def is_funded(state: State, entry: Entry) -> bool:
     if promise := state.promises.get(entry.job.id):
         return promise.funded
-    if state.policy.name != PolicyName.FAIRSHARE:
+    if not state.policy.keeps_contract:
         return would_fund(state, entry)
     if entry.shape.unfunded:
         return False
     return entry.always_charged or entry.account.can_fund(state.now_s) or may_overdraw(state, entry)
 
 
-def queue_order(state: State) -> list[Entry]:
+def queue_order(state: State, among: Iterable[Entry] | None = None) -> list[Entry]:
     """Promised, reserved and express jobs; then funded ones; then unfunded ones; last, those that cannot start."""
-    entries = sorted(state.waiting.values(), key=by_key)
+    entries = sorted(state.waiting.values() if among is None else among, key=by_key)
     ahead = [entry for entry in entries if entry.job.id in state.promises]
     rest = [entry for entry in entries if entry.ready and entry.job.id not in state.promises]
     unable = [entry for entry in entries if not entry.ready]
-    if state.policy.name != PolicyName.FAIRSHARE:
+    if not state.policy.keeps_contract:
         return ahead + rest + unable
     lane_heads = {queue[0] for queue in state.queue.express.values() if lane_is_open(state, queue[0])}
     funded: dict[Account, list[Entry]] = defaultdict(list)

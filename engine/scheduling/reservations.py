@@ -7,7 +7,7 @@ from engine.actions import Cause
 from engine.scheduling.accounts import Account
 from engine.scheduling.claims import Claims
 from engine.scheduling.entries import FOREVER_S, Entry, Holder
-from engine.scheduling.eviction import anyone, carry_out, find_eviction, harm
+from engine.scheduling.eviction import Price, anyone, carry_out, find_eviction, harm
 from engine.scheduling.hardware import PROTECTED, UNFUNDED, UNPROTECTED, Machine
 from engine.scheduling.placement import find_free
 from engine.scheduling.state import State
@@ -59,10 +59,22 @@ def honour_reservations(state: State) -> None:
 def _claim(state: State, entry: Entry, level: int, allowed: int) -> bool:
     if not entry.shape.may_fit(state.hardware, level, allowed):
         return False
+    clear = allowed if entry.flagship else allowed & state.clear_of_serving(entry)
+    if _take(state, entry, level, clear, True, anyone):
+        return True
+
+    # On serving's headroom it gets its turn but no protection, so it spares its like, or they would swap for ever.
+    def smaller(holder: Holder) -> float | None:
+        return anyone(holder) if holder.entry.shape.parts < entry.shape.parts else None
+
+    return clear != allowed and entry.job.requeueable and _take(state, entry, level, allowed, False, smaller)
+
+
+def _take(state: State, entry: Entry, level: int, allowed: int, funded: bool, price: Price) -> bool:
     if places := find_free(state.hardware, state.placer, entry.shape, allowed):
-        state.start(entry, places, True, Cause.RESERVATION)
-    elif eviction := find_eviction(state, entry.shape, level, allowed, anyone):
-        carry_out(state, entry, eviction, True, Cause.RESERVATION, state.policy.grace_s)
+        state.start(entry, places, funded, Cause.RESERVATION)
+    elif eviction := find_eviction(state, entry.shape, level, allowed, price):
+        carry_out(state, entry, eviction, funded, Cause.RESERVATION, state.policy.grace_s)
     else:
         return False
     return True

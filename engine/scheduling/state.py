@@ -1,12 +1,15 @@
 """The working copy of a snapshot. `decide` builds one for each call; the simulator keeps one between steps."""
 
 from collections import Counter
+from collections.abc import Callable
 from heapq import heappop, heappush
 from itertools import count
 
 from engine.actions import Action, ActionKind, Cause, Start
 from engine.jobs import Job, JobClass
 from engine.memory import Memory, Notice, Promise, Reservation
+from engine.planner.forecasts import Forecasts
+from engine.planner.headroom import Headroom
 from engine.policy import Policy, PolicyName
 from engine.scheduling.accounts import Account, Accounts
 from engine.scheduling.entries import FOREVER_S, Entry, Holder, Places, Terms
@@ -47,6 +50,17 @@ class State:
         self.preemptions_left = 0
         self._protection_ends: list[tuple[int, int, Holder]] = []
         self._serial = count()
+        self.headroom: Headroom | None = None
+        if policy.name == PolicyName.PLANNER:
+            self.headroom = Headroom(self.hardware, self.shapes, self.accounts, policy.shortfall_cost)
+        self.out_of_time: Callable[[], bool] | None = None
+        self.planned_order: dict[Entry, int] = {}  # The slots of this cycle's plan, if it made one.
+        self.expect(snapshot.forecasts)
+
+    def expect(self, forecasts: Forecasts) -> None:
+        self.forecasts = forecasts
+        if self.headroom:
+            self.headroom.expect(forecasts.services)
 
     def advance(self, now_s: int) -> None:
         self.now_s = now_s
@@ -143,6 +157,17 @@ class State:
                 mask &= ~machines
         return mask
 
+    def clear_of_serving(self, entry: Entry) -> int:
+        """The machines on which the job's protection would be over before serving needs the cards."""
+        if self.headroom and not entry.serving_cap:
+            return self.headroom.allows(entry, self.now_s)
+        return self.hardware.everything
+
+    def protectable(self, entry: Entry) -> int:
+        """The machines on which protecting the job leaves the lane its reserve and serving its headroom."""
+        mask = self.hardware.outside_reserve(entry.shape)
+        return mask & self.clear_of_serving(entry) if self.headroom else mask
+
     def memory(self) -> Memory:
         return Memory(
             notices=tuple(
@@ -188,7 +213,7 @@ class State:
 
     def _set_level(self, holder: Holder) -> None:
         entry = holder.entry
-        old_world_serving = entry.job.job_class == JobClass.SERVING and self.policy.name != PolicyName.FAIRSHARE
+        old_world_serving = entry.job.job_class == JobClass.SERVING and not self.policy.keeps_contract
         if holder.deadline_s is not None:
             holder.level = UNFUNDED  # Its cards are as good as free.
         elif entry.serving_cap or old_world_serving:
@@ -226,6 +251,8 @@ class State:
         elif holder.funded:
             account.protected_rate += rate
             account.protected_rate_times_end += rate * (holder.funded_at_s + entry.hold_s)
+            if self.headroom:
+                self.headroom.count(holder, sign)
         if entry.lane:
             self.lane_turns[entry.lane] += sign
             if sign < 0:

@@ -64,8 +64,7 @@ def update_funding(state: State) -> None:
 def _may_protect(state: State, holder: Holder) -> bool:
     entry = holder.entry
     allowed = state.unreserved(state.now_s + entry.hold_s)
-    if not entry.lane:
-        allowed &= state.hardware.outside_reserve(entry.shape)
+    allowed &= state.clear_of_serving(entry) if entry.lane else state.protectable(entry)
     return holder.mask & allowed == holder.mask and holder.started_at_s < state.now_s
 
 

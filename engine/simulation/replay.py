@@ -55,3 +55,4 @@ class Replay:
     refunds: tuple[Refund, ...]
     final: Snapshot  # At `until_s`, ready for `decide`.
     remaining_s: Mapping[str, int]  # For each job that waits or runs in `final`, restart cost included.
+    serving_runs: tuple[RunRecord, ...] = ()  # The replicas of `Scenario.serving`, which `runs` leaves out.

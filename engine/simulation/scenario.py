@@ -45,6 +45,11 @@ class ServingCurve:
     steps: tuple[tuple[int, int], ...]  # From each time on, the cards that it needs. In order of time.
     peak: int | None = None  # What it was sized for, if that was declared beforehand.
 
+    def sized_for(self, until_s: int) -> int:
+        """What it holds all day where nothing is lent."""
+        seen = (cards for time_s, cards in self.steps if time_s < until_s)
+        return max(seen, default=0) if self.peak is None else self.peak
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Scenario:

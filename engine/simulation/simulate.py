@@ -2,12 +2,20 @@
 
 from collections.abc import Callable
 
-from engine.policy import Policy
+from engine.policy import Policy, PolicyName
+from engine.simulation.forecasting import Forecasting
 from engine.simulation.replay import Replay
 from engine.simulation.scenario import Scenario
+from engine.simulation.serving import WithServing
 from engine.simulation.simulator import Simulator
 
 PROGRESS_REPORTS = 100
+
+
+def simulator_for(scenario: Scenario, policy: Policy) -> Simulator:
+    if scenario.serving:
+        return WithServing(scenario, scenario.serving, policy)
+    return (Forecasting if policy.name == PolicyName.PLANNER else Simulator)(scenario, policy)
 
 
 def simulate(scenario: Scenario, policy: Policy, on_progress: Callable[[float], None] | None = None) -> Replay:
@@ -15,7 +23,7 @@ def simulate(scenario: Scenario, policy: Policy, on_progress: Callable[[float], 
 
     Raises ValueError for repeated ids, and for grants or failures that name no project or node.
     """
-    simulator = Simulator(scenario, policy)
+    simulator = simulator_for(scenario, policy)
     first_s = simulator.now_s
     for report in range(1, PROGRESS_REPORTS + 1):
         stop_s = first_s + (scenario.until_s - first_s) * report // PROGRESS_REPORTS

@@ -13,6 +13,7 @@ POLICIES = {
     PolicyName.PRIORITY: ("Priority", "priorities that inflate"),
     PolicyName.QUOTA: ("Quota", "each team capped at its share"),
     PolicyName.FAIRSHARE: ("Fairshare", "budgets decide, spare cards are lent"),
+    PolicyName.PLANNER: ("Planner", "fairshare, planned 24 hours ahead around serving"),
 }
 
 

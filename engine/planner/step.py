@@ -1,0 +1,107 @@
+"""The `planner` policy. The contract says whose turn it is; the plan says which job takes it, and where."""
+
+from collections import defaultdict
+
+from engine.actions import Cause
+from engine.planner.plan import DayPlan
+from engine.planner.search import OutOfTime, solve
+from engine.planner.survey import Survey
+from engine.scheduling.accounts import Account
+from engine.scheduling.entries import Entry, by_key
+from engine.scheduling.fairshare import FundedPass, serve_first
+from engine.scheduling.hardware import FREE
+from engine.scheduling.leftovers import fill_leftovers
+from engine.scheduling.placement import find_free
+from engine.scheduling.state import State
+
+Due = dict[Account, list[tuple[Entry, int]]]  # The jobs planned for now, each with a mask of its machines.
+
+
+def schedule_planner(state: State, review: bool) -> None:
+    """What the plan leaves, and everything if planning runs out of time, goes as under `fairshare`."""
+    _pass_on_reservations(state)
+    serve_first(state, review)
+    due = _plan_next_step(state)
+    if due:
+        _PlannedPass(state, review, due).run()
+    FundedPass(state, review and not due).run()
+    for planned in due.values():
+        for entry, machines in planned:
+            if entry.shape.unfunded or (entry.account.borrows and not entry.account.can_fund(state.now_s)):
+                _start(state, entry, machines, fundable=False)
+    fill_leftovers(state)
+
+
+def plan_after_cycle(state: State) -> DayPlan | None:
+    """The plan once this cycle's actions are made. None if planning runs out of time."""
+    survey = Survey(state, state.planned_order)
+    effort = 0 if state.planned_order else _effort(state, survey)
+    try:
+        return survey.plan(solve(survey.problem, effort, state.out_of_time))
+    except OutOfTime:
+        return None
+
+
+def _pass_on_reservations(state: State) -> None:
+    """A reservation goes to the most valuable job of its project and shape."""
+    for job_id in sorted(state.reservations):
+        entry = state.waiting[job_id]
+        best = entry.account.queues.get(entry.shape, [entry])[0]
+        if not entry.flagship and best.job.priority > entry.job.priority and best.job.id not in state.reservations:
+            state.reservations[best.job.id] = state.reservations.pop(job_id)
+
+
+def _effort(state: State, survey: Survey) -> int:
+    return state.policy.plan_effort * max(1, len(survey.entries) // 100)
+
+
+def _plan_next_step(state: State) -> Due:
+    due: Due = defaultdict(list)
+    state.planned_order = {}
+    if not state.queue.that_may_fit(state.hardware, FREE, state.hardware.everything)[0]:
+        return due  # No plan could start anything.
+    survey = Survey(state)
+    try:
+        solution = solve(survey.problem, _effort(state, survey), state.out_of_time)
+    except OutOfTime:
+        return due
+    for entry, block in zip(survey.entries, solution, strict=True):
+        if block:
+            state.planned_order[entry] = block.start
+            if not block.start:
+                due[entry.account].append((entry, sum(machines for machines, _ in block.machines)))
+    return due
+
+
+class _PlannedPass(FundedPass):
+    """Free cards go only to jobs planned for now. A project's first job keeps its claims on cards that are held."""
+
+    def __init__(self, state: State, review: bool, due: Due) -> None:
+        super().__init__(state, review)
+        self._due = due
+
+    def serve(self, account: Account) -> bool:
+        state, heads = self.state, self.heads(account)
+        if not heads:
+            return False
+        first = min(heads, key=by_key)
+        fits = first.shape.may_fit(state.hardware, FREE, state.hardware.everything)
+        if not fits and self.serve_first_job(first):
+            return True
+        planned = self._due.get(account, ())
+        return any(_start(state, e, machines, fundable=True) for e, machines in planned if not e.shape.unfunded)
+
+
+def _start(state: State, entry: Entry, machines: int, *, fundable: bool) -> bool:
+    job, shape = entry.job, entry.shape
+    if job.id not in state.waiting or job.id in state.promises or not entry.account.within_cap(shape.parts):
+        return False
+    unreserved = state.unreserved(state.now_s + entry.hold_s, job.id) if fundable else machines
+    places = find_free(state.hardware, state.placer, shape, machines & unreserved)
+    if not places:
+        return False
+    funded = fundable and all(machine.bit & state.protectable(entry) for machine, _ in places)
+    if fundable and not funded and not job.requeueable:
+        return False
+    state.start(entry, places, funded, Cause.PLANNED if funded or not fundable else Cause.LENT)
+    return True
