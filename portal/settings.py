@@ -23,6 +23,7 @@ FISCAL_YEAR_NAMED_BY = env.text("FISCAL_YEAR_NAMED_BY", "end", among=("start", "
 CURRENCY = env.text("CURRENCY", "USD")
 MAX_UPLOAD_BYTES = env.number("MAX_UPLOAD_MB", 1024) * 2**20
 CYCLE_S = env.number("CYCLE_S", 30, most=3600)
+LEASE_S = env.number("LEASE_S", 180, most=3600)
 
 PUBLIC_URL = env.text("URL").rstrip("/")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.items("ALLOWED_HOSTS")]

@@ -2,6 +2,7 @@ from celery import shared_task
 from django.conf import settings
 
 from scheduler_bridge.control import loop
+from scheduler_bridge.uploads.work import work_as_queued
 
 
 @shared_task
@@ -13,3 +14,8 @@ def cycle(cluster_key: int) -> None:
 def start_cycles() -> None:
     for cluster_key in loop.due_clusters():
         cycle.apply_async((cluster_key,), expires=settings.CYCLE_S)  # A backlog of cycles is worth no more than one.
+
+
+@shared_task
+def work_on_upload(user_key: int, upload_key: str) -> None:
+    work_as_queued(user_key, upload_key)

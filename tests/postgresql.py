@@ -7,6 +7,7 @@ import tempfile
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -20,7 +21,7 @@ def server_programs():
 
 @contextmanager
 def running_server(programs):
-    """Yields the database's URL."""
+    """Yields the database's `url`, and a function `crash_and_restart`."""
     with tempfile.TemporaryDirectory(prefix="gpufolio-pg-") as folder:
         account = {}
         if os.geteuid() == 0:  # PostgreSQL will not run as root.
@@ -37,18 +38,26 @@ def running_server(programs):
 
         run("initdb", "--username=gpufolio", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
         options = f"-c listen_addresses= -c unix_socket_directories={folder} -c fsync=off"
-        run("pg_ctl", "start", "--wait", f"--log={folder}/log", "-o", options)
+        starting = ["--wait", f"--log={folder}/log", "-o", options]
+        run("pg_ctl", "start", *starting)
         try:
-            yield f"postgres:///postgres?host={folder}&user=gpufolio"
+            yield SimpleNamespace(
+                url=f"postgres:///postgres?host={folder}&user=gpufolio",
+                crash_and_restart=lambda: run("pg_ctl", "restart", "--mode=immediate", *starting),
+            )
         finally:
             run("pg_ctl", "stop", "--wait", "--mode=immediate")
 
 
-@pytest.fixture(scope="session")
-def postgresql_url():
+def new_server():
     if not (programs := server_programs()):
         pytest.skip("PostgreSQL's server programs (initdb, pg_ctl) are not installed")
     if not find_spec("psycopg"):
         pytest.skip("psycopg is not installed")
-    with running_server(programs) as url:
-        yield url
+    return running_server(programs)
+
+
+@pytest.fixture(scope="session")
+def postgresql_url():
+    with new_server() as server:
+        yield server.url

@@ -28,7 +28,7 @@ def encode(value: object) -> str:
     return value.isoformat() if isinstance(value, date | time) else str(value)
 
 
-def decoder(field: models.Field[Any, Any]) -> Callable[[Any], Any] | None:
+def decoder(field: models.Field) -> Callable[[Any], Any] | None:
     """What turns an archived value into one for the database's driver, where it is not that already."""
     if isinstance(field, _AS_STORED):
         return None

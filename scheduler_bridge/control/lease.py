@@ -7,10 +7,10 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.conf import settings
+
 from common.errors import Conflict
 from scheduler_bridge.models import Cluster, ControlState
-
-LEASE_S = 180
 
 
 class LeaseHeld(Conflict):
@@ -27,13 +27,15 @@ class Lease:
         ControlState.objects.get_or_create(cluster=self.cluster)
         now_s = int(time.time())
         if not self._state.filter(lease_until_s__lt=now_s).update(
-            lease_holder=self.holder, lease_until_s=now_s + LEASE_S
+            lease_holder=self.holder, lease_until_s=now_s + settings.LEASE_S
         ):
-            raise LeaseHeld(f"Another controller is at work on {self.cluster}. Its lease lasts {LEASE_S} s at most.")
+            raise LeaseHeld(
+                f"Another controller is at work on {self.cluster}. Its lease lasts {settings.LEASE_S} s at most."
+            )
 
     def renew(self) -> None:
         """Call before each write. In a transaction, it also keeps a successor out until the commit."""
-        if not self._state.filter(lease_holder=self.holder).update(lease_until_s=int(time.time()) + LEASE_S):
+        if not self._state.filter(lease_holder=self.holder).update(lease_until_s=int(time.time()) + settings.LEASE_S):
             raise LeaseHeld(f"This controller was too slow, and another has taken over {self.cluster}.")
 
     def give_up(self) -> None:

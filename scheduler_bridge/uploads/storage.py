@@ -16,11 +16,12 @@ from django.http import Http404
 from django.urls import reverse
 from filelock import BaseFileLock, FileLock, Timeout
 
-from engine.units import DAY_S
+from engine.units import DAY_S, MINUTE_S
 from people.models import User
 from scheduler_bridge.uploads.receiving import save_file
 
 KEPT_S = DAY_S
+WORKER_PATIENCE_S = 15 * MINUTE_S
 
 
 class Stage(StrEnum):
@@ -37,6 +38,7 @@ class State:
     name: str
     options: dict[str, Any]
     stage: str = Stage.CHECKING
+    queued_at_s: float | None = None  # While it waits for a Celery worker.
     progress: float = 0  # The part of the file that has been read.
     summary: dict[str, Any] | None = None
     first_rows: list[list[str]] = field(default_factory=list)  # The first is the header.
@@ -45,6 +47,10 @@ class State:
     @property
     def is_working(self) -> bool:
         return self.stage in (Stage.CHECKING, Stage.IMPORTING)
+
+    @property
+    def awaits_worker(self) -> bool:
+        return self.queued_at_s is not None and time.time() - self.queued_at_s < WORKER_PATIENCE_S
 
     def fail(self, message: str) -> None:
         self.stage, self.faults = Stage.FAULTY, [{"row": None, "column": None, "message": message}]
@@ -101,9 +107,9 @@ class Upload:
     def state(self) -> State:
         """As stored, unless work was under way that nobody is doing any more."""
         state = self.read()
-        if state.is_working:
+        if state.is_working and not state.awaits_worker:
             with suppress(Timeout), self.lock():
-                if (state := self.read()).is_working:
+                if (state := self.read()).is_working and not state.awaits_worker:
                     state.fail("The portal stopped while it was working on this file. Check the file again.")
         return state
 

@@ -1,10 +1,13 @@
-"""Previews and imports an upload in a thread, so that its page can show progress."""
+"""Previews and imports an upload in a thread or on a Celery worker, so that its page can show progress."""
 
 import logging
 import threading
 import time
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
+from uuid import UUID
 
+from django.conf import settings
 from django.db import OperationalError, connections
 from filelock import BaseFileLock, Timeout
 
@@ -17,6 +20,7 @@ from scheduler_bridge.uploads.storage import Stage, State, Upload
 from tabular import BadFile
 
 PATIENCE_S = 1.5  # A small file is done by then, and needs no progress bar.
+HANDOVER_S = 10
 REPORT_EVERY_S = 0.25
 log = logging.getLogger(__name__)
 
@@ -63,10 +67,41 @@ def _start(actor: User, upload: Upload, state: State, lock: BaseFileLock) -> Non
             connections.close_all()
             lock.release()
 
+    if settings.CELERY_BROKER_URL:
+        _hand_to_worker(actor, upload, state, lock)
+        return
     upload.write(state)
     thread = threading.Thread(target=work, name="upload", daemon=True)  # Cut off, its transaction is undone.
     thread.start()
     thread.join(PATIENCE_S)
+
+
+def _hand_to_worker(actor: User, upload: Upload, state: State, lock: BaseFileLock) -> None:
+    from kombu.exceptions import KombuError
+
+    from scheduler_bridge.tasks import work_on_upload
+
+    try:
+        upload.write(replace(state, queued_at_s=time.time()))
+        work_on_upload.delay(actor.pk, upload.folder.name)
+    except KombuError:
+        log.exception("The import of %s could not be queued", state.name)
+        state.fail("The workers' broker does not answer. Check the file again in a while.")
+        upload.write(state)
+    finally:
+        lock.release()
+
+
+def work_as_queued(user_key: int, upload_key: str) -> None:
+    """A task that is delivered twice finds nothing queued the second time."""
+    actor = User.objects.get(pk=user_key)
+    upload = Upload.find(actor, UUID(upload_key))
+    with suppress(Timeout), upload.lock().acquire(timeout=HANDOVER_S):
+        if (state := upload.read()).awaits_worker:
+            state.queued_at_s = None
+            upload.write(state)
+            _attempt(actor, upload, state)
+            upload.write(state)
 
 
 def _attempt(actor: User, upload: Upload, state: State) -> None:

@@ -1,12 +1,9 @@
-"""The loop with nobody calling it: inside `serve`, and under Celery with a real Redis."""
+"""The loop with nobody calling it, inside `serve`. tests/production runs it under Celery."""
 
 import json
 import os
-import shutil
-import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -29,16 +26,6 @@ def site(gpufolio, tmp_path):
     return os.environ | {"GPUFOLIO_HOME": str(tmp_path / "home"), "GPUFOLIO_DATABASE_URL": "", "GPUFOLIO_CYCLE_S": "1"}
 
 
-@contextmanager
-def background(*command, **options):
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options)
-    try:
-        yield
-    finally:
-        process.terminate()
-        process.wait(timeout=90)
-
-
 def assert_started_once_and_charged(gpufolio):
     deadline = time.monotonic() + 120
     while not (usage := json.loads(gpufolio("report", "usage", "--by", "account", "--format", "json").stdout)):
@@ -50,18 +37,4 @@ def assert_started_once_and_charged(gpufolio):
 
 def test_serve_runs_the_loop(gpufolio, site, tmp_path):
     with running(sys.executable, ROOT / "manage.py", "serve", log=tmp_path / "log", env=site):
-        assert_started_once_and_charged(gpufolio)
-
-
-@pytest.mark.redis
-def test_celery_runs_the_loop(gpufolio, site, tmp_path):
-    if not shutil.which("redis-server"):
-        pytest.skip("redis-server is not installed")
-    socket = tmp_path / "redis.sock"
-    site |= {"GPUFOLIO_BROKER_URL": f"redis+socket://{socket}", "DJANGO_SETTINGS_MODULE": "portal.settings"}
-    celery = [sys.executable, "-m", "celery", "-A", "portal.celery"]
-    with ExitStack() as stack:
-        stack.enter_context(background("redis-server", "--port", 0, "--unixsocket", socket, "--save", "", cwd=tmp_path))
-        stack.enter_context(background(*celery, "worker", "--concurrency", 2, cwd=ROOT, env=site))
-        stack.enter_context(background(*celery, "beat", cwd=ROOT, env=site))
         assert_started_once_and_charged(gpufolio)

@@ -1,1 +1,0 @@
-from tests.postgresql import postgresql_url  # noqa: F401

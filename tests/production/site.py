@@ -1,0 +1,107 @@
+"""A production site on loopback: PostgreSQL, Redis, two web processes, Celery workers and beat."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+
+import psycopg
+import pytest
+import requests
+
+from tests.conftest import ROOT
+from tests.postgresql import new_server
+from tests.production.servers import background, free_port
+
+SET_UP = """
+from django.core.management import call_command
+call_command("migrate", verbosity=0)
+from budgets.quarters import Quarter
+from people.tokens import issue_token
+from tests.builders import build_lab, load_budgets, signed_in
+from tests.control.simulated import simulated_cluster
+lab = build_lab()
+load_budgets(*(f"{project},{Quarter.current()},1000" for project in (lab.alder, lab.birch)))
+load_budgets(f"{lab.alder},2030Q1,100")
+simulated_cluster(nodes=8)
+print(issue_token(user=lab.admin, name="test", scope="write", days=1), signed_in(lab.admin).cookies["sessionid"].value)
+"""
+CELERY = [sys.executable, "-m", "celery", "-A", "portal.celery"]
+
+
+class Site:
+    def __init__(self, folder, stack):
+        self.folder, self.stack = folder, stack
+        self.postgresql = stack.enter_context(new_server())
+        self.redis_port = free_port()
+        self.variables = os.environ | {
+            "DJANGO_SETTINGS_MODULE": "portal.settings",
+            "GPUFOLIO_HOME": str(folder),
+            "GPUFOLIO_DATABASE_URL": self.postgresql.url,
+            "GPUFOLIO_BROKER_URL": f"redis://127.0.0.1:{self.redis_port}/0",
+            "GPUFOLIO_CYCLE_S": "2",
+            "GPUFOLIO_LEASE_S": "8",
+        }
+        self.start_redis()
+        self.token, self.login = self.python(SET_UP).split()
+        self.urls = [self._start_web() for _ in range(2)]
+        self.start_worker()
+        self._start(*CELERY, "beat")
+
+    def _start(self, *command, **options):
+        return self.stack.enter_context(background(*command, cwd=ROOT, env=self.variables, **options))
+
+    def _start_web(self):
+        port = free_port()
+        self._start(sys.executable, "manage.py", "serve", "--port", port, port=port)
+        return f"http://127.0.0.1:{port}"
+
+    def start_redis(self):
+        options = ["--bind", "127.0.0.1", "--port", self.redis_port, "--save", "", "--dir", self.folder]
+        self.redis = self._start("redis-server", *options, port=self.redis_port)
+
+    def start_worker(self):
+        quiet = ["--without-mingle", "--without-gossip"]
+        self.worker = self._start(*CELERY, "worker", "--concurrency", 2, *quiet, start_new_session=True)
+
+    def kill_worker(self):
+        os.killpg(self.worker.pid, signal.SIGKILL)  # Its own group: the worker and its children.
+        self.worker.wait()
+
+    def run(self, *arguments):
+        command = [sys.executable, *arguments]
+        result = subprocess.run(command, cwd=ROOT, env=self.variables, capture_output=True, text=True, timeout=300)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    def python(self, code):
+        return self.run("-c", f"import django\ndjango.setup()\n{code}")
+
+    def connect(self):
+        return psycopg.connect(self.postgresql.url)
+
+    def count(self, rows):
+        with self.connect() as database:
+            return database.execute(f"SELECT count(*) FROM {rows}").fetchone()[0]
+
+    def api(self, method, route, web=0, headers=None, **options):
+        headers = {"Authorization": f"Bearer {self.token}"} | (headers or {})
+        return requests.request(method, f"{self.urls[web]}/api/v1/{route}/", headers=headers, timeout=120, **options)
+
+    def page(self, method, path, web=0, **options):
+        cookies = {"sessionid": self.login, "csrftoken": "x" * 32}
+        response = requests.request(
+            method, self.urls[web] + path, cookies=cookies, headers={"X-CSRFToken": "x" * 32}, timeout=120, **options
+        )
+        response.raise_for_status()
+        return response
+
+
+@contextmanager
+def running_site(folder):
+    if not shutil.which("redis-server"):
+        pytest.skip("redis-server is not installed")
+    with ExitStack() as stack:
+        yield Site(folder, stack)
