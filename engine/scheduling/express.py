@@ -8,17 +8,19 @@ from engine.scheduling.eviction import anyone, carry_out, find_eviction, unfunde
 from engine.scheduling.hardware import UNFUNDED, UNPROTECTED
 from engine.scheduling.placement import find_free
 from engine.scheduling.reservations import reserve
+from engine.scheduling.shapes import Shape
 from engine.scheduling.state import State
 
 
 def serve_express(state: State, review: bool) -> None:
     express = state.queue.express
     keys = list(express)
+    hopeless: set[Shape] = set()  # Services for which no nodes can be cleared. Asking again would find the same.
     while keys:
         keys.sort(
             key=lambda key: (not express[key][0].serving_cap, not express[key][0].flagship, express[key][0].key[1:])
         )
-        keys = [key for key in keys if _serve(state, express[key][0], review) and key in express]
+        keys = [key for key in keys if _serve(state, express[key][0], review, hopeless) and key in express]
 
 
 def lane_is_open(state: State, entry: Entry) -> bool:
@@ -34,7 +36,7 @@ def may_overdraw(state: State, entry: Entry) -> bool:
     return account.borrows and overdraft > 0 and account.balance > -overdraft and lane_is_open(state, entry)
 
 
-def _serve(state: State, entry: Entry, review: bool) -> bool:
+def _serve(state: State, entry: Entry, review: bool, hopeless: set[Shape]) -> bool:
     account, shape, policy, now_s = entry.account, entry.shape, state.policy, state.now_s
     exempt = bool(entry.serving_cap or entry.flagship)
     if not (exempt or lane_is_open(state, entry)) or not account.within_cap(shape.parts):
@@ -56,8 +58,16 @@ def _serve(state: State, entry: Entry, review: bool) -> bool:
     # Serving goes first, so with no other room it takes reserved nodes too.
     if entry.serving_cap and allowed != clear and _take(state, entry, clear, funded, cause, grace_s):
         return True
-    if review and exempt and funded and entry.job.id not in state.reservations:
+    if (
+        review
+        and exempt
+        and funded
+        and entry.job.id not in state.reservations
+        and (entry.flagship or shape not in hopeless)
+    ):
         reserve(state, entry)
+        if not entry.flagship and entry.job.id not in state.reservations:
+            hopeless.add(shape)
     return False
 
 
