@@ -47,6 +47,7 @@ class Request:
     same_domain: bool = False
     cpus_per_node: int = 0
     memory_gib_per_node: int = 0
+    barred_nodes: tuple[str, ...] = ()  # Ids that the scheduler would refuse it, as for a taint or an affinity.
 
     @property
     def cards(self) -> int:

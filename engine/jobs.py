@@ -31,6 +31,7 @@ class Job:
     wants_unfunded: bool = False
     checkpoints: bool = False  # Such a job loses less, so it is preempted ahead of its equals.
     requeueable: bool = True  # If not, preemption ends it.
+    unstoppable: bool = False  # The backend cannot stop its run, so nobody waits for that in vain.
     held: bool = False
     awaits_dependency: bool = False
     scheduler_reason: str = ""  # Set only if the real scheduler blocks the job for a reason of its own.

@@ -1,6 +1,6 @@
 """What a file or a scheduler says about nodes and jobs, before it is stored. Times are Unix seconds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -42,6 +42,8 @@ class Needs:
     min_card_memory_gib: int = 0
     cpus_per_node: int = 0
     memory_gib_per_node: int = 0
+    barred_nodes: Sequence[str] = ()  # A list, as in JSON. The scheduler would not put it on these.
+    unstoppable: bool = False  # It runs, and the backend may not or cannot stop it.
     copies: int = 1  # A waiting array stands for this many tasks, each with the record's holdings.
     wants_unfunded: bool = False
     checkpoints: bool = False

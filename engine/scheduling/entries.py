@@ -115,7 +115,10 @@ class Terms:
     def of_running(self, run: Run) -> Entry:
         """What it holds counts, even where the engine would have given it something else."""
         parts = sum(spot.parts for spot in run.spots)
-        return self._entry(run.job, parts if parts < CARD else 0, run.takes_turns)
+        entry = self._entry(run.job, parts if parts < CARD else 0, run.takes_turns)
+        if run.job.unstoppable:
+            entry.protection_s, entry.lane = FOREVER_S, None
+        return entry
 
     def _entry(self, job: Job, slice_parts: int, takes_turns: bool) -> Entry:
         policy, account = self._policy, self._accounts.of(job.project_id)

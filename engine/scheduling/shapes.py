@@ -85,7 +85,7 @@ class Eligible:
 class Shapes:
     def __init__(self, hardware: Hardware) -> None:
         self._shapes: dict[object, Shape] = {}
-        self._eligible: dict[tuple[int, ...], Eligible] = {}
+        self._eligible: dict[tuple[tuple[int, ...], tuple[str, ...]], Eligible] = {}
         # Nodes come in few kinds, so a request is tested once for each kind.
         kinds: dict[object, list[Machine]] = defaultdict(list)
         for machine in hardware.machines:
@@ -98,9 +98,11 @@ class Shapes:
         shape = self._shapes.get(key)
         if shape is None:
             suited = tuple(i for i, kind in enumerate(self._kinds) if _suits(kind[0].node, request, pools, slice_parts))
-            if suited not in self._eligible:
-                self._eligible[suited] = Eligible([machine for i in suited for machine in self._kinds[i]])
-            shape = self._shapes[key] = Shape(request, self._eligible[suited], slice_parts, turns, unfunded)
+            among = (suited, request.barred_nodes)
+            if among not in self._eligible:
+                barred = set(request.barred_nodes)
+                self._eligible[among] = Eligible([m for i in suited for m in self._kinds[i] if m.node.id not in barred])
+            shape = self._shapes[key] = Shape(request, self._eligible[among], slice_parts, turns, unfunded)
         return shape
 
 

@@ -216,7 +216,7 @@ class State:
         old_world_serving = entry.job.job_class == JobClass.SERVING and not self.policy.keeps_contract
         if holder.deadline_s is not None:
             holder.level = UNFUNDED  # Its cards are as good as free.
-        elif entry.serving_cap or old_world_serving:
+        elif entry.serving_cap or old_world_serving or entry.job.unstoppable:
             holder.level = PROTECTED
         elif not holder.funded:
             holder.level = UNFUNDED
@@ -248,7 +248,7 @@ class State:
         elif holder.level == UNFUNDED:
             if not entry.shape.unfunded:
                 _file(holder, sign, account.unfunded_runs, self.with_unfunded_runs)
-        elif holder.funded:
+        elif holder.funded and not entry.job.unstoppable:  # That one's protection has no end to count up to.
             account.protected_rate += rate
             account.protected_rate_times_end += rate * (holder.funded_at_s + entry.hold_s)
             if self.headroom:

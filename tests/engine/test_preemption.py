@@ -7,6 +7,7 @@ import pytest
 
 from engine.actions import ActionKind, Cause, Preempt
 from engine.decide import decide
+from engine.jobs import JobClass
 from engine.memory import Memory
 from engine.policy import Policy
 from engine.tree import GPU_HOUR, TreeNode
@@ -155,3 +156,19 @@ def test_a_reservation_lapses_with_the_budget():
     first = half_taken()
     spent = replace(later(first, decide(first, Policy()), 60), tree=(project("alder", left=0), project("birch")))
     assert decide(spent, Policy()).reservations == ()
+
+
+@pytest.mark.parametrize("holder", [FREE, {"hours": 9}, {"hours": 9, "gpus": 1, "job_class": JobClass.DEBUG}])
+def test_a_run_that_the_backend_cannot_stop_is_left_alone(holder):
+    def actions(unstoppable):
+        site = snapshot(nodes(1), running("old", unstoppable=unstoppable, **holder), job("new", gpus=8))
+        return {action.kind for action in decide(site, Policy()).actions} & {ActionKind.PREEMPT, ActionKind.END}
+
+    assert actions(False)
+    assert not actions(True)
+
+
+def test_a_job_neither_starts_nor_preempts_on_a_barred_node():
+    site = snapshot(nodes(3), running("old", on="n1", **FREE), running("other", on="n2", **FREE))
+    decision = decide(replace(site, waiting=(job("new", gpus=8, barred_nodes=("n0", "n1")),)), Policy())
+    assert (decision.preempted, starts(decision)) == (["other"], {})
