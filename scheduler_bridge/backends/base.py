@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from engine.actions import ActionKind
 from engine.decision import Decision
@@ -99,3 +99,11 @@ class Backend(Protocol):
 
     def took_effect(self, change: Change, reading: Reading) -> bool:
         """Whether a change that a crash left unconfirmed shows in a later reading."""
+
+
+@runtime_checkable
+class SendsHeartbeats(Protocol):
+    """For a backend whose cluster stops waiting for gpufolio when it hears nothing."""
+
+    def heartbeat(self, policy: Policy) -> None:
+        """Called after each cycle that enforced without trouble. It may write, and raise BackendUnavailable."""

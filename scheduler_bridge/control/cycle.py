@@ -15,7 +15,15 @@ from engine.memory import Memory
 from engine.repacking.steering import decide_around
 from engine.units import MINUTE_S
 from scheduler_bridge.backends import backend_for
-from scheduler_bridge.backends.base import Backend, BackendUnavailable, Change, Plan, Reading, Situation
+from scheduler_bridge.backends.base import (
+    Backend,
+    BackendUnavailable,
+    Change,
+    Plan,
+    Reading,
+    SendsHeartbeats,
+    Situation,
+)
 from scheduler_bridge.backends.wording import change_for
 from scheduler_bridge.control import journal
 from scheduler_bridge.control.applying import apply_records, within_cap
@@ -93,6 +101,8 @@ def _run(cluster: Cluster, backend: Backend, lease: Lease, accept_shrink: bool) 
         records = journal.announce(cluster, chosen)
 
     problem = apply_records(backend, lease, records, lambda: _objection(cluster, reading))
+    if enforcing and not problem and isinstance(backend, SendsHeartbeats) and not _objection(cluster, reading):
+        backend.heartbeat(policy)
     if any(change.rule for change in chosen):
         ControlState.objects.filter(cluster=cluster).update(rules=rules_as_shown(cluster, plan, records))
     if (
