@@ -7,8 +7,8 @@ from importlib.metadata import PackageNotFoundError, version
 
 # These read or change the schema themselves, or never touch it.
 NEED_NO_DATABASE = {
-    "check", "collectstatic", "help", "makemigrations", "migrate", "pack", "restore", "showmigrations", "simulate",
-    "spectacular", "sqlmigrate",
+    "check", "collectstatic", "help", "kubernetes", "makemigrations", "migrate", "pack", "restore", "showmigrations",
+    "simulate", "spectacular", "sqlmigrate",
 }  # fmt: skip
 
 

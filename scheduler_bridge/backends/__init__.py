@@ -7,6 +7,7 @@ from scheduler_bridge.backends.base import Backend
 from scheduler_bridge.models import Cluster
 
 BACKENDS = {
+    "kubernetes": "scheduler_bridge.backends.kubernetes.backend.KubernetesBackend",
     "simulated": "scheduler_bridge.backends.simulated.backend.SimulatedBackend",
 }
 

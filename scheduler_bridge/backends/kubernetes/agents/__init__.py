@@ -1,0 +1,1 @@
+"""What runs inside the cluster, with no database and no route to the portal."""

@@ -1,0 +1,58 @@
+"""The webhook's answer to one request. It never refuses anything."""
+
+import base64
+import json
+import logging
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from scheduler_bridge.backends.kubernetes import names
+from scheduler_bridge.backends.kubernetes.gates import is_gated
+from scheduler_bridge.backends.kubernetes.names import Json, annotations_of, labels_of
+from scheduler_bridge.backends.kubernetes.reading.devices import gpus_in, requests_of
+
+logger = logging.getLogger(__name__)
+DEFAULT_GRACE_S = 30  # What Kubernetes fills in for a pod that names none.
+FIRST_REASON = "gpufolio has not looked at it yet."
+
+
+class Orders(NamedTuple):
+    """What the bridge's lease says, while it is fresh."""
+
+    grace_s: int
+    resources: tuple[str, ...] = ()
+
+
+def review(asked: Json, orders: Orders | None) -> Json:
+    response: Json = {"uid": asked["request"]["uid"], "allowed": True}
+    try:
+        if patch := list(_patch(asked["request"], orders)):
+            response |= {"patchType": "JSONPatch", "patch": base64.b64encode(json.dumps(patch).encode()).decode()}
+    except Exception:
+        logger.exception("A request was let through unread")
+    return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
+
+
+def _patch(request: Json, orders: Orders | None) -> Iterator[Json]:
+    item, is_pod = request["object"], request["kind"]["kind"] == "Pod"
+    spec = item["spec"] if is_pod else item["spec"]["template"]["spec"]
+    # Only the bridge can tell what a claim is for, and it lifts the gate if that is no GPU.
+    if not (gpus_in(requests_of(spec), orders.resources if orders else ()) or spec.get("resourceClaims")):
+        return
+    annotations = {key: text for key, text in annotations_of(item).items() if key != names.USER}
+    user = request["userInfo"]["username"]
+    if not any(owner.get("controller") for owner in item["metadata"].get("ownerReferences") or ()):
+        annotations[names.USER] = user
+    if is_pod and orders and not spec.get("nodeName"):  # A pod that names its node cannot have a gate.
+        annotations[names.WAITING] = FIRST_REASON
+        yield _put("/metadata/labels", labels_of(item) | {names.GATED: "true"})
+        if not is_gated(item):
+            yield _put("/spec/schedulingGates", [*(spec.get("schedulingGates") or ()), {"name": names.GATE}])
+        if spec.get("terminationGracePeriodSeconds") == DEFAULT_GRACE_S < orders.grace_s:
+            yield _put("/spec/terminationGracePeriodSeconds", orders.grace_s)  # Suspending a Job gives no other.
+    if annotations != annotations_of(item):
+        yield _put("/metadata/annotations", annotations)
+
+
+def _put(path: str, value: object) -> Json:
+    return {"op": "add", "path": path, "value": value}

@@ -1,0 +1,160 @@
+"""Calls to one API server, through the official client. It uses the kubeconfig that it is given, and no other."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from scheduler_bridge.backends.base import BackendUnavailable
+from scheduler_bridge.backends.kubernetes.names import Json
+
+T = TypeVar("T")
+PAGE = 500
+LIST_ATTEMPTS = 3
+MERGE, STRATEGIC = "application/merge-patch+json", "application/strategic-merge-patch+json"
+
+
+class Refusal(BackendUnavailable):
+    """The API server answered, with an error."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(f"Kubernetes answered {status}: {message[:500].rstrip('. ')}.")
+        self.status = status
+        lacks_right = status == HTTPStatus.FORBIDDEN and "is forbidden: User" in message
+        self.is_general = lacks_right or status in (401, 502, 503, 504)  # Not just about the one object.
+
+
+class Api:
+    def __init__(self, kubeconfig: str, context: str = "", timeout_s: float = 30) -> None:
+        try:
+            from kubernetes import client, config
+            from urllib3.exceptions import HTTPError
+        except ImportError as error:
+            raise BackendUnavailable("Kubernetes's client is missing. Install gpufolio[kubernetes].") from error
+        if not Path(kubeconfig).is_file():
+            raise BackendUnavailable(f"The kubeconfig {kubeconfig} is not a file on the portal's machine.")
+        settings = client.Configuration()
+        settings.proxy, settings.retries = None, False  # A proxy comes only from the kubeconfig.
+        try:
+            config.load_kube_config(kubeconfig, context or None, settings, persist_config=False)
+        except Exception as error:  # A parser's message would quote the file, which holds a secret.
+            why = str(error) if isinstance(error, config.ConfigException) else type(error).__name__
+            raise BackendUnavailable(f"The kubeconfig {kubeconfig} cannot be used: {why[:200]}") from error
+        self._client: Any = client.ApiClient(settings)
+        self._faults = (HTTPError, OSError, ValueError, client.ApiException)
+        self._timeout_s = timeout_s
+        self._skew_s = 0.0
+        self.server: str = settings.host
+        self.verifies_tls = bool(settings.verify_ssl) and self.server.startswith("https:")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._client.rest_client.close()
+
+    @property
+    def now_s(self) -> float:
+        """By the API server's clock, as its last answer gave it."""
+        return time.time() + self._skew_s
+
+    def call(self, method: str, path: str, body: Any = None, kind: str = "application/json", **query: Any) -> Json:
+        try:
+            answer = json.loads(self._open(method, path, body, kind, query).data)
+        except self._faults as error:
+            raise self._unreachable(error) from error
+        if not isinstance(answer, dict):
+            raise BackendUnavailable(f"{self.server} does not answer as Kubernetes does.")
+        return answer
+
+    def find(self, path: str) -> Json | None:
+        try:
+            return self.call("GET", path)
+        except Refusal as refusal:
+            if refusal.status == HTTPStatus.NOT_FOUND:
+                return None
+            raise
+
+    def listing(self, path: str, keep: Callable[[Json], T], **query: Any) -> tuple[list[T], str]:
+        """What `keep` makes of each item, and the version of the whole list. Only one page is in memory at a time."""
+        for attempt in range(LIST_ATTEMPTS):
+            kept: list[T] = []
+            more: Json = {}
+            try:
+                while True:
+                    page = self.call("GET", path, limit=PAGE * 4**attempt, **query, **more)
+                    if "items" not in page:
+                        raise BackendUnavailable(f"The answer for {path} is not a list.")
+                    kept += map(keep, page["items"] or ())
+                    if not page["metadata"].get("continue"):
+                        return kept, page["metadata"].get("resourceVersion", "")
+                    more = {"continue": page["metadata"]["continue"]}
+            except Refusal as refusal:
+                if refusal.status != HTTPStatus.GONE:
+                    raise
+        raise BackendUnavailable(f"The list {path} expired {LIST_ATTEMPTS} times before its last page.")
+
+    def items(self, path: str, **query: Any) -> list[Json]:
+        """Nothing, if the cluster has no such API."""
+        try:
+            return self.listing(path, dict, **query)[0]
+        except Refusal as refusal:
+            if refusal.status == HTTPStatus.NOT_FOUND:
+                return []
+            raise
+
+    def events(self, path: str, version: str, patience_s: Callable[[], float]) -> Iterator[Json]:
+        """What happened after that version, until the stream is quiet for `patience_s()`. May raise 410 Gone."""
+        from urllib3.exceptions import ReadTimeoutError
+
+        query = {"watch": "true", "resourceVersion": version, "timeoutSeconds": round(self._timeout_s)}
+        try:
+            began = time.monotonic()
+            response = self._open("GET", path, None, "application/json", query)
+            round_trips_s = min(5.0, 2 * (time.monotonic() - began))
+            try:
+                socket = response.connection.sock
+                socket.settimeout(max(patience_s(), round_trips_s))
+                with suppress(ReadTimeoutError):
+                    for line in response:
+                        event = json.loads(line)
+                        if event["type"] == "ERROR":  # It comes inside a stream that began with 200.
+                            raise Refusal(event["object"].get("code", 500), event["object"].get("message", ""))
+                        yield event
+                        socket.settimeout(max(patience_s(), round_trips_s))
+            finally:
+                response.close()
+        except self._faults as error:
+            raise self._unreachable(error) from error
+
+    def _open(self, method: str, path: str, body: Any, kind: str, query: Json) -> Any:
+        headers = {"Accept": "application/json", "Content-Type": kind}
+        _, url, headers, *_ = self._client.param_serialize(
+            method, path, query_params=list(query.items()), header_params=headers, auth_settings=["BearerToken"]
+        )
+        headers["User-Agent"] = "gpufolio"
+        timeouts = (min(10, self._timeout_s), self._timeout_s)
+        response = self._client.call_api(method, url, headers, body, _request_timeout=timeouts).response
+        if date := response.headers.get("Date"):
+            skew_s = parsedate_to_datetime(date).timestamp() + 0.5 - time.time()
+            self._skew_s = skew_s if abs(skew_s) > 2 else 0.0  # The header has whole seconds, and took time to come.
+        if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+            raise Refusal(response.status, _message(response.data) or response.reason or "")
+        return response
+
+    def _unreachable(self, error: Exception) -> BackendUnavailable:
+        why = " ".join(str(error).rpartition("): ")[2].rpartition(">: ")[2].split())[:200] or type(error).__name__
+        return BackendUnavailable(f"Kubernetes at {self.server} gave no usable answer: {why.rstrip('.')}.")
+
+
+def _message(body: bytes) -> str:
+    try:
+        status = json.loads(body)
+        causes = [cause["message"] for cause in status.get("details", {}).get("causes", ())]
+        return " ".join([status["message"], *(cause for cause in causes if cause not in status["message"])])
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return ""

@@ -1,0 +1,57 @@
+from collections.abc import Sequence
+
+from engine.actions import ActionKind
+from engine.policy import Policy
+from scheduler_bridge.backends.base import Change, Outcome, Plan, Reading, Situation
+from scheduler_bridge.backends.kubernetes import leases, names
+from scheduler_bridge.backends.kubernetes.books import Books
+from scheduler_bridge.backends.kubernetes.connection import Connection
+from scheduler_bridge.backends.kubernetes.planning import planner
+from scheduler_bridge.backends.kubernetes.reading.survey import Site, survey, understood
+from scheduler_bridge.backends.kubernetes.reading.whole import reading_of
+from scheduler_bridge.backends.kubernetes.writing.effects import shows
+from scheduler_bridge.backends.kubernetes.writing.writer import Writer
+from scheduler_bridge.models import Cluster
+
+
+class KubernetesBackend:
+    cordons_single_cards = True  # The device plugin withholds a card that it finds sick.
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.connection = Connection.from_json(cluster.connection)
+        self._site: Site | None = None
+
+    @property
+    def supported_actions(self) -> frozenset[ActionKind]:
+        manager = self._site.manager if self._site else Books.of(self.cluster).manager
+        return frozenset() if manager else frozenset(ActionKind)
+
+    def snapshot(self, since_s: int | None) -> Reading:
+        books = Books.of(self.cluster)
+        with self.connection.open() as api, understood():
+            self._site = survey(api, self.connection, books)
+        reading = reading_of(self._site, books, since_s, enforcing=self.cluster.mode == Cluster.Mode.ENFORCE)
+        books.save(self.cluster)
+        return reading
+
+    def plan(self, situation: Situation) -> Plan:
+        return planner.plan(situation, self.connection, self.cluster.max_changes)
+
+    def plan_release(self, reading: Reading) -> Sequence[Change]:
+        return list(planner.plan_release(reading.details))
+
+    def apply(self, changes: Sequence[Change]) -> list[Outcome]:
+        books = Books.of(self.cluster)
+        with self.connection.open() as api:
+            return Writer(api, books, lambda: books.save(self.cluster)).apply(list(changes))
+
+    def took_effect(self, change: Change, reading: Reading) -> bool:
+        return shows(change, reading.details)
+
+    def heartbeat(self, policy: Policy) -> None:
+        """Renew the lease that lets the webhook gate pods, unless nothing would lift the gates if the bridge died."""
+        if self._site and self._site.has_watchdog and not self._site.manager:
+            told = {names.GRACE: str(policy.grace_s), names.RESOURCES: ",".join(self.connection.resources)}
+            with self.connection.open() as api:
+                leases.renew(api, names.BRIDGE_LEASE, self.cluster.name, self.connection.lease_s, told)

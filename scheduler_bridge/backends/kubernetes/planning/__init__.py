@@ -1,0 +1,1 @@
+"""From the engine's decision to changes. Nothing here calls the cluster."""

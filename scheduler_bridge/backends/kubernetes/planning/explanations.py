@@ -1,0 +1,60 @@
+"""Says on each gated pod, and on its Job, why it waits."""
+
+import re
+from collections.abc import Iterator
+
+from common import clock
+from engine.decision import Decision
+from engine.units import MINUTE_S
+from scheduler_bridge.backends.base import Change
+from scheduler_bridge.backends.kubernetes import names
+from scheduler_bridge.backends.kubernetes.kinds import Kind
+from scheduler_bridge.backends.kubernetes.reading.whole import Details
+
+PODS_TOLD = 16  # Of one job.
+REFRESH_S = 15 * MINUTE_S  # Figures change all the time, so new ones alone are written no oftener than this.
+
+
+def explanations(details: Details, decision: Decision) -> Iterator[Change]:
+    """First in line first."""
+    now_s = details.site.at_s
+    recent = tuple(_stamp(at_s) for at_s in range(now_s, now_s - REFRESH_S, -MINUTE_S))
+    for waiting in decision.queue:
+        waiter = details.waiters.get(waiting.job_id)
+        pods = [pod for pod in waiter.pods if pod.is_gated][:PODS_TOLD] if waiter else []
+        if not waiter or not pods:
+            continue
+        words = [f"{waiter.obstacle}." if waiter.obstacle else waiting.reasons[0].text]
+        if waiting.expected_start_s:
+            words.append(f"It should start by {_time(waiting.expected_start_s)}.")
+        text = " ".join([*words, *dict.fromkeys(waiter.pods[0].notes)])
+        if all(_will_do(pod.annotations.get(names.WAITING, ""), text, recent) for pod in pods):
+            continue
+        job = waiter.workload.job if waiter.workload.is_whole_job else None
+        yield Change(
+            kind=Kind.EXPLAIN,
+            text=f"Say why job {waiting.job_id} waits",
+            reason=text,
+            job_id=waiting.job_id,
+            data={
+                "annotations": {names.WAITING: text + _stamp(now_s)},
+                "objects": [[each.path, each.uid] for each in (*pods, *([job] if job else ()))],
+            },
+        )
+
+
+def _will_do(shown: str, text: str, recent: tuple[str, ...]) -> bool:
+    said = shown.rpartition(" (As of ")[0]
+    return said == text or (shown.endswith(recent) and _without_figures(said) == _without_figures(text))
+
+
+def _without_figures(text: str) -> str:
+    return re.sub(r"[\d,.]+", "", text)
+
+
+def _stamp(at_s: int) -> str:
+    return f" (As of {_time(at_s)}.)"
+
+
+def _time(at_s: int) -> str:
+    return f"{clock.moment(at_s):%Y-%m-%d %H:%M %Z}"

@@ -1,0 +1,153 @@
+"""A node's GPUs, and what one unit of each of its resources really is."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from engine.units import CARD
+from scheduler_bridge.backends.kubernetes import names
+from scheduler_bridge.backends.kubernetes.names import Json, annotations_of, labels_of
+from scheduler_bridge.backends.kubernetes.reading.claims import DRA, Claims
+from scheduler_bridge.backends.kubernetes.reading.devices import is_gpu, milli
+from scheduler_bridge.backends.kubernetes.reading.pods import Load, Pod
+from scheduler_bridge.backends.kubernetes.reading.selectors import meets_terms, tolerates
+from scheduler_bridge.gres import slice_parts, split_type
+from scheduler_bridge.records import NodeRecord
+
+GIB = 2**30
+MODEL_LABELS = (
+    names.MODEL, "nvidia.com/gpu.product", "amd.com/gpu.product-name", "cloud.google.com/gke-accelerator",
+    "k8s.amazonaws.com/accelerator",
+)  # fmt: skip
+AMD_PARTITIONS = {"spx": 1, "dpx": 2, "tpx": 3, "qpx": 4, "cpx": 8}
+# The node's state says these already.
+STATE_TAINTS = {f"node.kubernetes.io/{name}" for name in ("unschedulable", "not-ready", "unreachable")}
+
+
+class Offer(NamedTuple):
+    units: int  # Those that work.
+    parts: int  # In one unit.
+    profile: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class Node:
+    record: NodeRecord
+    labels: dict[str, str]
+    taints: list[Json]
+    offers: dict[str, Offer]
+    is_ready: bool
+    has_our_marks: bool
+    model_is_guessed: bool
+
+    def admits(self, pod: Pod) -> bool:
+        return (
+            pod.selector.items() <= self.labels.items()
+            and pod.devices.keys() <= self.offers.keys()
+            and meets_terms(pod.terms, self.record.name, self.labels)
+            and all(tolerates(pod.tolerations, taint) for taint in self.taints)
+        )
+
+    def parts_of(self, pod: Pod) -> int:
+        unknown = Offer(0, CARD)
+        return pod.fraction_parts + sum(n * self.offers.get(name, unknown).parts for name, n in pod.devices.items())
+
+    def profile_of(self, pod: Pod) -> str:
+        profiles = {self.offers[name].profile for name in pod.devices if name in self.offers}
+        return profiles.pop() if len(profiles) == 1 else ""
+
+
+def node_of(item: Json, claims: Claims, taken: Load, more: Collection[str]) -> Node | None:
+    """None if it has no GPU. `taken` is what its other pods ask for."""
+    name, labels, annotations = item["metadata"]["name"], labels_of(item), annotations_of(item)
+    spec, status = item.get("spec") or {}, item.get("status") or {}
+    allocatable = status.get("allocatable") or {}
+    installed = {key: milli(n) // 1000 for key, n in (status.get("capacity") or {}).items() if is_gpu(key, more)}
+    working = {key: min(count, milli(allocatable.get(key, 0)) // 1000) for key, count in installed.items()}
+    by_claim = claims.on_node.get(name, Counter())
+    has_plugin = any(installed.values())
+    if not has_plugin and not by_claim:
+        if not (count := _number(labels, "nvidia.com/gpu.count")):
+            return None
+        installed, working = {"nvidia.com/gpu": count * _replicas(labels)}, {}  # Its device plugin is down.
+    named = next((labels[key] for key in MODEL_LABELS if labels.get(key)), claims.models.get(name, ""))
+    model = split_type(named.removesuffix("-SHARED"))[0] or _guess_model([*installed, *by_claim])
+    offers = {alias: resource for alias, resource in claims.aliases.items() if resource in by_claim}
+    units = {key: _unit(key, labels, model) for key in (*installed, *by_claim)}
+    cards, lost, slices = 0, 0, Counter[str]()
+    for key, count in (installed if has_plugin or not by_claim else by_claim).items():
+        profile, shared_by = units[key]
+        if profile:
+            slices[profile] += count // shared_by
+        else:
+            cards += count // shared_by
+            lost += -((working.get(key, count) - count) // shared_by)
+
+    def offer(key: str) -> Offer:
+        profile, shared_by = units[key]
+        return Offer(working.get(key, by_claim[key]), slice_parts(model, profile) // shared_by, profile)
+
+    is_ready = any(each["type"] == "Ready" and each["status"] == "True" for each in status.get("conditions") or ())
+    is_sick, is_closed_by_us = names.SICK in annotations, names.UNSCHEDULABLE in annotations
+    is_closed = bool(spec.get("unschedulable"))
+    has_none_working = not by_claim and not any(working.values())
+    draining = (is_closed and not is_closed_by_us) or has_none_working or (is_sick and not cards)
+    cordoned = {int(n) for n in re.findall(r"\d{1,4}", annotations.get(names.CORDONED, ""))} & set(range(cards))
+    record = NodeRecord(
+        name=name[:200],
+        gpus=cards,
+        model=model,
+        slices=+slices,
+        memory_per_card_gib=(round(_number(labels, "nvidia.com/gpu.memory") / 1024) or None) if cards else None,
+        domain=labels.get(names.DOMAIN) or labels.get("topology.kubernetes.io/zone", ""),
+        partitions=(labels[names.POOL],) if labels.get(names.POOL) else (),
+        cpus=max(0, milli(allocatable.get("cpu", 0)) - taken.cpu_milli) // 1000,
+        memory_gib=max(0, milli(allocatable.get("memory", 0)) // 1000 - taken.memory_bytes) // GIB,
+        state="down" if not is_ready else "draining" if draining else "up",
+        # The device plugin tells how many cards it withholds, and not which.
+        degraded_cards=tuple(range(cards) if is_sick else range(0 if has_none_working else min(lost, cards))),
+        cordoned_cards=() if len(cordoned) == cards and not is_closed else tuple(sorted(cordoned)),
+    )
+    return Node(
+        record=record,
+        labels=labels,
+        taints=[
+            t for t in spec.get("taints") or () if t["effect"] != "PreferNoSchedule" and t["key"] not in STATE_TAINTS
+        ],
+        offers={alias: offer(key) for alias, key in offers.items()}
+        | {key: offer(key) for key in units if installed.get(key) or key in by_claim},
+        is_ready=is_ready,
+        has_our_marks=is_closed_by_us or names.CORDONED in annotations,
+        model_is_guessed=not named and not model.startswith("Ascend"),
+    )
+
+
+def _unit(resource: str, labels: Mapping[str, str], model: str) -> tuple[str, int]:
+    """The MIG profile that a unit belongs to, if any, and how many units share that slice or card."""
+    if resource.startswith(DRA):
+        return resource.removeprefix(DRA).partition(":")[2], 1
+    vendor, _, kind = resource.partition("/")
+    if vendor == "amd.com":
+        mode = (labels.get("amd.com/compute-memory-partition", "") if kind == "gpu" else kind)[:3]
+        return "", 6 if mode == "cpx" and "MI300A" in model else AMD_PARTITIONS.get(mode, 1)
+    if vendor != "nvidia.com":
+        return "", 1
+    is_renamed, kind = kind.endswith(".shared"), kind.removesuffix(".shared")
+    product = labels.get(f"nvidia.com/{kind}.product", "")
+    profile = split_type(product.removesuffix("-SHARED") if kind == "gpu" else kind)[1]
+    return profile, _replicas(labels, kind) if is_renamed or product.endswith("-SHARED") else 1
+
+
+def _replicas(labels: Mapping[str, str], kind: str = "gpu") -> int:
+    return min(1000, _number(labels, f"nvidia.com/{kind}.replicas")) or 1
+
+
+def _number(labels: Mapping[str, str], key: str) -> int:
+    return int(labels[key]) if re.fullmatch(r"\d{1,7}", labels.get(key, "")) else 0
+
+
+def _guess_model(resources: list[str]) -> str:
+    vendor, _, kind = resources[0].removeprefix(DRA).partition("/")
+    return kind if kind.startswith("Ascend") else f"{vendor.split(':')[0].split('.')[-2].upper()} GPU"

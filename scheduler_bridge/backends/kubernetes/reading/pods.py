@@ -1,0 +1,200 @@
+"""The little that is kept of a pod or a Job. Times are on the site's clock."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from engine.units import CARD
+from scheduler_bridge.backends.kubernetes import names
+from scheduler_bridge.backends.kubernetes.gates import is_gated
+from scheduler_bridge.backends.kubernetes.names import Json, annotations_of, labels_of
+from scheduler_bridge.backends.kubernetes.reading.devices import gpus_in, requests_of
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+class Owner(NamedTuple):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+class Load(NamedTuple):
+    """What a pod with no GPU takes from its node."""
+
+    node: str
+    cpu_milli: int
+    memory_bytes: int
+
+
+@dataclass(slots=True, kw_only=True)
+class Pod:
+    uid: str
+    namespace: str
+    name: str
+    labels: dict[str, str]
+    annotations: dict[str, str]  # Only gpufolio's.
+    owner: Owner
+    devices: dict[str, int]  # By resource. Its DRA claims are added once they are read.
+    fraction_parts: int  # Of a card, which KAI lets a pod ask for.
+    claims: list[str]
+    load: Load
+    selector: dict[str, str]
+    terms: list[Json]
+    tolerations: list[Json]
+    one_to_a_node: bool
+    priority: int
+    time_limit_s: int | None
+    is_gated: bool
+    has_other_gates: bool
+    phase: str
+    disruption: str
+    scheduler_says: str
+    created_s: int
+    bound_s: int
+    finished_s: int | None  # When its last container ended.
+    deletion_s: int | None  # When its grace time ends.
+    grace_s: int
+    is_deleted: bool = False
+    awaits_claim: bool = False
+    notes: list[str] = field(default_factory=list)  # What is wrong with its declarations.
+
+    @property
+    def node(self) -> str:
+        return self.load.node
+
+    @property
+    def path(self) -> str:
+        return names.pod_path(self.namespace, self.name)
+
+    @property
+    def wants_gpus(self) -> bool:
+        return bool(self.devices or self.fraction_parts)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.is_deleted or self.phase in ("Succeeded", "Failed")
+
+    @property
+    def is_leaving(self) -> bool:
+        return self.has_ended or self.deletion_s is not None
+
+
+@dataclass(slots=True, kw_only=True)
+class BatchJob:
+    uid: str
+    namespace: str
+    name: str
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    owner: Owner
+    created_s: int
+    time_limit_s: int | None
+    pods_wanted: int
+    is_suspended: bool
+
+    @property
+    def path(self) -> str:
+        return names.job_path(self.namespace, self.name)
+
+
+class Slimmer:
+    def __init__(self, offset_s: int, more_resources: Collection[str] = ()) -> None:
+        self._offset_s, self._more = offset_s, more_resources
+
+    def pod(self, item: Json) -> Pod | Load:
+        metadata, spec, status = item["metadata"], item["spec"], item.get("status") or {}
+        requests = requests_of(spec)
+        load = Load(spec.get("nodeName", ""), requests["cpu"], requests["memory"] // 1000)
+        devices, fraction_parts = gpus_in(requests, self._more), _fraction_parts(item)
+        if not (devices or fraction_parts or spec.get("resourceClaims") or is_gated(item)):
+            return Load("", 0, 0) if status.get("phase") in ("Succeeded", "Failed") else load
+        conditions = {each["type"]: each for each in status.get("conditions") or ()}
+        scheduled, disruption = conditions.get("PodScheduled", {}), conditions.get("DisruptionTarget", {})
+        affinity = spec.get("affinity") or {}
+        containers = [*(status.get("initContainerStatuses") or ()), *(status.get("containerStatuses") or ())]
+        ends = [(each.get("state", {}).get("terminated") or {}).get("finishedAt") for each in containers]
+        bound = scheduled.get("lastTransitionTime") or status.get("startTime") or metadata["creationTimestamp"]
+        apart = (affinity.get("podAntiAffinity") or {}).get(REQUIRED) or ()
+        return Pod(
+            **_identity(item),
+            devices=devices,
+            fraction_parts=fraction_parts,
+            claims=_claim_names(spec, status),
+            load=load,
+            selector=spec.get("nodeSelector") or {},
+            terms=((affinity.get("nodeAffinity") or {}).get(REQUIRED) or {}).get("nodeSelectorTerms") or [],
+            tolerations=spec.get("tolerations") or [],
+            one_to_a_node=any(term.get("topologyKey") == "kubernetes.io/hostname" for term in apart)
+            or any(port.get("hostPort") for each in spec["containers"] for port in each.get("ports") or ()),
+            priority=spec.get("priority") or 0,
+            time_limit_s=spec.get("activeDeadlineSeconds"),
+            is_gated=is_gated(item),
+            has_other_gates=len(spec.get("schedulingGates") or ()) > is_gated(item),
+            phase=status.get("phase", "Pending"),
+            disruption=disruption.get("reason", "") if disruption.get("status") == "True" else "",
+            scheduler_says=scheduled.get("message", "")[:300] if scheduled.get("reason") == "Unschedulable" else "",
+            created_s=self._time(metadata["creationTimestamp"]),
+            bound_s=self._time(bound),
+            finished_s=max((self._time(end) for end in ends if end), default=None),
+            deletion_s=self._time(metadata["deletionTimestamp"]) if metadata.get("deletionTimestamp") else None,
+            grace_s=metadata.get("deletionGracePeriodSeconds") or 0,
+        )
+
+    def job(self, item: Json) -> BatchJob:
+        spec, status = item["spec"], item.get("status") or {}
+        wanted, done = spec.get("parallelism", 1), status.get("succeeded", 0)
+        if spec.get("completions") is not None:
+            wanted = min(wanted, spec["completions"] - done - _count_indexes(status.get("failedIndexes") or ""))
+        elif done:  # A work queue starts no more pods once one has succeeded.
+            wanted = 0
+        endings = ("Complete", "Failed", "FailureTarget", "SuccessCriteriaMet")
+        is_over = any(each["type"] in endings and each["status"] == "True" for each in status.get("conditions") or ())
+        return BatchJob(
+            **_identity(item),
+            created_s=self._time(item["metadata"]["creationTimestamp"]),
+            time_limit_s=spec.get("activeDeadlineSeconds"),
+            pods_wanted=0 if is_over or spec.get("suspend") else max(0, wanted),
+            is_suspended=bool(spec.get("suspend")),
+        )
+
+    def _time(self, text: str) -> int:
+        return int(datetime.fromisoformat(text).timestamp()) + self._offset_s
+
+
+def _identity(item: Json) -> Json:
+    metadata = item["metadata"]
+    owners = (
+        Owner(o["kind"], o["name"], o["uid"]) for o in metadata.get("ownerReferences") or () if o.get("controller")
+    )
+    return {
+        "uid": metadata["uid"],
+        "namespace": metadata["namespace"],
+        "name": metadata["name"],
+        "labels": labels_of(item),
+        "annotations": {key: text for key, text in annotations_of(item).items() if key.startswith(names.PREFIX)},
+        "owner": next(owners, Owner()),
+    }
+
+
+def _claim_names(spec: Json, status: Json) -> list[str]:
+    """An empty name stands for a claim that is yet to be made from its template."""
+    made = {each["name"]: each.get("resourceClaimName") for each in status.get("resourceClaimStatuses") or ()}
+    found = [each.get("resourceClaimName") or made.get(each["name"], "") for each in spec.get("resourceClaims") or ()]
+    if extended := status.get("extendedResourceClaimStatus"):  # The pod's requests count that one already.
+        found = [name for name in found if name != extended.get("resourceClaimName")]
+    return [name for name in dict.fromkeys(found) if name is not None]
+
+
+def _fraction_parts(item: Json) -> int:
+    text = annotations_of(item).get("gpu-fraction", "")
+    is_kais = item["spec"].get("schedulerName") in ("kai-scheduler", "runai-scheduler")
+    return round(float(text) * CARD) if is_kais and re.fullmatch(r"0?\.\d{1,9}", text, re.ASCII) else 0
+
+
+def _count_indexes(text: str) -> int:
+    """As in `1,3-5`."""
+    ranges = (part.split("-") for part in text.split(",") if part)
+    return sum(int(ends[-1]) - int(ends[0]) + 1 for ends in ranges)

@@ -1,0 +1,229 @@
+"""Turns pods' comings and goings into runs. Nothing before the last reading is ever rewritten, so nothing doubles."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from engine.units import CARD, DAY_S, HOUR_S, MINUTE_S
+from scheduler_bridge.backends.kubernetes.books import Books, Ending, Gap, Run, Seat, Setback
+from scheduler_bridge.backends.kubernetes.reading.pods import Pod
+from scheduler_bridge.backends.kubernetes.reading.survey import Site
+from scheduler_bridge.backends.kubernetes.reading.workloads import Workload, terms_of
+from scheduler_bridge.records import JobState
+
+BIND_S = MINUTE_S  # The scheduler has this long to bind a pod that was released.
+VACANCY_S = 3 * MINUTE_S  # A running job keeps a pod's cards this long for its replacement.
+TOGETHER_S = 5  # Pods of one job that come or go within this did so at once.
+SETBACK_S = 10 * MINUTE_S
+GAPS_KEPT, GAP_SHOWN_S = 20, 30 * DAY_S
+_WORST_FIRST = (
+    JobState.NODE_FAILED, JobState.LOST, JobState.PREEMPTED, JobState.REQUEUED, JobState.FAILED, JobState.CANCELLED,
+    JobState.COMPLETED,
+)  # fmt: skip
+
+
+class RunKeeper:
+    def __init__(self, books: Books, site: Site) -> None:
+        self.books, self.site = books, site
+        self.floor_s = books.read_s or 0
+        self.now_s = max(site.at_s, self.floor_s)
+        self.vanished = 0
+        self.free_from_s: dict[str, int] = defaultdict(int)
+        for ending in books.endings:
+            self.free_from_s[ending.job_id] = max(self.free_from_s[ending.job_id], ending.end_s)
+
+    def drop_unreleased(self) -> None:
+        """Forget the runs that were entered for a release which then did not happen."""
+        for job_id, run in list(self.books.runs.items()):
+            pods = [self.site.pods.get(uid) for uid in run.seats]
+            if not run.is_confirmed and all(pod is None or pod.is_gated for pod in pods):
+                del self.books.runs[job_id]
+            run.is_confirmed = True
+
+    def advance(self, workloads: dict[str, Workload]) -> None:
+        books = self.books
+        seated = {uid for run in books.runs.values() for uid in run.seats}
+        for job_id, run in list(books.runs.items()):
+            self._follow_pods(job_id, run, workloads.get(run.workload))
+            if run.stop_as:
+                self._cut(job_id, run, workloads.get(run.workload))
+        for workload in workloads.values():
+            new = [pod for pod in workload.pods if pod.node and pod.uid not in seated and pod.uid not in books.closed]
+            if new := [pod for pod in new if pod.wants_gpus]:
+                self._seat(workload, new)
+        for job_id, run in list(books.runs.items()):
+            self._cut(job_id, run, workloads.get(run.workload))
+        books.closed = {
+            uid: self.now_s if uid in self.site.pods else seen_s
+            for uid, seen_s in books.closed.items()
+            if uid in self.site.pods or seen_s > self.floor_s - HOUR_S
+        }
+        if books.read_s is not None and (self.site.lost_history or self.vanished):
+            books.gaps.append(Gap(from_s=books.read_s, to_s=self.now_s, vanished=self.vanished))
+        books.gaps = [gap for gap in books.gaps[-GAPS_KEPT:] if gap.to_s > self.now_s - GAP_SHOWN_S]
+
+    def _follow_pods(self, job_id: str, run: Run, workload: Workload | None) -> None:
+        for uid, seat in run.seats.items():
+            pod = self.site.pods.get(uid)
+            if seat.left_s is not None:
+                continue
+            if pod is None:
+                seat.left_s, seat.left_as = self.floor_s, JobState.LOST
+                self.books.closed[uid] = self.now_s
+                self.vanished += 1
+                continue
+            if pod.node and seat.pinned_s is not None:  # The watchdog may have let it go somewhere else.
+                actual = seat_for(pod, pod.node, self.site, seat.since_s)
+                seat.node, seat.model, seat.parts, seat.pinned_s = actual.node, actual.model, actual.parts, None
+            self._note_end(pod, seat)
+            if seat.left_s is None and seat.pinned_s is not None and self.now_s - seat.pinned_s > BIND_S:
+                seat.left_s, seat.left_as = max(self.floor_s, seat.pinned_s), JobState.REQUEUED
+                setback = self.books.setbacks.setdefault(job_id, Setback(until_s=0))
+                setback.until_s = self.now_s + SETBACK_S
+                setback.nodes.append(seat.node)
+                setback.stranded.append(uid)
+        for uid, seat in list(run.seats.items()):
+            pod = self.site.pods.get(uid)
+            if pod and pod.claims and pod.node and seat.left_s is None and not run.stop_as:
+                grown = seat_for(pod, pod.node, self.site, self.now_s)
+                if grown.parts > seat.parts:  # It now pays for a claim that it shares.
+                    run.seats[f"{uid} before"] = replace(seat, left_s=self.now_s, left_as=JobState.REQUEUED)
+                    run.seats[uid] = grown
+        pods = [self.site.pods[uid] for uid, seat in run.seats.items() if seat.left_s is None]
+        is_suspended = workload is not None and workload.job is not None and workload.job.is_suspended
+        if run.stop_as and pods and not is_suspended and not any(pod.is_leaving for pod in pods):
+            run.stop_as = ""  # The stop did not take, so the engine will decide again.
+
+    def _seat(self, workload: Workload, pods: list[Pod]) -> None:
+        """Pods that run without a release: in observe mode, in other namespaces, or while gpufolio was away."""
+        run = self.books.runs.get(workload.id)
+        if run and run.stop_as:
+            return
+        earliest_s = max(self.floor_s, run.start_s if run else self.free_from_s[workload.id])
+        seats = {}
+        for pod in pods:
+            seat = seats[pod.uid] = seat_for(pod, pod.node, self.site, max(earliest_s, min(pod.bound_s, self.now_s)))
+            self._note_end(pod, seat)
+        if run:
+            run.seats |= seats
+        else:
+            start_s = min(seat.since_s for seat in seats.values())
+            self.books.runs[workload.id] = Run(workload=workload.id, start_s=start_s, seats=seats)
+            terms = terms_of(workload, pods[0], self.site, self.books.terms.get(workload.id))
+            self.books.terms[workload.id] = replace(terms, has_run=True, submit_s=min(terms.submit_s, start_s))
+
+    def _note_end(self, pod: Pod, seat: Seat) -> None:
+        node = self.site.nodes.get(pod.node)
+        is_stranded = pod.deletion_s is not None and node is not None and not node.is_ready  # No kubelet will confirm.
+        if not (pod.has_ended or is_stranded):
+            return
+        if pod.finished_s is not None and pod.phase in ("Succeeded", "Failed"):
+            end_s = pod.finished_s
+        elif pod.deletion_s is not None:
+            end_s = pod.deletion_s
+        else:  # The kubelet turned it away, or nothing says when it ended.
+            end_s = seat.since_s if pod.phase == "Failed" or not self.floor_s else self.now_s
+        seat.left_s = max(self.floor_s, min(end_s, self.now_s))
+        if pod.phase == "Succeeded":
+            seat.left_as = JobState.COMPLETED
+        elif (node and not node.is_ready) or pod.disruption == "DeletionByPodGC":
+            seat.left_as = JobState.NODE_FAILED
+        elif pod.disruption:
+            seat.left_as = JobState.PREEMPTED
+        else:
+            seat.left_as = JobState.CANCELLED if pod.is_deleted and pod.finished_s is None else JobState.FAILED
+            if pod.deletion_s is not None and end_s >= pod.deletion_s - pod.grace_s - TOGETHER_S:
+                seat.left_as = JobState.CANCELLED
+        self.books.closed[pod.uid] = self.now_s
+
+    def _cut(self, job_id: str, run: Run, workload: Workload | None) -> None:
+        """End the run wherever its cards changed, and keep what is left of it."""
+        kept = self._kept_seats(run, workload)
+        joins = _together([run.start_s, *(seat.since_s for seat in run.seats.values())], 1)
+        left = {uid: max(self.floor_s, s.left_s) for uid, s in run.seats.items() if s.left_s is not None}
+        if run.stop_as and not kept:
+            left = dict.fromkeys(left, max(left.values()))
+        leaves = _together((at_s for uid, at_s in left.items() if uid not in kept), -1)
+        spans = {
+            uid: (since_s, max(since_s + 1, leaves[left[uid]]) if uid in left and uid not in kept else None)
+            for uid, seat in run.seats.items()
+            for since_s in [max(run.start_s, joins[seat.since_s])]
+        }
+        moments = sorted({at_s for span in spans.values() for at_s in span if at_s is not None})
+        held = [
+            cards_of(
+                run.seats[uid] for uid, (since_s, until_s) in spans.items() if since_s <= at_s < (until_s or at_s + 1)
+            )
+            for at_s in moments
+        ]
+        for (_, cards), (at_s, following) in pairwise(zip(moments, held, strict=True)):
+            if cards != following:
+                if cards:
+                    states = {run.seats[uid].left_as for uid, (_, until_s) in spans.items() if until_s == at_s}
+                    state = run.stop_as or next((each for each in _WORST_FIRST if each in states), JobState.COMPLETED)
+                    self.books.endings.append(
+                        Ending(
+                            job_id=job_id,
+                            state=state,
+                            start_s=run.start_s,
+                            end_s=at_s,
+                            cards=cards,
+                            funding=run.funding,
+                        )
+                    )
+                    self.free_from_s[job_id] = at_s
+                run.start_s = at_s
+                if not following:
+                    run.funding, run.was_released = None, False
+                elif run.funding is None and cards:  # Its protection goes on counting from the first start.
+                    run.funding = [self.books.endings[-1].start_s, True]
+        run.seats = {uid: seat for uid, seat in run.seats.items() if spans[uid][1] is None}
+        if not run.seats:
+            del self.books.runs[job_id]
+
+    def _kept_seats(self, run: Run, workload: Workload | None) -> set[str]:
+        """The empty seats that the run still holds."""
+        empty = [uid for uid, seat in run.seats.items() if seat.left_s is not None]
+        occupied = len(run.seats) - len(empty)
+        if run.stop_as and occupied:
+            return set(empty)
+        if not (occupied and run.was_released and workload):
+            return set()
+        others = sum(1 for pod in workload.pods if pod.node and not pod.has_ended and pod.uid not in run.seats)
+        usable = [
+            uid
+            for uid in empty
+            for seat, node in [(run.seats[uid], self.site.nodes.get(run.seats[uid].node))]
+            if node and node.record.state == "up" and not node.record.cordoned_cards
+            if seat.left_as != JobState.REQUEUED and self.now_s - (seat.left_s or 0) <= VACANCY_S
+        ]
+        return set(usable[: max(0, workload.size - occupied - others)])
+
+
+def seat_for(pod: Pod, node_name: str, site: Site, since_s: int) -> Seat:
+    node = site.nodes.get(node_name)
+    if node is None:
+        parts = pod.fraction_parts + CARD * sum(pod.devices.values())
+        return Seat(node=node_name, model="", parts=parts, since_s=since_s)
+    parts, profile = node.parts_of(pod), node.profile_of(pod)
+    return Seat(node=node_name, model=node.record.model, parts=parts, profile=profile, since_s=since_s)
+
+
+def cards_of(seats: Iterable[Seat]) -> list[Any]:
+    parts: Counter[tuple[str, str]] = Counter()
+    for seat in seats:
+        parts[seat.node, seat.model] += seat.parts
+    return [[node, model, amount] for (node, model), amount in sorted(parts.items())]
+
+
+def _together(moments: Iterable[int], direction: int) -> dict[int, int]:
+    """Maps each moment to the first, or with -1 the last, of those close to it."""
+    heads: dict[int, int] = {}
+    head = None
+    for at_s in sorted(set(moments), reverse=direction < 0):
+        if head is None or abs(at_s - head) > TOGETHER_S:
+            head = at_s
+        heads[at_s] = head
+    return heads

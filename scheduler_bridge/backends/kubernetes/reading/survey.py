@@ -1,0 +1,140 @@
+"""Reads a whole cluster: a list of what is there, and a watch for what came and went since the last reading."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from http import HTTPStatus
+
+from common import clock
+from scheduler_bridge.backends.base import BackendUnavailable
+from scheduler_bridge.backends.kubernetes import leases, names
+from scheduler_bridge.backends.kubernetes.api import Api, Refusal
+from scheduler_bridge.backends.kubernetes.books import Books
+from scheduler_bridge.backends.kubernetes.connection import Connection
+from scheduler_bridge.backends.kubernetes.managers import MANAGERS
+from scheduler_bridge.backends.kubernetes.names import Json, annotations_of, labels_of
+from scheduler_bridge.backends.kubernetes.reading.claims import API, Claims
+from scheduler_bridge.backends.kubernetes.reading.nodes import Node, node_of
+from scheduler_bridge.backends.kubernetes.reading.pods import BatchJob, Load, Pod, Slimmer
+
+QUIET_S = 0.05  # A watch replays its backlog at once, and has no mark for the end of it.
+AWAITED_S = 2.0  # When a running pod is gone and its last event has not come yet.
+
+
+@dataclass(kw_only=True)
+class Site:
+    at_s: int
+    identity: str
+    nodes: dict[str, Node]
+    pods: dict[str, Pod]  # By uid, with those deleted since the last reading.
+    jobs: dict[str, BatchJob]  # By uid.
+    namespaces: dict[str, set[str]]  # The accounts that each one's pods may choose.
+    opted_in: set[str]
+    disruption_budgets: dict[str, list[Json]]  # By namespace.
+    manager: str = ""
+    queues: list[Json] = field(default_factory=list)
+    has_webhook: bool = False
+    has_watchdog: bool = False
+    is_gating: bool = False  # The bridge's lease is fresh.
+    payers: dict[str, str] = field(default_factory=dict)
+    listed_version: str = ""
+    cursor: str = ""
+    lost_history: bool = False
+
+    def governs(self, namespace: str) -> bool:
+        return namespace in self.opted_in and not self.manager
+
+
+@contextmanager
+def understood() -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
+        raise BackendUnavailable(f"Kubernetes's answer was not understood ({error!r:.200}).") from error
+
+
+def survey(api: Api, connection: Connection, books: Books) -> Site:
+    """Changes nothing, in the cluster or in the books."""
+    at_s = clock.now_s()
+    namespaces = {each["metadata"]["name"]: each for each in api.listing("/api/v1/namespaces", dict)[0]}
+    identity = namespaces["kube-system"]["metadata"]["uid"]
+    if connection.identity not in ("", identity):
+        raise BackendUnavailable(f"{connection.kubeconfig} now leads to another cluster, so nothing was read.")
+    offset_s = round(clock.now_s() - api.now_s)
+    slimmer = Slimmer(offset_s if abs(offset_s) > 2 else 0, connection.resources)
+    listed, version = api.listing(names.PODS, slimmer.pod)
+    site = Site(
+        at_s=at_s,
+        identity=identity,
+        nodes={},
+        pods={pod.uid: pod for pod in listed if isinstance(pod, Pod)},
+        jobs={
+            job.uid: job for job in api.listing(names.JOBS, slimmer.job)[0]
+        },  # After the pods, so none lacks its Job.
+        namespaces={name: _allowed_accounts(name, each) for name, each in namespaces.items()},
+        opted_in={name for name, each in namespaces.items() if labels_of(each).get(names.OPT_IN) == "true"},
+        disruption_budgets=defaultdict(list),
+        listed_version=version,
+    )
+    _catch_up(api, site, books, slimmer)
+    for each in api.items("/apis/policy/v1/poddisruptionbudgets"):
+        site.disruption_budgets[each["metadata"]["namespace"]].append(each)
+    slices = api.items(f"{API}/resourceslices")
+    classes, claimed = (api.items(f"{API}/{kind}") if slices else [] for kind in ("deviceclasses", "resourceclaims"))
+    claims = Claims(slices, classes, claimed, connection.resources)
+    site.payers = claims.charge(site.pods.values(), books.payers, at_s) if slices else {}
+    cpus, memory = Counter[str](), Counter[str]()
+    for each_pod in listed:
+        if isinstance(each_pod, Load) or not (each_pod.wants_gpus or each_pod.has_ended):
+            load = each_pod if isinstance(each_pod, Load) else each_pod.load
+            cpus[load.node] += load.cpu_milli
+            memory[load.node] += load.memory_bytes
+
+    def read_node(item: Json) -> tuple[str, Node | None]:
+        name = item["metadata"]["name"]
+        return name, node_of(item, claims, Load(name, cpus[name], memory[name]), connection.resources)
+
+    site.nodes = {name: node for name, node in api.listing(names.NODES, read_node)[0] if node}
+    _read_control(api, site, connection)
+    return site
+
+
+def _catch_up(api: Api, site: Site, books: Books, slimmer: Slimmer) -> None:
+    """Add the last state of the pods that were deleted since the last reading."""
+    site.cursor = site.listed_version
+    if not books.cursor or books.cursor == site.listed_version:
+        return
+    seated = {uid for run in books.runs.values() for uid, seat in run.seats.items() if seat.left_s is None}
+    awaited = seated - site.pods.keys()
+    site.cursor = books.listed_version  # If nothing comes, nothing was left over from the last reading either.
+    try:
+        for event in api.events(names.PODS, books.cursor, lambda: AWAITED_S if awaited else QUIET_S):
+            site.cursor = event["object"]["metadata"]["resourceVersion"]
+            if event["type"] == "DELETED" and isinstance(pod := slimmer.pod(event["object"]), Pod):
+                pod.is_deleted, site.pods[pod.uid] = True, pod
+                awaited.discard(pod.uid)
+            if int(site.cursor) >= int(site.listed_version):
+                return
+    except Refusal as refusal:
+        # A cluster that was restored from a backup calls our version too large.
+        if refusal.status != HTTPStatus.GONE and "Too large resource version" not in str(refusal):
+            raise
+        site.lost_history, site.cursor = True, site.listed_version
+
+
+def _read_control(api: Api, site: Site, connection: Connection) -> None:
+    for name, manager in MANAGERS.items():
+        if connection.manager in ("auto", name):
+            queues = next((found for path in manager.paths if (found := api.items(path))), [])
+            if queues or connection.manager == name:
+                site.manager, site.queues = name, queues
+                break
+    site.has_webhook = api.find(names.WEBHOOK) is not None
+    site.has_watchdog = leases.seconds_left(api.find(names.WATCHDOG_LEASE), api.now_s) > 0
+    site.is_gating = leases.seconds_left(api.find(names.BRIDGE_LEASE), api.now_s) > 0
+
+
+def _allowed_accounts(name: str, namespace: Json) -> set[str]:
+    listed = annotations_of(namespace).get(names.ALLOWED_PROJECTS, "").split(",")
+    return {name, *(account.strip().casefold() for account in listed if account.strip())}

@@ -1,0 +1,1 @@
+"""Connecting a cluster and checking it: by command or by page."""

@@ -1,0 +1,1 @@
+"""A throwaway Kubernetes: real etcd, API server, scheduler and controllers, with fake nodes and no kubelet."""
