@@ -10,6 +10,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("replays/", include("scheduler_bridge.replays.urls")),
     path("readyz", views.readyz, name="readyz"),
     path("", include("signin.urls")),
+    path("clusters/", include("scheduler_bridge.backends.slurm.setup.urls")),
     path("", include("people.urls")),
     path("", include("budgets.urls")),
     path("", include("scheduler_bridge.repacks.urls")),

@@ -9,6 +9,7 @@ from scheduler_bridge.models import Cluster
 BACKENDS = {
     "kubernetes": "scheduler_bridge.backends.kubernetes.backend.KubernetesBackend",
     "simulated": "scheduler_bridge.backends.simulated.backend.SimulatedBackend",
+    "slurm": "scheduler_bridge.backends.slurm.backend.SlurmBackend",
 }
 
 

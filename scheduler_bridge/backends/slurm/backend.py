@@ -1,0 +1,67 @@
+from collections.abc import Sequence
+
+from common import clock
+from engine.actions import ActionKind
+from engine.units import HOUR_S, MINUTE_S
+from scheduler_bridge.backends.base import Change, Outcome, Plan, Reading, Situation
+from scheduler_bridge.backends.slurm.connection import Connection
+from scheduler_bridge.backends.slurm.notes import Notes
+from scheduler_bridge.backends.slurm.planning.context import Context, spent_accounts
+from scheduler_bridge.backends.slurm.planning.planner import plan_changes
+from scheduler_bridge.backends.slurm.planning.release import release_changes
+from scheduler_bridge.backends.slurm.reading.survey import survey, understood
+from scheduler_bridge.backends.slurm.reading.whole import reading_of
+from scheduler_bridge.backends.slurm.users import learn_users
+from scheduler_bridge.backends.slurm.writing.writer import Writer
+from scheduler_bridge.models import Cluster
+
+SETTLING_S = 10 * MINUTE_S
+
+
+class SlurmBackend:
+    supported_actions = frozenset(ActionKind) - {ActionKind.START}
+    cordons_single_cards = False
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.connection = Connection.from_json(cluster.connection)
+
+    def snapshot(self, since_s: int | None) -> Reading:
+        notes = Notes.of(self.cluster)
+        if notes.settling_s <= (self.cluster.seen_s or 0):
+            notes.settled_s = notes.settling_s
+        since_s = clock.now_s() - HOUR_S if since_s is None else since_s
+        # After an outage of slurmdbd its records come late, so look back to when none was missing.
+        site = survey(self.connection, min(since_s, notes.settled_s - SETTLING_S) if notes.settled_s else since_s)
+        if not site.accounting_backlog:
+            notes.settling_s = site.at_s
+        if not self._is_enforcing:
+            notes.spent = {}
+        notes.forget_the_past(site)
+        with understood():
+            reading = reading_of(site, notes, self.connection.qoses)
+        notes.save(self.cluster)
+        learn_users(self.cluster, site)
+        return reading
+
+    def plan(self, situation: Situation) -> Plan:
+        notes = Notes.of(self.cluster)
+        context = Context(self.cluster, self.connection, notes, situation)
+        if self._is_enforcing and context.site.is_admin:
+            notes.spent = {name: notes.spent.get(name, context.now_s) for name in spent_accounts(context)}
+            notes.save(self.cluster)
+        return plan_changes(context)
+
+    def plan_release(self, reading: Reading) -> Sequence[Change]:
+        return release_changes(reading.details, Notes.of(self.cluster), self.connection.qoses)
+
+    def apply(self, changes: Sequence[Change]) -> list[Outcome]:
+        with understood():
+            return Writer(self.cluster, self.connection).apply(changes)
+
+    def took_effect(self, change: Change, reading: Reading) -> bool:
+        return Writer(self.cluster, self.connection).took_effect(change, reading.details)
+
+    @property
+    def _is_enforcing(self) -> bool:
+        return self.cluster.mode == Cluster.Mode.ENFORCE and not self.cluster.paused

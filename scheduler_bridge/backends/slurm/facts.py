@@ -1,0 +1,159 @@
+"""What Slurm says, in one form for its commands and for every version of its REST API."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from scheduler_bridge.gres import Resource
+from scheduler_bridge.records import ARRAY_REST
+
+ROOT = "root"
+ON_CARDS = ("RUNNING", "SUSPENDED", "STOPPED", "CONFIGURING", "SIGNALING", "RESIZING")
+QUEUED = ("PENDING", "REQUEUE_HOLD", "REQUEUE_FED", "SPECIAL_EXIT", "RESV_DEL_HOLD")
+COMPLETING = "COMPLETING"  # It has left its cards, for good or to wait again. Its times mean nothing.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SlurmJob:
+    """A job in slurmctld's memory, or one run in accounting, which gives only the first group of fields."""
+
+    id: str
+    account: str
+    user: str
+    name: str
+    state: str
+    qos: str
+    partition: str
+    submit_s: int
+    start_s: int | None
+    end_s: int | None
+    time_limit_s: int | None
+    nodes: tuple[str, ...]
+    gpus: tuple[Resource, ...]  # Held, or else asked for.
+    comment: str = ""
+    suspended_s: int = 0
+
+    reason: str = ""
+    begin_s: int | None = None  # It may not start before.
+    priority: int = 0
+    nice: int = 0
+    admin_comment: str = ""
+    requeueable: bool = False
+    node_count: int = 0
+    cpus: int = 0
+    memory_mib: int = 0
+    one_switch: bool = False
+    constraint: str = ""
+    required_nodes: tuple[str, ...] = ()
+    tasks: tuple[range, ...] = ()  # Those of a waiting array.
+    task_limit: int = 0
+    gpus_by_node: tuple[tuple[Resource, ...], ...] = ()  # Only slurmrestd tells.
+
+    @property
+    def family(self) -> str:
+        """An array's tasks inherit what was written to the array, so notes about them are kept under its number."""
+        return self.id.partition("_")[0]
+
+    @property
+    def waits(self) -> bool:
+        return self.state in QUEUED
+
+    @property
+    def runs(self) -> bool:
+        return self.state in ON_CARDS
+
+    @property
+    def is_alive(self) -> bool:
+        return self.waits or self.runs or self.state == COMPLETING
+
+    @property
+    def is_held(self) -> bool:
+        return self.waits and self.priority == 0
+
+
+def job_id(raw: int, array: int, task: str, het: int, offset: int) -> str:
+    """As users know it, and the same in the queue and in accounting."""
+    if het:
+        return f"{het}+{offset}"
+    if not task:
+        return str(raw)
+    return f"{array}_{task}" if task.isdecimal() else f"{array}{ARRAY_REST}"
+
+
+def waiting_tasks(text: str) -> tuple[tuple[range, ...], int]:
+    """`4-10:2,15%2` is the tasks 4, 6, 8, 10 and 15, two at a time. One plain number is a task, not an array."""
+    listed, _, limit = text.partition("%")
+    found = [] if text.isdecimal() else re.findall(r"(\d+)(?:-(\d+)(?::(\d+))?)?", listed)
+    return tuple(range(int(a), int(b or a) + 1, int(step or 1)) for a, b, step in found), int(limit or 0)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SlurmNode:
+    name: str
+    gpus: tuple[Resource, ...]
+    states: frozenset[str]  # In capitals, flags included.
+    partitions: tuple[str, ...]
+    cpus: int
+    memory_mib: int
+    features: tuple[str, ...] = ()
+    reason: str = ""
+    comment: str = ""
+    domain: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Association:
+    account: str
+    user: str  # Empty for the account's own.
+    parent: str
+    share: str  # A number, or `parent`.
+    qoses: frozenset[str] = frozenset()  # Inherited ones included.
+    default_qos: str = ""
+    gpu_cap: int | None = None
+
+    def field(self, name: str) -> str | int | None:
+        """One of the two that gpufolio sets, by sacctmgr's name."""
+        return {"Fairshare": self.share, "GrpTRES": self.gpu_cap}[name]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    """One whole look at a cluster. Without Slurm's commands, `settings` and `qoses` are empty."""
+
+    at_s: int
+    name: str
+    version: str
+    nodes: Sequence[SlurmNode]
+    queue: Sequence[SlurmJob]
+    history: Sequence[SlurmJob]
+    associations: Sequence[Association]
+    accounting_backlog: int  # Records that slurmctld has yet to hand to slurmdbd.
+    settings: Mapping[str, str] = field(default_factory=dict)  # By slurm.conf's names, in small letters.
+    qoses: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # With sacctmgr's names for the fields.
+    is_admin: bool = False
+
+    @cached_property
+    def jobs(self) -> dict[str, SlurmJob]:
+        return {job.id: job for job in self.queue}
+
+    @cached_property
+    def accounts(self) -> dict[str, Association]:
+        return {each.account: each for each in self.associations if not each.user}
+
+    def setting(self, name: str) -> str:
+        return self.settings.get(name.lower(), "")
+
+    def options(self, name: str) -> set[str]:
+        """A setting that is a list, in small letters."""
+        return set(filter(None, self.setting(name).lower().split(",")))
+
+    def preempted_by(self, qos: str) -> set[str]:
+        return set(filter(None, self.qoses.get(qos, {}).get("Preempt", "").split(",")))
+
+    def ancestors(self, account: str) -> list[str]:
+        """From its parent up, without the root."""
+        found: list[str] = []
+        while (own := self.accounts.get(account)) and (account := own.parent) not in ("", ROOT, *found):
+            found.append(account)
+        return found

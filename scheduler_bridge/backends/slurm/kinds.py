@@ -1,0 +1,33 @@
+"""The backend's own kinds of change, and the rules that its changes serve."""
+
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    QOS = "qos"
+    REMOVE_QOS = "remove_qos"
+    QOS_PREEMPTS = "qos_preempts"
+    ADD_ACCOUNT = "add_account"
+    REMOVE_ACCOUNT = "remove_account"
+    ACCOUNT = "account"
+    ACCOUNT_QOSES = "account_qoses"
+    MEMBER = "member"
+    FUNDING = "funding"
+    ORDER = "order"
+    COMMENT = "comment"
+    RESTORE_JOB = "restore_job"
+    REQUEUE = "requeue"
+    CANCEL = "cancel"
+
+
+class Rule(StrEnum):
+    SHARES = "Budgets as Slurm's shares"
+    MEMBERS = "Members"
+    ORDER = "Order by share"
+    UNFUNDED = "Unfunded work yields"
+    PROTECTION = "Protection and preemption"
+    SPENT = "Spent budgets"
+    CAPS = "Card caps"
+    LANE = "Fast lane"
+    HEALTH = "Sick hardware"
+    COMMENTS = "Reasons in AdminComment"

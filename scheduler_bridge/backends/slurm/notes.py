@@ -1,0 +1,67 @@
+"""What gpufolio made or changed in Slurm, and must put back. It is stored in `ControlState.backend_state`."""
+
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Self, TypedDict
+
+from scheduler_bridge.backends.slurm.facts import Site, SlurmJob
+from scheduler_bridge.models import Cluster, ControlState
+
+
+class Stop(TypedDict):
+    start_s: int  # Which run.
+    deadline_s: int
+    requeue: bool
+    signalled: bool
+
+
+class Hold(TypedDict):
+    begin_s: int  # The job's own begin time.
+    until_s: list[int]  # The begin times that were written.
+
+
+@dataclass(slots=True, kw_only=True)
+class Notes:
+    made_qoses: list[str] = field(default_factory=list)
+    preempting_qoses: list[str] = field(default_factory=list)  # The site's own, which were let preempt ours.
+    made_accounts: list[str] = field(default_factory=list)
+    made_members: dict[str, list[str]] = field(default_factory=dict)  # Users by account.
+    found: dict[str, dict[str, Any]] = field(default_factory=dict)  # By account, each adopted field as it was.
+    # By a job's family.
+    former_qos: dict[str, str] = field(default_factory=dict)
+    holds: dict[str, Hold] = field(default_factory=dict)
+    raised: list[str] = field(default_factory=list)
+    # By job.
+    stops: dict[str, Stop] = field(default_factory=dict)
+    claims: dict[str, list[int]] = field(default_factory=dict)  # The deadlines of the preemptions made for it.
+    # Accounts that have no budget, and since when. A run that starts on one is free, whatever its QOS.
+    spent: dict[str, int] = field(default_factory=dict)
+    # When accounting last had all of slurmctld's records: in a reading that was stored, and in any reading.
+    settled_s: int = 0
+    settling_s: int = 0
+
+    @classmethod
+    def of(cls, cluster: Cluster) -> Self:
+        stored = ControlState.objects.filter(cluster=cluster).values_list("backend_state", flat=True).first() or {}
+        return cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
+
+    def save(self, cluster: Cluster) -> None:
+        ControlState.objects.filter(cluster=cluster).update(backend_state=asdict(self))
+
+    def holds_back(self, job: SlurmJob, now_s: int) -> bool:
+        hold = self.holds.get(job.family)
+        return bool(hold and job.begin_s and job.begin_s > now_s and job.begin_s in hold["until_s"])
+
+    def forget_the_past(self, site: Site) -> None:
+        """Slurm reuses job ids, so no note may outlive its job."""
+        families = {job.family for job in site.queue}
+        self.former_qos = {family: qos for family, qos in self.former_qos.items() if family in families}
+        self.raised = [family for family in self.raised if family in families]
+        for hold in self.holds.values():
+            hold["until_s"] = [until_s for until_s in hold["until_s"] if until_s > site.at_s]
+        self.holds = {family: hold for family, hold in self.holds.items() if family in families and hold["until_s"]}
+        self.claims = {key: made for key, made in self.claims.items() if key in site.jobs and site.jobs[key].waits}
+        self.stops = {
+            key: stop
+            for key, stop in self.stops.items()
+            if key in site.jobs and site.jobs[key].start_s == stop["start_s"] and stop["signalled"]
+        }

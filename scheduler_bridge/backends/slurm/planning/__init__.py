@@ -1,0 +1,1 @@
+"""From a decision to changes. Nothing here calls Slurm."""

@@ -1,0 +1,89 @@
+"""What every part of a plan draws on."""
+
+from collections import defaultdict
+from functools import cached_property
+from typing import Any
+
+from budgets.attribution import Attribution
+from budgets.models import Account
+from engine.actions import Cause, Start
+from engine.decision import Waiting
+from engine.reasons import Reason, ReasonCode
+from engine.tree import TreeNode, WhenSpent
+from scheduler_bridge.backends.base import Change, Situation
+from scheduler_bridge.backends.slurm.connection import Connection
+from scheduler_bridge.backends.slurm.facts import ROOT, Site, SlurmJob
+from scheduler_bridge.backends.slurm.kinds import Kind, Rule
+from scheduler_bridge.backends.slurm.notes import Notes
+from scheduler_bridge.backends.slurm.programs import is_plain
+from scheduler_bridge.control.snapshots import PART_OF
+from scheduler_bridge.models import Cluster
+
+NEXT_IN_LINE = Reason(code=ReasonCode.SCHEDULER, text="It is next in line.")
+
+
+class Context:
+    def __init__(self, cluster: Cluster, connection: Connection, notes: Notes, situation: Situation) -> None:
+        self.cluster, self.connection, self.notes = cluster, connection, notes
+        self.snapshot, self.decision, self.policy = situation.snapshot, situation.decision, situation.policy
+        self.site: Site = situation.reading.details
+        self.now_s, self.qoses = self.site.at_s, connection.qoses
+        self.tree = {node.id: node for node in self.snapshot.tree}
+        self.faults: dict[Rule, str] = {}  # Why a rule is not enforced, whatever is written.
+        self.remarks: dict[Rule, str] = {}
+
+    @cached_property
+    def projects(self) -> dict[str, TreeNode]:
+        """By account, for each that maps to a project now, whether Slurm has it or not."""
+        attribution = Attribution()
+        keys = {
+            name: str(attribution.project_at(pk, self.now_s)) for pk, name in Account.objects.values_list("pk", "key")
+        }
+        return {name: self.tree[key] for name, key in keys.items() if key in self.tree}
+
+    @cached_property
+    def accounts_of(self) -> dict[str, list[str]]:
+        """By project, those of its accounts that gpufolio may manage."""
+        accounts = defaultdict(list)
+        for name, project in self.projects.items():
+            if name != ROOT and is_plain(name):
+                accounts[project.id].append(name)
+        return dict(accounts)
+
+    @cached_property
+    def line(self) -> list[tuple[SlurmJob, Waiting]]:
+        """Slurm's waiting GPU jobs, the first in line first. An array stands where its first task does."""
+        starts = [
+            # Slurm knows no reserve, so what the engine would backfill unfunded starts funded.
+            Waiting(job_id=each.job_id, funded=each.funded or each.cause == Cause.BACKFILL, reasons=(NEXT_IN_LINE,))
+            for each in self.decision.actions
+            if isinstance(each, Start)
+        ]
+        firsts: dict[str, Waiting] = {}
+        for waiting in (*starts, *self.decision.queue):
+            firsts.setdefault(waiting.job_id.partition(PART_OF)[0], waiting)
+        jobs = self.site.jobs
+        return [(jobs[key], waiting) for key, waiting in firsts.items() if key in jobs and jobs[key].waits]
+
+    def stops_when_spent(self, job: SlurmJob) -> bool:
+        project = self.projects.get(job.account)
+        return project is not None and project.when_spent == WhenSpent.STOP and job.qos != self.qoses.free
+
+    def owns(self, qos: str) -> bool:
+        """It made the QOS, or can. One of the same name may be another portal's or cluster's."""
+        return qos in self.notes.made_qoses or qos not in self.site.qoses
+
+
+def spent_accounts(context: Context) -> list[str]:
+    """Unassigned accounts too. A project with an approved exception is charged even so."""
+    exempt = {exemption.project_id for exemption in context.snapshot.exemptions}
+    return [
+        name
+        for name in context.site.accounts
+        if (project := context.projects.get(name)) is None or (project.balance <= 0 and project.id not in exempt)
+    ]
+
+
+def job_update(kind: Kind, job: SlurmJob, text: str, reason: str, rule: str = "", **fields: Any) -> Change:
+    """`fields` have scontrol's names. A StartTime of 0 is now."""
+    return Change(kind=kind, text=text, reason=reason, job_id=job.id, rule=rule, data=fields)

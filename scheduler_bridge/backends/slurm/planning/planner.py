@@ -1,0 +1,79 @@
+"""Puts the parts of a plan in order, the most urgent first, and says which rules they enforce."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from engine.actions import Cordon, SetFunding, Uncordon
+from scheduler_bridge.backends.base import Change, Enforcement, Plan, RuleStatus
+from scheduler_bridge.backends.slurm.kinds import Rule
+from scheduler_bridge.backends.slurm.planning.accounts import account_changes
+from scheduler_bridge.backends.slurm.planning.comments import comment_changes
+from scheduler_bridge.backends.slurm.planning.context import Context
+from scheduler_bridge.backends.slurm.planning.funding import funding_changes
+from scheduler_bridge.backends.slurm.planning.order import order_changes
+from scheduler_bridge.backends.slurm.planning.qoses import qos_changes
+from scheduler_bridge.backends.slurm.planning.stops import due_changes, stop_changes
+from scheduler_bridge.backends.slurm.requirements import findings
+from scheduler_bridge.backends.wording import change_for
+
+NO_COMMANDS = "It is connected through slurmrestd alone, which cannot requeue. Connect it with Slurm's commands too."
+LEFT_TO_SLURM = {
+    "Reservations": "Slurm's backfill keeps cards for the first job in line, by time limits.",
+    "The lane's reserve": "Slurm keeps no cards back. Lane jobs take those of unfunded and unprotected runs.",
+    "Allowed pools": "A partition's AllowAccounts decides who may use it.",
+}
+
+
+def plan_changes(context: Context) -> Plan:
+    if not context.connection.commands:
+        return Plan([], [RuleStatus(rule, Enforcement.NOT_ENFORCED, NO_COMMANDS) for rule in Rule])
+    unmet = [finding for finding in findings(context.site) if not finding.is_met]
+    context.faults |= {rule: f"{finding.why} See the doctor." for finding in unmet for rule in finding.rules}
+    can_order = not any(Rule.ORDER in finding.rules for finding in unmet if finding.place)
+    changes = [
+        *due_changes(context),
+        *stop_changes(context),
+        *_health_changes(context),
+        *qos_changes(context),
+        *_run_funding_changes(context),
+        *funding_changes(context),
+        *account_changes(context),
+        *_capped(context, [*(order_changes(context) if can_order else ()), *comment_changes(context)]),
+    ]
+    if context.decision.over_cordon_cap:
+        context.faults[Rule.HEALTH] = "The cap on cordons leaves sick nodes open."
+    may_write = context.site.is_admin or context.cluster.mode != context.cluster.Mode.ENFORCE
+    return Plan(changes if may_write else [], list(_rules(context)))
+
+
+def _capped(context: Context, changes: Sequence[Change]) -> Sequence[Change]:
+    """Each is a call that takes slurmctld's write lock."""
+    most = context.connection.max_job_writes
+    for change in changes[most:]:
+        context.faults.setdefault(Rule(change.rule), f"Catching up, at {most:,} jobs a cycle.")
+    return changes[:most]
+
+
+def _run_funding_changes(context: Context) -> Iterator[Change]:
+    for action in context.decision.actions:
+        if isinstance(action, SetFunding) and (job := context.site.jobs.get(action.job_id)) and job.runs:
+            change = change_for(action)
+            yield replace(change, rule=Rule.SPENT, data={**change.data, "start_s": job.start_s})
+
+
+def _health_changes(context: Context) -> Iterator[Change]:
+    drained = {node.name for node in context.site.nodes if "DRAIN" in node.states}
+    for action in context.decision.actions:
+        # Draining a node that an admin drained would replace their reason, and later lift their drain.
+        if isinstance(action, Uncordon) or (isinstance(action, Cordon) and action.node_id not in drained):
+            yield replace(change_for(action), rule=Rule.HEALTH)
+
+
+def _rules(context: Context) -> Iterator[RuleStatus]:
+    for rule in Rule:
+        if rule in context.faults:
+            yield RuleStatus(rule, Enforcement.NOT_ENFORCED, context.faults[rule])
+        else:
+            yield RuleStatus(rule, Enforcement.ENFORCED, context.remarks.get(rule, ""))
+    for name, detail in LEFT_TO_SLURM.items():
+        yield RuleStatus(name, Enforcement.SCHEDULER, detail)

@@ -1,0 +1,20 @@
+"""sacctmgr takes a QOS's fields in one form and shows them in another."""
+
+from collections.abc import Mapping
+
+from engine.units import MINUTE_S
+from scheduler_bridge.imports.job_values import slurm_duration_s
+
+_BARE_UNIT_S = {"GraceTime": 1, "PreemptExemptTime": MINUTE_S, "MaxWall": MINUTE_S}
+
+
+def differing(wanted: Mapping[str, str], shown: Mapping[str, str]) -> dict[str, str]:
+    return {name: text for name, text in wanted.items() if _meaning(name, text) != _meaning(name, shown.get(name, ""))}
+
+
+def _meaning(name: str, text: str) -> object:
+    if not text:
+        return None
+    if name in _BARE_UNIT_S:
+        return slurm_duration_s(text, _BARE_UNIT_S[name])
+    return float(text) if name == "UsageFactor" else frozenset(text.lower().split(","))

@@ -1,0 +1,1 @@
+"""From what Slurm says to a `Reading`. Nothing here writes to Slurm."""

@@ -1,0 +1,53 @@
+"""Slurm's GPU nodes in the portal's terms."""
+
+import re
+from collections import Counter
+
+from scheduler_bridge.backends.slurm.declarations import sick_cards
+from scheduler_bridge.backends.slurm.facts import SlurmNode
+from scheduler_bridge.gres import split_type
+from scheduler_bridge.records import NodeRecord
+
+MARK = "gpufolio:"  # Begins each drain reason and AdminComment that gpufolio writes.
+UNNAMED_MODEL = "GPU"
+_DOWN = {"DOWN", "FAIL", "FUTURE", "INVALID_REG", "ERROR"}
+_CLOSED = {"DRAIN", "MAINTENANCE", "MAINT", "NOT_RESPONDING", "REBOOT_ISSUED", "REBOOT_REQUESTED"}
+_MODEL = re.compile(r"(?:g?[abh]|[lpv]|mi|rtx_?a?)\d{2,4}[a-z]?|[atl][24]", re.IGNORECASE)
+
+
+def is_cordoned(node: SlurmNode) -> bool:
+    return "DRAIN" in node.states and node.reason.startswith(MARK)
+
+
+def models_of(node: SlurmNode) -> list[str]:
+    """The most numerous first."""
+    counts: Counter[str] = Counter()
+    for resource in node.gpus:
+        if resource.kind == "gpu" and (model := split_type(resource.type)[0]):
+            counts[model] += resource.amount
+    return [model for model, _ in counts.most_common()] or [f for f in node.features if _MODEL.fullmatch(f)][:1]
+
+
+def node_record(node: SlurmNode) -> NodeRecord | None:
+    by_profile: Counter[str] = Counter()
+    for resource in node.gpus:
+        if resource.kind == "gpu":
+            by_profile[split_type(resource.type)[1]] += resource.amount
+    if not by_profile.total():
+        return None
+    cards = by_profile.pop("", 0)
+    closed = node.states & _CLOSED - ({"DRAIN"} if is_cordoned(node) else set())
+    return NodeRecord(
+        name=node.name,
+        gpus=cards,
+        model=next(iter(models_of(node)), UNNAMED_MODEL),
+        slices=dict(by_profile),
+        shards=sum(resource.amount for resource in node.gpus if resource.kind == "shard"),
+        domain=node.domain,
+        partitions=node.partitions,
+        cpus=node.cpus or None,
+        memory_gib=node.memory_mib // 1024 or None,
+        state="down" if node.states & _DOWN else "draining" if closed else "up",
+        degraded_cards=sick_cards(node.comment, cards),
+        cordoned_cards=tuple(range(cards)) if is_cordoned(node) else (),
+    )

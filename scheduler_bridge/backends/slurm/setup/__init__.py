@@ -1,0 +1,1 @@
+"""Connecting a cluster, checking its settings and proposing budgets: by command or by page."""
