@@ -26,6 +26,7 @@ class NeedsReader:
         self._models = {node.model for node in nodes}
         self._eligibility = Eligibility(site.nodes)
         self._running = Counter(job.family for job in site.queue if job.runs)
+        self._in_qos = {(job.user, job.qos) for job in site.queue if job.runs}
         self._counts_memory = "MEMORY" in site.setting("SelectTypeParameters").upper()
         self._kinds = cache(self._kinds_on)
 
@@ -65,6 +66,9 @@ class NeedsReader:
             return "BeginTime"
         if job.task_limit and self._running[job.family] >= job.task_limit:
             return f"JobArrayTaskLimit, {job.task_limit} at a time"
+        if job.qos in (self.qoses.debug, self.qoses.interactive) and job.reason.startswith("QOSMax"):
+            # On a full cluster Slurm may name the limit on GPUs, though the user holds none.
+            return "QOSMaxJobsPerUserLimit" if (job.user, job.qos) in self._in_qos else ""
         return "" if job.reason.startswith(_NOT_SLURMS_RULE) else job.reason[:200]
 
     def _profile(self, job: SlurmJob) -> str:

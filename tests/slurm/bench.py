@@ -1,0 +1,152 @@
+"""Uses the lab as its users and its admin would, and watches every command that the portal runs."""
+
+import re
+import shutil
+from collections import Counter
+from itertools import count
+
+from budgets.quarters import Quarter
+from scheduler_bridge.backends.slurm.connection import Connection
+from scheduler_bridge.backends.slurm.setup.connecting import connect
+from scheduler_bridge.control import switches
+from scheduler_bridge.control.cycle import run_cycle
+from scheduler_bridge.models import ControlState
+from scripts.slurm_lab.lab import PATH, wait_for
+from tests.builders import load_budgets, node
+from tests.conftest import ROOT
+
+PROGRAMS = ("scontrol", "squeue", "sinfo", "sacct", "sacctmgr", "scancel", "sdiag")
+SPY = """#!/bin/sh
+{{ printf '%s\\0' {name} "$@"; printf '\\1'; }} >>{folder}/calls
+[ -f {folder}/ignored ] && case "{name} $*" in *"$(cat {folder}/ignored)"*) exit 0;; esac
+exec {real} "$@"
+"""
+_serial = count(1)
+
+
+class Bench:
+    def __init__(self, lab, folder):
+        self.lab, self.folder, self.user = lab, folder, lab.user.pw_name
+        # Accounting keeps the jobs of earlier tests, so each test has accounts of its own.
+        serial = next(_serial)
+        self.alder, self.birch = f"alder{serial}", f"birch{serial}"
+        self.add_accounts(self.alder, self.birch)
+        shutil.copy(ROOT / "docs/examples/checkpoint.sh", lab.work)
+        for name in PROGRAMS:
+            (folder / name).write_text(SPY.format(name=name, folder=folder, real=shutil.which(name, path=PATH)))
+            (folder / name).chmod(0o755)
+
+    def clear(self):
+        for name in {"slurmdbd", "slurmctld"} - self.lab.daemons.keys():
+            self.lab.start(name)
+        self.lab.cancel_jobs()
+        self.open_partition()
+        if qoses := set(self.admin("-nP", "show", "qos", "format=name").split()) - {"normal"}:
+            self.admin("remove", "qos", ",".join(qoses))
+
+    # The portal
+
+    def connection(self, **options):
+        return Connection(**{"slurm_conf": str(self.lab.conf), "bin_dir": str(self.folder)} | options)
+
+    def connect(self, alder=1000, birch=1000, mode="enforce", policy=None, **options):
+        """Funds the two projects with these GPU-hours, and runs a first cycle."""
+        quarter = Quarter.current()
+        load_budgets(f"Lab/{self.alder},{quarter},{alder}", f"Lab/{self.birch},{quarter},{birch}")
+        self.cluster, _ = connect(actor=None, name="lab", connection=self.connection(**options), history_days=0)
+        policy = {"grace_s": 2, "lane_grace_s": 1, "default_min_runtime_s": 600} | (policy or {})
+        switches.configure_cluster(actor=None, cluster=self.cluster, policy=policy)
+        self.set_mode(mode)
+        return self.cycle()
+
+    def set_mode(self, mode):
+        switches.set_mode(actor=None, cluster=self.cluster, mode=mode)
+
+    def project(self, account):
+        return node(f"Lab/{account}")
+
+    def cycle(self):
+        report = run_cycle(self.cluster)
+        assert not report.problem
+        return report
+
+    def cycle_until(self, condition, what):
+        return wait_for(lambda: self.cycle() and condition(), what)
+
+    def rule(self, name):
+        return next(rule for rule in ControlState.objects.get(cluster=self.cluster).rules if rule["rule"] == name)
+
+    def calls(self):
+        """The commands that the portal has run since this was last asked, each as its words."""
+        log = self.folder / "calls"
+        text = log.read_text() if log.exists() else ""
+        log.write_text("")
+        return [call.split("\0")[:-1] for call in text.split("\1")[:-1]]
+
+    def writes(self):
+        reads = ("squeue", "sinfo", "sacct", "sdiag")
+        return [call for call in self.calls() if call[0] not in reads and "show" not in call[1:4]]
+
+    def ignore(self, words):
+        """From now on, a command that holds these words succeeds, prints nothing and does nothing."""
+        (self.folder / "ignored").unlink(missing_ok=True)
+        if words:
+            (self.folder / "ignored").write_text(words)
+
+    # Slurm
+
+    def admin(self, *words):
+        return self.lab.run("sacctmgr", "--immediate", *words)
+
+    def add_accounts(self, *names):
+        self.admin("add", "account", ",".join(names))
+        self.admin("add", "user", self.user, f"Account={','.join(names)}")
+        for name in names:
+            test = ["sbatch", "--test-only", f"--account={name}", "--wrap=true"]
+            wait_for(lambda test=test: self.lab.run("sh", "-c", '"$@" && echo yes', "-", *test, check=False), name)
+
+    def open_partition(self, is_open=True):
+        self.lab.run("scontrol", "update", "PartitionName=gpu", f"State={'UP' if is_open else 'DOWN'}")
+
+    def submit(self, account, *options, gpus=1, seconds=600, script=None):
+        program = [script] if script else [f"--wrap=sleep {seconds}"]
+        words = ["--parsable", f"--account={account}", f"--gpus={gpus}", *options, *program]
+        return self.lab.run("sbatch", *words).strip()
+
+    def field(self, job, name):
+        return self.lab.run("squeue", "-h", "--states=all", f"--jobs={job}", f"--Format={name}:0").strip()
+
+    def runs(self, job):
+        return self.field(job, "State") == "RUNNING"
+
+    def count(self, account, state):
+        return len(self.lab.run("squeue", "-h", f"--account={account}", f"--states={state}", "-o", "%i").split())
+
+    def output(self, job):
+        file = self.lab.work / f"slurm-{job}.out"
+        return file.read_text() if file.exists() else ""
+
+    def wait_for_output(self, job, text):
+        wait_for(lambda: text in self.output(job), f"job {job} to say {text!r}")
+
+    def accounted(self):
+        """Slurm's own record of each run of the two accounts: account, start, GPUs and seconds."""
+        options = ["-aXDnP", f"--accounts={self.alder},{self.birch}", "--format=Account,Start,ElapsedRaw,AllocTRES"]
+        rows = [line.split("|") for line in self.lab.run("sacct", *options, "--starttime=now-1hour").splitlines()]
+        return [
+            (account, start, int(gpus[1]), int(seconds))
+            for account, start, seconds, tres in rows
+            if (gpus := re.search(r"gres/gpu=(\d+)", tres))
+        ]
+
+    def accounted_card_seconds(self):
+        totals = Counter()
+        for account, _, gpus, seconds in self.accounted():
+            totals[account] += gpus * seconds
+        return +totals
+
+    def settings(self):
+        """Every account, association and QOS, without what they inherit."""
+        columns = "format=account,user,parentname,share,qos,defaultqos,maxjobs,grptres"
+        lists = [("assoc", "woplimits", "withrawqos", columns), ("qos",), ("account",), ("user",)]
+        return [line for words in lists for line in sorted(self.admin("-nP", "show", *words).splitlines())]
