@@ -87,7 +87,8 @@ StorageLoc=accounting
 
 def gres_conf(folder: Path, nodes: Mapping[str, str]) -> tuple[str, list[Path]]:
     """The file's text, and the empty files that stand in for devices."""
-    lines, devices = [], []
+    lines = []
+    devices: list[Path] = []
     for name, gres in nodes.items():
         for entry in gres.split(","):
             kind, *gpu_type, count = entry.split(":")

@@ -7,6 +7,7 @@ from itertools import count
 
 from budgets.quarters import Quarter
 from scheduler_bridge.backends.slurm.connection import Connection
+from scheduler_bridge.backends.slurm.notes import Notes
 from scheduler_bridge.backends.slurm.setup.connecting import connect
 from scheduler_bridge.control import switches
 from scheduler_bridge.control.cycle import run_cycle
@@ -25,8 +26,11 @@ _serial = count(1)
 
 
 class Bench:
+    last_notes = {}  # By lab: the QOSes that an earlier test's portal made there.
+
     def __init__(self, lab, folder):
         self.lab, self.folder, self.user = lab, folder, lab.user.pw_name
+        self.cluster = None
         # Accounting keeps the jobs of earlier tests, so each test has accounts of its own.
         serial = next(_serial)
         self.alder, self.birch = f"alder{serial}", f"birch{serial}"
@@ -37,10 +41,18 @@ class Bench:
             (folder / name).chmod(0o755)
 
     def clear(self):
+        if self.cluster:
+            notes = Notes.of(self.cluster)
+            kept = Notes(made_qoses=notes.made_qoses, preempting_qoses=notes.preempting_qoses)
+            Bench.last_notes[self.lab.folder] = kept
         for name in {"slurmdbd", "slurmctld"} - self.lab.daemons.keys():
             self.lab.start(name)
         self.lab.cancel_jobs()
         self.open_partition()
+
+    def remove_qoses(self):
+        """Those that earlier tests left. Making them takes seconds, so `connect` otherwise takes them over."""
+        Bench.last_notes.pop(self.lab.folder, None)
         if qoses := set(self.admin("-nP", "show", "qos", "format=name").split()) - {"normal"}:
             self.admin("remove", "qos", ",".join(qoses))
 
@@ -56,6 +68,7 @@ class Bench:
         self.cluster, _ = connect(actor=None, name="lab", connection=self.connection(**options), history_days=0)
         policy = {"grace_s": 2, "lane_grace_s": 1, "default_min_runtime_s": 600} | (policy or {})
         switches.configure_cluster(actor=None, cluster=self.cluster, policy=policy)
+        Bench.last_notes.get(self.lab.folder, Notes()).save(self.cluster)
         self.set_mode(mode)
         return self.cycle()
 
@@ -108,13 +121,24 @@ class Bench:
     def open_partition(self, is_open=True):
         self.lab.run("scontrol", "update", "PartitionName=gpu", f"State={'UP' if is_open else 'DOWN'}")
 
+    def block_nodes(self):
+        """Takes every CPU with a job that holds no GPU, so that the portal sees free cards and Slurm starts nothing."""
+        words = [f"--account={self.birch}", "--exclusive", f"--nodes={len(self.lab.nodes)}", "--wrap=exec sleep 600"]
+        job = self.lab.run("sbatch", "--parsable", *words).strip()
+        wait_for(lambda: self.runs(job), "the blocking job")
+        return job
+
     def submit(self, account, *options, gpus=1, seconds=600, script=None):
-        program = [script] if script else [f"--wrap=sleep {seconds}"]
+        program = [script] if script else [f"--wrap=exec sleep {seconds}"]
         words = ["--parsable", f"--account={account}", f"--gpus={gpus}", *options, *program]
         return self.lab.run("sbatch", *words).strip()
 
     def field(self, job, name):
-        return self.lab.run("squeue", "-h", "--states=all", f"--jobs={job}", f"--Format={name}:0").strip()
+        return (
+            self.lab.run("squeue", "-h", "--states=all", f"--jobs={job}", f"--Format={name}:0")
+            .strip()
+            .replace("(null)", "")
+        )
 
     def runs(self, job):
         return self.field(job, "State") == "RUNNING"

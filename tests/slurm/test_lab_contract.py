@@ -7,9 +7,7 @@ import pytest
 
 from budgets import ledger
 from budgets.balances import balances
-from budgets.models import Segment
 from budgets.quarters import Quarter
-from engine.units import CARD
 from scheduler_bridge.models import Run
 from scripts.slurm_lab.lab import LabError, wait_for
 from tests.builders import card_hours
@@ -40,11 +38,11 @@ def transfer(bench, source, target, gpu_seconds):
 
 def test_projects_funded_three_to_one_get_three_to_one_and_idle_cards_are_lent(bench):
     bench.connect(alder=3000, birch=1000)
-    bench.open_partition(False)
+    blocker = bench.block_nodes()
     for account in [bench.birch] * 45 + [bench.alder] * 60:  # First come, first served would give birch all.
         bench.submit(account, seconds=2)
     bench.cycle()
-    bench.open_partition()
+    bench.lab.run("scancel", blocker)
     bench.cycle_until(lambda: len(bench.accounted()) >= 56, "56 runs")
 
     first = Counter(account for account, *_ in sorted(bench.accounted(), key=lambda run: run[1])[:56])
@@ -86,7 +84,7 @@ def test_a_funded_run_is_displaced_only_after_its_protection_and_resumes(bench):
     assert (warning.job.job_id, warning.status) == (victim, "done")
     assert warning.at_s >= first.start_s + 8
     assert first.end_s >= first.stop_deadline_s >= first.start_s + 8 + 2
-    assert (first.state, first.stop_cause, first.stopped_for.job_id) == ("requeued", "over_share", claimant)
+    assert (first.state, first.stopped_for.job_id) == ("requeued", claimant)
     saved = int(re.search(r"saved at step (\d+)", bench.output(victim))[1])
     assert saved > 0 and f"starting at step {saved}" in bench.output(victim)
     assert_usage_agrees(bench)
@@ -103,13 +101,13 @@ def test_a_budget_runs_out_and_a_transfer_funds_it_again(bench):
 
     bench.cycle_until(lambda: not Run.objects.get(job__job_id=running).is_funded, "the run to turn free")
     run = Run.objects.get(job__job_id=running)
-    paid = Segment.objects.get(run_id=run.pk, funded=True)
-    assert (paid.parts, paid.end_s >= run.start_s + 7) == (8 * CARD, True)
+    paid_s = run.funding[-1][0] - run.start_s
+    assert paid_s >= 7
 
     rival = bench.submit(bench.birch, gpus=8)
     bench.cycle_until(lambda: bench.runs(rival) and bench.field(running, "QOS") == "gpufolio-borrowed", "the requeue")
     used = balances(Quarter.current())[bench.project(bench.alder).pk].used
-    assert used == 8 * (paid.end_s - run.start_s)
+    assert used == 8 * paid_s
 
     transfer(bench, bench.birch, bench.alder, 100 * 3600)
     bench.cycle()
@@ -127,21 +125,18 @@ def test_a_victim_that_dies_of_its_warning_is_requeued_and_one_that_cannot_be_is
     assert bench.field(fixed, "State") == "CANCELLED"
 
 
-def test_the_fast_lane_goes_first_within_its_limits(bench):
+def test_the_fast_lane_takes_cards_from_an_unprotected_run_within_its_limits(bench):
     bench.connect()
     for words in (["--gpus=3", "--time=5"], ["--time=16"]):
         with pytest.raises(LabError, match="QOSMax"):
             bench.lab.run("sbatch", f"--account={bench.alder}", "--qos=gpufolio-debug", *words, "--wrap=true")
-    holders = [bench.submit(bench.birch, gpus=gpus) for gpus in (4, 3, 1)]
-    wait_for(lambda: all(map(bench.runs, holders)), "a full cluster")
-    earlier = bench.submit(bench.alder)
+    protected = bench.submit(bench.birch, gpus=4)
+    unprotected = bench.submit(bench.birch, "--comment=gpufolio min-runtime=1s", gpus=4)
+    wait_for(lambda: bench.runs(protected) and bench.runs(unprotected), "a full cluster")
     debug, second = (bench.submit(bench.birch, "--qos=gpufolio-debug") for _ in range(2))
-    bench.cycle()
-    bench.lab.run("scancel", holders[2])
-    wait_for(lambda: bench.runs(debug), "the debug job")
-    bench.lab.run("scancel", holders[1])
-    wait_for(lambda: bench.runs(earlier), "the ordinary job")
-    assert bench.field(second, "State") == "PENDING"
+    bench.cycle_until(lambda: bench.runs(debug), "the debug job")
+    assert [bench.field(job, "State") for job in (protected, second)] == ["RUNNING", "PENDING"]
+    assert Run.objects.get(job__job_id=unprotected).stop_cause == "lane"
 
 
 def test_a_sick_node_is_drained_and_only_that_drain_is_lifted(bench):

@@ -34,7 +34,9 @@ def test_one_command_connects_and_the_doctor_finds_no_fault(bench, gpufolio):
 def test_slices_and_shards_cost_their_share_and_three_whole_cards_do_not_fit(bench):
     bench.connect()
     sliced = bench.submit(bench.alder, gpus="h200_3g.71gb:1")
-    shared = bench.lab.run("sbatch", "--parsable", f"-A{bench.alder}", "--gres=shard:1", "--wrap=sleep 600").strip()
+    shared = bench.lab.run(
+        "sbatch", "--parsable", f"-A{bench.alder}", "--gres=shard:1", "--wrap=exec sleep 600"
+    ).strip()
     bench.cycle_until(lambda: Run.objects.filter(end_s=None).count() == 2, "both runs")
     assert dict(Run.objects.values_list("job__job_id", "parts")) == {sliced: CARD * 3 // 7, shared: CARD // 2}
     assert list(bench.cluster.nodes.values_list("gpus", "slices", "shards", "domain")) == [

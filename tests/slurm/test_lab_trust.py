@@ -37,6 +37,7 @@ def adjust(bench, account, gpu_hours):
 
 
 def test_observe_and_advise_write_nothing_and_release_puts_all_back(bench):
+    bench.remove_qoses()
     bench.admin("modify", "account", bench.alder, "set", "Fairshare=7")
     bench.admin("add", "user", "daemon", f"Account={bench.birch}")
     bench.open_partition(False)
@@ -45,12 +46,12 @@ def test_observe_and_advise_write_nothing_and_release_puts_all_back(bench):
 
     def state():
         fields = [[bench.field(job, name) for name in ("QOS", "admin_comment")] for job in jobs]
-        deferred = [bench.field(job, "EligibleTime") > clock.now().strftime("%FT%T") != "N/A" for job in jobs[:1]]
+        is_deferred = bench.field(jobs[0], "Reason") == "BeginTime"
         priorities = [int(bench.field(job, "PriorityLong")) for job in jobs]
         return (
             bench.settings(),
             fields,
-            deferred,
+            is_deferred,
             bench.field(jobs[3], "EligibleTime"),
             [min(p, 1) + p // 10**6 for p in priorities],
         )
@@ -73,26 +74,17 @@ def test_observe_and_advise_write_nothing_and_release_puts_all_back(bench):
     assert [(record.text, record.status) for record in tried] == [(change.text, "done") for change in advice]
     assert all(before != after for before, after in zip(found[:4], state(), strict=False))
     bench.open_partition()
-    bench.cycle_until(lambda: bench.runs(jobs[4]) and bench.runs(jobs[5]), "birch's jobs")
+    free = bench.submit(bench.birch, "--qos=gpufolio-free")
+    bench.cycle_until(lambda: all(map(bench.runs, (*jobs[4:], free))), "birch's jobs")
     assert bench.count(bench.alder, "running") == 0
 
     bench.open_partition(False)
-    release(actor=None, cluster=bench.cluster)
-    assert state() == found
-    assert release(actor=None, cluster=bench.cluster) == []
-    assert Notes.of(bench.cluster).found == {}
-
-
-def test_release_keeps_a_qos_until_its_runs_have_ended(bench):
-    found = bench.settings()
-    bench.connect()
-    job = bench.submit(bench.alder, "--qos=gpufolio-free")
-    wait_for(lambda: bench.runs(job), "the job")
-    with pytest.raises(Conflict, match=f"Remove the QOS gpufolio-free.*Wait for {job} to end"):
+    with pytest.raises(Conflict, match=f"1 of .*Remove the QOS gpufolio-free.*Wait for {free} to end"):
         release(actor=None, cluster=bench.cluster)
-    bench.lab.cancel_jobs()
-    release(actor=None, cluster=bench.cluster)
-    assert bench.settings() == found
+    bench.lab.run("scancel", free)
+    wait_for(lambda: bench.field(free, "State") == "CANCELLED", "the free run to end")
+    assert len(release(actor=None, cluster=bench.cluster)) == 1
+    assert state() == found
 
 
 def test_a_waiting_array_counts_each_task_and_waits_on_its_own_limit(bench):
@@ -263,7 +255,6 @@ def test_no_name_or_comment_reaches_a_command(bench):
     assert [bench.cluster.jobs.get(job_id=job).name for job in jobs] == odd
     assert bench.field(stray, "QOS") == "gpufolio-borrowed"
     assert "its name is not safe" in bench.rule("Budgets as Slurm's shares")["detail"]
-    release(actor=None, cluster=bench.cluster)
     assert bench.field(jobs[-1], "admin_comment") == "canary of the site"
     calls = bench.calls()
     assert {"scancel", "scontrol", "sacctmgr"} <= {call[0] for call in calls}

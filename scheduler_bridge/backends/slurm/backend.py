@@ -5,6 +5,7 @@ from engine.actions import ActionKind
 from engine.units import HOUR_S, MINUTE_S
 from scheduler_bridge.backends.base import Change, Outcome, Plan, Reading, Situation
 from scheduler_bridge.backends.slurm.connection import Connection
+from scheduler_bridge.backends.slurm.facts import Site
 from scheduler_bridge.backends.slurm.notes import Notes
 from scheduler_bridge.backends.slurm.planning.context import Context, spent_accounts
 from scheduler_bridge.backends.slurm.planning.planner import plan_changes
@@ -25,6 +26,7 @@ class SlurmBackend:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.connection = Connection.from_json(cluster.connection)
+        self._site: Site | None = None
 
     def snapshot(self, since_s: int | None) -> Reading:
         notes = Notes.of(self.cluster)
@@ -42,6 +44,7 @@ class SlurmBackend:
             reading = reading_of(site, notes, self.connection.qoses)
         notes.save(self.cluster)
         learn_users(self.cluster, site)
+        self._site = site
         return reading
 
     def plan(self, situation: Situation) -> Plan:
@@ -57,7 +60,7 @@ class SlurmBackend:
 
     def apply(self, changes: Sequence[Change]) -> list[Outcome]:
         with understood():
-            return Writer(self.cluster, self.connection).apply(changes)
+            return Writer(self.cluster, self.connection).apply(changes, self._site)
 
     def took_effect(self, change: Change, reading: Reading) -> bool:
         return Writer(self.cluster, self.connection).took_effect(change, reading.details)

@@ -36,13 +36,13 @@ def member_changes(
             if (account, user) not in present:
                 yield member_change(account, user, True, "They are a member of its project.", Rule.MEMBERS)
     busy = {(job.account, job.user) for job in context.site.queue if job.is_alive}
-    for account, users in context.notes.made_members.items():
-        if users and not wanted.get(account):
+    for account, added in context.notes.made_members.items():
+        if added and not wanted.get(account):
             context.faults[Rule.MEMBERS] = (
                 f"The lookup of the members of {account} found nobody. That may be a fault, so nobody was removed."
             )
             continue
-        for user in sorted(set(users) - wanted.get(account, set())):
+        for user in sorted(set(added) - wanted.get(account, set())):
             if (account, user) in busy:
                 context.remarks[Rule.MEMBERS] = "Former members keep an account until their jobs in it end."
             else:

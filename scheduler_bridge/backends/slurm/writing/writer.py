@@ -37,10 +37,12 @@ class Writer:
         self.cluster, self.connection = cluster, connection
         self.notes, self.programs = Notes.of(cluster), Programs(connection)
 
-    def apply(self, changes: Sequence[Change]) -> list[Outcome]:
+    def apply(self, changes: Sequence[Change], last_seen: View | None) -> list[Outcome]:
         families = {change.job_id.partition("_")[0] for change in changes if change.job_id}
         writes = [self._write(change) for change in changes]
         before = FreshView(self.connection, families)
+        if last_seen and all(change.kind in (Kind.ORDER, Kind.COMMENT) for change in changes):
+            before.jobs = dict(last_seen.jobs)  # They cannot harm a job that has moved on, so spare Slurm a call.
         refusals = [self._attempt(write, before) for write in writes]
         after = FreshView(self.connection, families)
         outcomes = [self._outcome(write, after, refusal) for write, refusal in zip(writes, refusals, strict=True)]
