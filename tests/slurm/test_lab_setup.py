@@ -31,7 +31,7 @@ def test_one_command_connects_and_the_doctor_finds_no_fault(bench, gpufolio):
     assert {row["status"] for row in json.loads(gpufolio("doctor", "--format=json").stdout)} == {"ok"}
 
 
-def test_slices_and_shards_cost_their_share_and_three_whole_cards_do_not_fit(bench):
+def test_slices_and_shards_are_listed_apart_and_cost_their_share(bench):
     bench.connect()
     sliced = bench.submit(bench.alder, gpus="h200_3g.71gb:1")
     shared = bench.lab.run(

@@ -153,6 +153,10 @@ def test_a_block_shows_as_enforced_only_when_read_back_and_is_repaired_when_lost
     job = bench.submit(bench.alder)
 
     bench.ignore("StartTime=")
+    bench.lab.run("scontrol", "update", "PartitionName=gpu", "AllowQos=normal")
+    (hold,) = (record for record in bench.cycle().tried if record.kind == "funding")
+    assert "QOS" not in hold.change["data"] and "AllowQos" in bench.rule("Spent budgets")["detail"]
+    bench.lab.run("scontrol", "update", "PartitionName=gpu", "AllowQos=ALL")
     bench.cycle()
     rule = bench.rule("Spent budgets")
     assert rule["status"] == "not enforced" and "reading back shows the old value" in rule["detail"]

@@ -15,7 +15,6 @@ from scheduler_bridge.backends.slurm.planning.levels import falling_levels
 from scheduler_bridge.backends.slurm.programs import is_plain
 from scheduler_bridge.backends.slurm.reading.command_reader import CommandReader, parse_settings
 from scheduler_bridge.backends.slurm.requirements import findings
-from scheduler_bridge.backends.slurm.setup.doctor import partition_findings
 from scheduler_bridge.gres import parse_gres
 from scripts.slurm_lab import safety
 
@@ -91,7 +90,7 @@ SLURM_VERSION           = 22.05.8
 
 
 def fixes(site):
-    return [line for each in findings(site) if not each.is_met for line in each.fix.splitlines()]
+    return [line for each in findings(site, Connection().qoses) if not each.is_met for line in each.fix.splitlines()]
 
 
 def test_the_doctors_lines_keep_what_is_set_and_mend_every_fault():
@@ -107,10 +106,12 @@ def test_the_doctor_uses_the_words_of_the_release():
 
 
 def test_the_doctor_checks_only_partitions_with_gpus():
-    shown = "PartitionName=gpu AllowQos=normal TRESBillingWeights=CPU=1\nPartitionName=cpu AllowQos=normal\n"
-    billing, qoses = partition_findings(site(DEFAULTS), Connection(), shown)
-    assert (billing.is_met, billing.fix) == (False, "PartitionName=gpu ... TRESBillingWeights=GRES/gpu=1")
-    assert qoses.fix.startswith("PartitionName=gpu ... AllowQos=normal,gpufolio-free,") and "cpu" not in qoses.fix
+    partitions = {name: {"AllowQos": "normal", "TRESBillingWeights": "CPU=1"} for name in ("gpu", "cpu")}
+    lines = [line for line in fixes(replace(site(DEFAULTS), partitions=partitions)) if line.startswith("Partition")]
+    assert lines == [
+        "PartitionName=gpu ... TRESBillingWeights=GRES/gpu=1",
+        f"PartitionName=gpu ... AllowQos=normal,{','.join(Connection().qoses)}",
+    ]
 
 
 @pytest.mark.parametrize(

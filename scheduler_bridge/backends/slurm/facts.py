@@ -119,7 +119,7 @@ class Association:
 
 @dataclass(frozen=True, kw_only=True)
 class Site:
-    """One whole look at a cluster. Without Slurm's commands, `settings` and `qoses` are empty."""
+    """One whole look at a cluster. Without Slurm's commands, `settings`, `qoses` and `partitions` are empty."""
 
     at_s: int
     name: str
@@ -131,6 +131,7 @@ class Site:
     accounting_backlog: int  # Records that slurmctld has yet to hand to slurmdbd.
     settings: Mapping[str, str] = field(default_factory=dict)  # By slurm.conf's names, in small letters.
     qoses: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # With sacctmgr's names for the fields.
+    partitions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # With scontrol's names.
     is_admin: bool = False
 
     @cached_property
@@ -150,6 +151,10 @@ class Site:
 
     def preempted_by(self, qos: str) -> set[str]:
         return set(filter(None, self.qoses.get(qos, {}).get("Preempt", "").split(",")))
+
+    def allows(self, partition: str, qos: str) -> bool:
+        allowed = self.partitions.get(partition, {}).get("AllowQos", "ALL").split(",")
+        return allowed == ["ALL"] or qos in allowed
 
     def ancestors(self, account: str) -> list[str]:
         """From its parent up, without the root."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from scheduler_bridge.backends.slurm import priorities
+from scheduler_bridge.backends.slurm.connection import OwnQoses
 from scheduler_bridge.backends.slurm.facts import Site
 from scheduler_bridge.backends.slurm.kinds import Rule
 from scheduler_bridge.backends.slurm.reading.command_reader import own_user
@@ -21,8 +22,8 @@ class Finding(NamedTuple):
     is_advice: bool = False  # The contract holds without it.
 
 
-def findings(site: Site) -> list[Finding]:
-    return [*_tracking(site), *_priority(site), *_preemption(site), _rights(site)]
+def findings(site: Site, qoses: OwnQoses) -> list[Finding]:
+    return [*_tracking(site), *_priority(site), *_preemption(site), *_partitions(site, qoses), _rights(site)]
 
 
 def preempts_by_qos(site: Site) -> bool:
@@ -147,6 +148,32 @@ def _preemption(site: Site) -> Iterator[Finding]:
         or "send_user_signal" in site.options("PreemptParameters"),
         "When Slurm preempts an unfunded run, its batch script gets no warning.",
         _extended(site, *line),
+    )
+
+
+def _partitions(site: Site, qoses: OwnQoses) -> Iterator[Finding]:
+    with_gpus = sorted({name for node in site.nodes if node.gpus for name in node.partitions} & {*site.partitions})
+    unbilled = [n for n in with_gpus if "gres/gpu" not in site.partitions[n].get("TRESBillingWeights", "").lower()]
+    yield Finding(
+        "GPUs in fair share",
+        not unbilled,
+        "Slurm's fair share counts CPUs and not GPUs.",
+        "\n".join(f"PartitionName={name} ... TRESBillingWeights=GRES/gpu=1" for name in unbilled),
+        place="each partition's line of slurm.conf",
+        rules=(Rule.SHARES,),
+    )
+    closed = [
+        f"PartitionName={name} ... AllowQos={site.partitions[name]['AllowQos']},{','.join(missing)}"
+        for name in with_gpus
+        if (missing := [qos for qos in qoses if not site.allows(name, qos)])
+    ]
+    yield Finding(
+        "Partitions open to gpufolio's QOSes",
+        not closed,
+        "A partition's AllowQos keeps unfunded jobs and the fast lane out.",
+        "\n".join(closed),
+        place="each partition's line of slurm.conf",
+        rules=(Rule.UNFUNDED, Rule.SPENT, Rule.LANE),
     )
 
 

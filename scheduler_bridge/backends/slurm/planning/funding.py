@@ -22,7 +22,7 @@ def funding_changes(context: Context) -> Iterator[Change]:
         fields: dict[str, Any] = {}
         if waiting.funded and job.qos == own.borrowed:
             fields["QOS"] = funded_qos(job, context.site, notes)
-        elif not waiting.funded and job.qos not in own and is_plain(job.qos):
+        elif not waiting.funded and job.qos not in own and is_plain(job.qos) and _may_borrow(context, job):
             fields["QOS"] = own.borrowed
         stops = not waiting.funded and context.stops_when_spent(job)
         if stops and (job.begin_s or 0) < context.now_s + context.connection.hold_s // 2:
@@ -47,6 +47,11 @@ def funded_qos(job: SlurmJob, site: Site, notes: Notes) -> str:
 def own_begin_s(job: SlurmJob, notes: Notes, now_s: int) -> int:
     begin_s = notes.holds[job.family]["begin_s"]
     return begin_s if begin_s > now_s else 0
+
+
+def _may_borrow(context: Context, job: SlurmJob) -> bool:
+    """Slurm would let an admin move it to a QOS that its partition refuses, and it would never start."""
+    return all(context.site.allows(name, context.qoses.borrowed) for name in job.partition.split(","))
 
 
 def _words(context: Context, job: SlurmJob, funded: bool, stops: bool) -> tuple[str, str]:

@@ -78,6 +78,11 @@ class CommandReader:
         leaves = re.findall(r"^(?:SwitchName=(\S+) Level=0|BlockName=(\S+)) .*?\bNodes=(\S+)", output, re.MULTILINE)
         return {node: switch or block for switch, block, nodes in leaves for node in hostlist.expand(nodes)}
 
+    def partitions(self) -> dict[str, Row]:
+        lines = self.programs.read("scontrol", "--all", "--oneliner", "show", "partition").splitlines()
+        rows = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines]
+        return {row["PartitionName"]: row for row in rows if "PartitionName" in row}
+
     def associations(self, cluster: str) -> list[Association]:
         return [
             Association(

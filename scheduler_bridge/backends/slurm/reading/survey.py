@@ -65,6 +65,7 @@ def _survey(connection: Connection, since_s: int | None) -> Site:
         accounting_backlog=backlog,
         settings=settings,
         qoses=qoses,
+        partitions=commands.partitions() if connection.commands else {},
         is_admin=level == "Administrator",
     )
 

@@ -1,7 +1,6 @@
 """Checks a cluster's settings and rights, and gives the line that mends each fault."""
 
 import ipaddress
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -11,7 +10,6 @@ from engine.units import DAY_S
 from scheduler_bridge.backends.base import BackendUnavailable
 from scheduler_bridge.backends.slurm.connection import Connection
 from scheduler_bridge.backends.slurm.facts import Site
-from scheduler_bridge.backends.slurm.programs import Programs
 from scheduler_bridge.backends.slurm.reading.node_records import models_of
 from scheduler_bridge.backends.slurm.reading.rest_client import RestClient
 from scheduler_bridge.backends.slurm.reading.survey import survey
@@ -44,8 +42,7 @@ def diagnose(connection: Connection) -> Diagnosis:
         site = survey(connection, None)
         found = [*_cluster(site)]
         if connection.commands:
-            partitions = Programs(connection).read("scontrol", "--all", "--oneliner", "show", "partition")
-            found += [*findings(site), *partition_findings(site, connection, partitions)]
+            found += findings(site, connection.qoses)
         if connection.rest_url:
             found += _rest(connection, site)
     except BackendUnavailable as error:
@@ -59,26 +56,6 @@ def _cluster(site: Site) -> Iterator[Finding]:
     mixed = next((node.name for node in site.nodes if len(models_of(node)) > 1), "")
     why = f"{mixed} has GPUs of several models, which the portal plans as its most numerous one."
     yield Finding("One model to a node", not mixed, why, "", is_advice=True)
-
-
-def partition_findings(site: Site, connection: Connection, shown: str) -> Iterator[Finding]:
-    with_gpus = {name for node in site.nodes if node.gpus for name in node.partitions}
-    listed = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in shown.splitlines()]
-    partitions = [each for each in listed if each.get("PartitionName") in with_gpus]
-    unbilled = [each for each in partitions if "gres/gpu" not in each.get("TRESBillingWeights", "").lower()]
-    yield Finding(
-        "GPUs in fair share",
-        not unbilled,
-        "Slurm's fair share counts CPUs and not GPUs. Add this to each partition's own line.",
-        "\n".join(f"PartitionName={each['PartitionName']} ... TRESBillingWeights=GRES/gpu=1" for each in unbilled),
-    )
-    closed = []
-    for each in partitions:
-        allowed = each.get("AllowQos", "ALL").split(",")
-        if allowed != ["ALL"] and (missing := [qos for qos in connection.qoses if qos not in allowed]):
-            closed.append(f"PartitionName={each['PartitionName']} ... AllowQos={','.join([*allowed, *missing])}")
-    why = "A partition's AllowQos keeps unfunded jobs and the fast lane out. Change each partition's own line."
-    yield Finding("Partitions open to gpufolio's QOSes", not closed, why, "\n".join(closed))
 
 
 def _rest(connection: Connection, site: Site) -> Iterator[Finding]:

@@ -17,9 +17,6 @@ class ConnectForm(forms.Form):
 
     name = forms.CharField(max_length=100, help_text="What the portal calls the cluster.")
     way = forms.ChoiceField(label="Reach it through", choices=WAYS, initial="commands", widget=forms.RadioSelect)
-    history_days = forms.IntegerField(
-        label="Days of past jobs to read", initial=HISTORY_DAYS, help_text="Budgets are proposed from these."
-    )
     rest_url = forms.CharField(
         label="Address of slurmrestd", required=False, max_length=500, help_text="As in https://slurm.example.org:6820."
     )
@@ -34,6 +31,9 @@ class ConnectForm(forms.Form):
         required=False,
         max_length=100,
         help_text="Needed only before Slurm 23.11, where one slurmdbd serves several clusters.",
+    )
+    history_days = forms.IntegerField(
+        label="Days of past jobs to read", initial=HISTORY_DAYS, help_text="Budgets are proposed from these."
     )
 
     def clean(self) -> dict[str, Any]:
