@@ -55,16 +55,16 @@ def test_slurmrestd_and_the_commands_give_the_same_reading(bench):
     wait_for(lambda: bench.runs(requeued) and bench.count(bench.birch, "running"), "the jobs")
     bench.lab.run("scontrol", "requeuehold", requeued)
     commands = bench.connection()
-    rest = replace(commands, commands=False, rest_url=bench.lab.rest_url, token_file=str(bench.lab.token_file))
+    rest = replace(commands, rest_url=bench.lab.rest_url, token_file=str(bench.lab.token_file))
 
     def read(connection):
         reading = reading_of(survey(connection, bench.cluster.seen_s), Notes(), connection.qoses)
         jobs = [
-            replace(job, seen_until_s=None, spots=())
+            replace(job, seen_until_s=None, spots=(), needs=job.needs and replace(job.needs, scheduler_reason=""))
             for job in reading.jobs
             if job.account in (bench.alder, bench.birch)
         ]
-        return sorted(jobs, key=lambda job: (job.job_id, job.submit_s)), [replace(n, domain="") for n in reading.nodes]
+        return sorted(jobs, key=lambda job: (job.job_id, job.submit_s)), reading.nodes
 
     wait_for(lambda: bench.field(requeued, "State") == "PENDING" and len(read(commands)[0]) == 6, "accounting")
 
@@ -75,3 +75,5 @@ def test_slurmrestd_and_the_commands_give_the_same_reading(bench):
     through_rest, through_commands = wait_for(while_nothing_changes, "a quiet moment")
     assert through_rest == through_commands
     assert {job.state for job in through_rest[0] if job.job_id == requeued} == {"requeued", "waiting"}
+    alone = survey(replace(rest, commands=False), None)
+    assert (alone.name, alone.accounts[bench.alder].share) == ("lab", "1")
