@@ -5,4 +5,5 @@ from django.conf import settings
 # The dotted path of a function that takes no arguments, and the seconds between its runs.
 PERIODIC = {
     "budgets.charges.accrue": settings.CYCLE_S,
+    "scheduler_bridge.telemetry.collecting.collect_all": 60,
 }

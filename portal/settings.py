@@ -101,6 +101,7 @@ GPUFOLIO_APPS = [
     "signin",
     "scheduler_bridge.repacks",
     "scheduler_bridge.replays",
+    "scheduler_bridge.telemetry",
     "scheduler_bridge",
     "budgets.planning",
     "budgets",

@@ -24,7 +24,7 @@ CAUSES = {
     Cause.SICK: "The hardware is sick.",
     Cause.BUDGET_SPENT: "Its project's budget is spent, and its protection has ended.",
     Cause.BUDGET_AVAILABLE: "Its project has budget for it.",
-    Cause.IDLE: "The session was idle.",
+    Cause.IDLE: "It left its cards idle.",
     Cause.OVERLONG: "It ran past the fast lane's time limit.",
     Cause.RECOVERED: "The hardware is healthy again.",
 }

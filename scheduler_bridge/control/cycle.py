@@ -36,6 +36,7 @@ from scheduler_bridge.control.shares import update_shares
 from scheduler_bridge.control.snapshots import build_snapshot
 from scheduler_bridge.models import ChangeRecord, Cluster, ControlState
 from scheduler_bridge.repacks.running import advance_repacks
+from scheduler_bridge.telemetry.reclaiming import with_reclaims
 
 OVERLAP_S = 10 * MINUTE_S  # Accounting lags behind the scheduler, so each reading looks back past the last.
 LONGEST_BACKOFF_S = 5 * MINUTE_S
@@ -87,6 +88,7 @@ def _run(cluster: Cluster, backend: Backend, lease: Lease, accept_shrink: bool) 
     )
     repack = advance_repacks(cluster, snapshot, policy, lease)
     decision = decide_around(repack, snapshot, policy) if repack else decide(snapshot, policy)
+    decision = with_reclaims(cluster, snapshot, decision, policy)
     plan = backend.plan(Situation(reading=reading, snapshot=snapshot, decision=decision, policy=policy, repack=repack))
 
     enforcing = cluster.mode == Cluster.Mode.ENFORCE and not cluster.paused

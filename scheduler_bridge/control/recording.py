@@ -18,6 +18,7 @@ from scheduler_bridge.records import ARRAY_REST, JobState
 from scheduler_bridge.store.jobs import store_jobs
 from scheduler_bridge.store.nodes import store_nodes
 from scheduler_bridge.store.pricing import charge_again
+from scheduler_bridge.telemetry.idle import mark_idle_runs
 
 
 @transaction.atomic
@@ -32,6 +33,7 @@ def record(cluster: Cluster, reading: Reading, *, accept_shrink: bool = False) -
     # Ended runs first, so that a job which was requeued is left waiting or running.
     store_jobs(cluster, sorted(reading.jobs, key=lambda job: job.state in ACTIVE_STATES), live=True)
     lost = _close_vanished(cluster, reading)
+    mark_idle_runs(cluster, reading.at_s)
     _refund_failures(cluster, reading)
     _warn_unrequeueable(cluster, last_job_key)
     cluster.seen_s = reading.at_s

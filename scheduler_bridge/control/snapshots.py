@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from budgets.models import GpuModel
 from budgets.rates import RateCard
@@ -158,10 +159,13 @@ class Hardware:
 
 
 def spots_of(run: Run) -> list[hardware.Spot]:
+    return spots_from(run.spots, run.node_names, run.parts)
+
+
+def spots_from(stored: list[Any] | None, names: list[str], parts: int) -> list[hardware.Spot]:
     """Where the scheduler does not tell, the run's cards are spread as evenly as whole cards allow."""
-    if run.spots:
-        return [hardware.Spot(node, parts, tuple(cards)) for node, parts, cards in run.spots]
-    names = run.node_names
-    unit = CARD if run.parts % CARD == 0 else 1
-    each, extra = divmod(run.parts // unit, len(names) or 1)
+    if stored:
+        return [hardware.Spot(node, held, tuple(cards)) for node, held, cards in stored]
+    unit = CARD if parts % CARD == 0 else 1
+    each, extra = divmod(parts // unit, len(names) or 1)
     return [hardware.Spot(name, unit * (each + (index < extra))) for index, name in enumerate(names)]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any
 
 from django.db import transaction
@@ -13,6 +14,7 @@ from scheduler_bridge.models import Cluster, Node, NodeHealth
 from scheduler_bridge.records import NodeRecord
 from scheduler_bridge.store.counts import Counts
 from scheduler_bridge.store.pricing import price_waiting_runs
+from scheduler_bridge.telemetry.models import Card
 
 
 @transaction.atomic
@@ -23,9 +25,11 @@ def store_nodes(cluster: Cluster, records: Sequence[NodeRecord], at_s: int, *, r
     stored = {node.name: node for node in cluster.nodes.select_related("model")}
     since_s = at_s if stored else 0  # The first inventory stands for the past as well.
     health_before = {name: _health(node) for name, node in stored.items()}
+    sick = _degraded_by_telemetry(cluster)
     new, changed = [], []
     for record in records:
         values = _values(record, models[model_ids[record.model]])
+        values["degraded_cards"] = sorted({*record.degraded_cards, *sick[record.name]})
         node = stored.get(record.name)
         if node is None:
             new.append(Node(cluster=cluster, name=record.name, **values))
@@ -51,6 +55,21 @@ def store_nodes(cluster: Cluster, records: Sequence[NodeRecord], at_s: int, *, r
     return counts
 
 
+def record_of(node: Node) -> NodeRecord:
+    """The record that would leave the node as it is."""
+    values = {field.name: getattr(node, field.name) for field in fields(NodeRecord)}
+    return NodeRecord(**values | {"model": node.model.name})
+
+
+def _degraded_by_telemetry(cluster: Cluster) -> dict[str, list[int]]:
+    """By node. A scheduler or a file knows nothing of these, so its word must not clear them."""
+    found = defaultdict(list)
+    degraded = Card.objects.filter(node__cluster=cluster).exclude(degraded_since_s=None)
+    for name, index in degraded.values_list("node__name", "index"):
+        found[name].append(index)
+    return found
+
+
 def _values(record: NodeRecord, model: GpuModel) -> dict[str, Any]:
     return {
         "model": model,
@@ -63,7 +82,6 @@ def _values(record: NodeRecord, model: GpuModel) -> dict[str, Any]:
         "cpus": record.cpus,
         "memory_gib": record.memory_gib,
         "state": record.state,
-        "degraded_cards": sorted(record.degraded_cards),
         "cordoned_cards": sorted(record.cordoned_cards),
     }
 

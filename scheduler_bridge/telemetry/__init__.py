@@ -1,0 +1,1 @@
+"""What the cards really do: Prometheus in; rollups, idleness, health and mismatches out."""

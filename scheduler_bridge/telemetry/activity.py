@@ -1,0 +1,98 @@
+"""Turns cards' activity into each run's busy and idle time, and keeps watch on the runs that go on."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from common.database import insert_all, update_all
+from engine.cluster import Spot
+from engine.units import CARD
+from scheduler_bridge.gres import slice_parts
+from scheduler_bridge.models import Node
+from scheduler_bridge.telemetry.history import Stay, hour_of
+from scheduler_bridge.telemetry.joining import Level, join
+from scheduler_bridge.telemetry.models import RunWatch
+from scheduler_bridge.telemetry.naming import Hosts
+from scheduler_bridge.telemetry.options import Options
+from scheduler_bridge.telemetry.rollups import Rollup
+from scheduler_bridge.telemetry.source import Activity, Device
+
+Steps = dict[int, dict[tuple[int, str], Level]]  # By the step's end, then by card and slice.
+
+
+def roll_up_activity(
+    rollup: Rollup, hosts: Hosts, runs: Sequence[Stay], series: Sequence[Activity], ends_s: range, options: Options
+) -> None:
+    """`ends_s` holds the end of each step."""
+    holders: dict[str, list[tuple[Stay, Spot]]] = defaultdict(list)
+    for stay in runs:
+        for spot in stay.spots:
+            holders[spot.node_id].append((stay, spot))
+    hours_s = {end_s: hour_of(end_s - 1) for end_s in ends_s}
+    measured: dict[int, dict[int, tuple[int, int]]] = {stay.run_id: {} for stay in runs if stay.is_open}
+    for name, steps in _levels(hosts, series, holders).items():
+        node = hosts.nodes[name]
+        installed_parts = node.installed_parts
+        for end_s, levels in steps.items():
+            start_s = end_s - ends_s.step
+            here = [(stay, spot) for stay, spot in holders[name] if stay.start_s < end_s and stay.end_s > start_s]
+            if not here or end_s not in hours_s:
+                continue
+            shares = join(
+                [*levels.values()], [(s.job_id, spot) for s, spot in here], installed_parts, options.idle_below
+            )
+            for (stay, _), (busy, idle, load) in zip(here, shares, strict=True):
+                if busy or idle:
+                    seconds = min(end_s, stay.end_s) - max(start_s, stay.start_s)
+                    amounts = busy * seconds, idle * seconds, round(load * seconds)
+                    rollup.add_activity(hours_s[end_s], stay.run_id, node.model_id, *amounts)
+                    if stay.is_open:
+                        busy_before, idle_before = measured[stay.run_id].get(end_s, (0, 0))
+                        measured[stay.run_id][end_s] = busy_before + busy, idle_before + idle
+    watches = list(_watches(rollup, runs, measured, ends_s))
+    update_all([watch for watch in watches if watch.pk])
+    insert_all([watch for watch in watches if not watch.pk])
+
+
+def device_parts(node: Node, device: Device) -> int:
+    try:
+        return slice_parts(node.model.name, device.profile) if device.slice_id else CARD
+    except ValueError:  # A profile of another vendor's.
+        return CARD
+
+
+def _levels(hosts: Hosts, series: Sequence[Activity], holders: dict[str, list[tuple[Stay, Spot]]]) -> dict[str, Steps]:
+    found: dict[str, Steps] = defaultdict(lambda: defaultdict(dict))
+    for device, job, points in series:
+        node = hosts.find(device.host)
+        if node is None or node.name not in holders:
+            continue
+        steps, key, parts = found[node.name], (device.card, device.slice_id), device_parts(node, device)
+        for end_s, activity in points:
+            level = steps[end_s].get(key) or steps[end_s].setdefault(key, Level(device.card, parts))
+            level.activity = min(1, max(level.activity, activity))
+            if job:
+                level.by_job[job] = min(1, max(level.by_job.get(job, 0), activity))
+    return found
+
+
+def _watches(
+    rollup: Rollup, runs: Sequence[Stay], measured: dict[int, dict[int, tuple[int, int]]], ends_s: range
+) -> Iterator[RunWatch]:
+    stored = {
+        watch.run_id: watch for watch in RunWatch.objects.filter(run__job__cluster=rollup.cluster, run__end_s=None)
+    }
+    for stay in runs:
+        if not measured.get(stay.run_id):
+            continue
+        watch = stored.get(stay.run_id) or RunWatch(run_id=stay.run_id)
+        for end_s, (busy, idle) in sorted(measured[stay.run_id].items()):
+            if end_s <= watch.measured_s:  # The past is being read again.
+                continue
+            if end_s - watch.measured_s > ends_s.step:  # It may have worked in the gap.
+                watch.idle_since_s = watch.partly_idle_since_s = None
+            start_s = max(end_s - ends_s.step, stay.start_s)
+            watch.measured_s, watch.idle_parts = end_s, idle
+            watch.partly_idle_since_s = (watch.partly_idle_since_s or start_s) if idle else None
+            watch.idle_since_s = (watch.idle_since_s or start_s) if idle >= stay.parts else None
+            watch.last_busy_s = end_s if busy else watch.last_busy_s
+        yield watch

@@ -1,0 +1,1 @@
+"""Which cards are degraded, and when they may come back."""

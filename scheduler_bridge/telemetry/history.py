@@ -1,0 +1,78 @@
+"""What the scheduler's records say of a stretch of time, in a form that is quick to walk."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from django.db.models import Max, Min, Q, QuerySet
+
+from budgets.models import GpuModel
+from common import clock
+from engine.cluster import Spot
+from engine.units import HOUR_S
+from scheduler_bridge.control.snapshots import spots_from
+from scheduler_bridge.models import Cluster, Run
+from scheduler_bridge.models.jobs import ACTIVE_STATES
+
+
+class Stay(NamedTuple):
+    """A run."""
+
+    run_id: int
+    job_key: int
+    job_id: str
+    job_class: str
+    project_id: int
+    start_s: int
+    end_s: int  # Of its charge: suspended time comes off the end.
+    suspended_s: int
+    is_open: bool
+    parts: int
+    model_id: int | None  # Its first, where it held several.
+    spots: list[Spot]
+
+
+def stays(runs: QuerySet[Run], start_s: int, end_s: int) -> list[Stay]:
+    """Those of the runs that overlap the span."""
+    now_s, model_ids = clock.now_s(), dict(GpuModel.objects.values_list("key", "id"))
+    rows = runs.filter(Q(end_s=None) | Q(end_s__gt=start_s), start_s__lt=end_s).values_list(
+        "pk", "job_id", "job__job_id", "job__job_class", "job__project_id", "start_s",
+        "end_s", "seen_until_s", "suspended_s", "parts", "model_names", "nodes", "spots",
+    )  # fmt: skip
+    return [
+        Stay(
+            *row[:6],
+            end_s=max(row[5], (row[6] or row[7] or now_s) - row[8]),
+            suspended_s=row[8],
+            is_open=row[6] is None,
+            parts=row[9],
+            model_id=model_ids.get(row[10].partition("|")[0].casefold() or "unknown"),
+            spots=spots_from(row[12], row[11].split(",") if row[11] else [], row[9]),
+        )
+        for row in rows
+    ]
+
+
+def known_span(cluster: Cluster) -> tuple[int, int] | None:
+    """From when to when the cluster's records tell what ran. Outside it, an empty cluster proves nothing."""
+    # A job that still runs may be far older than any record of those that have ended.
+    found = cluster.jobs.aggregate(
+        ended=Min("submit_s", filter=~Q(state__in=ACTIVE_STATES)), first=Min("submit_s"), last=Max("last_s")
+    )
+    if found["last"] is None and cluster.seen_s is None:
+        return None
+    last_s = max(cluster.seen_s or 0, found["last"] or 0)
+    if cluster.seen_s is None and Run.objects.filter(job__cluster=cluster, end_s=None, seen_until_s=None).exists():
+        last_s = max(last_s, clock.now_s())
+    return found["ended"] or found["first"] or last_s, last_s
+
+
+def hour_of(at_s: int) -> int:
+    """When the local hour began."""
+    local = clock.moment(at_s)
+    return at_s - local.minute * 60 - local.second
+
+
+def split_by_hour(start_s: int, end_s: int) -> Iterator[tuple[int, int]]:
+    """Each local hour that the span touches, with the seconds that fall in it."""
+    for hour_s in range(hour_of(start_s), end_s, HOUR_S) if start_s < end_s else ():
+        yield hour_s, min(end_s, hour_s + HOUR_S) - max(start_s, hour_s)

@@ -1,0 +1,94 @@
+import json
+from argparse import ArgumentTypeError
+from collections import Counter
+from contextlib import closing
+from dataclasses import asdict
+from datetime import date
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from common import clock, commands
+from common.templatetags.figures import when
+from scheduler_bridge.clusters import find_cluster
+from scheduler_bridge.models import Cluster
+from scheduler_bridge.telemetry.collecting import collect
+from scheduler_bridge.telemetry.configuration import configure_telemetry
+from scheduler_bridge.telemetry.idle import options_of
+from scheduler_bridge.telemetry.naming import Hosts
+from scheduler_bridge.telemetry.options import Options
+from scheduler_bridge.telemetry.source import TelemetryUnavailable
+
+
+class Command(commands.Command):
+    help = "Connect a cluster to Prometheus, check what it reports, or read it now."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        actions = parser.add_subparsers(dest="action", required=True)
+        change = actions.add_parser("set", help="Change settings, such as url=http://prometheus:9090.")
+        change.add_argument("settings", nargs="*", metavar="SETTING=VALUE")
+        change.add_argument("--reset", action="append", default=[], metavar="SETTING", help="Back to its default.")
+        actions.add_parser("show", help="Print every setting as JSON.")
+        commands.add_format_argument(actions.add_parser("check", help="Count what each query finds. Stores nothing."))
+        read = actions.add_parser("read", help="Collect now, as `serve` does every minute.")
+        read.add_argument("--since", type=_day, metavar="DAY", help="Make the totals from this day on again.")
+        for action in actions.choices.values():
+            action.add_argument("--cluster", required=True, metavar="NAME")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        cluster = find_cluster(options["cluster"])
+        if options["action"] == "set":
+            self._set(cluster, options["settings"], options["reset"])
+        elif options["action"] == "show":
+            self.stdout.write(json.dumps(asdict(options_of(cluster)), indent=2))
+        elif not options_of(cluster).url:
+            raise CommandError(f"{cluster} has no Prometheus. Run `gpufolio telemetry set url=… --cluster {cluster}`.")
+        elif options["action"] == "check":
+            self._check(cluster, options_of(cluster), options["format"])
+        else:
+            with commands.progress_bar(cluster.name) as on_progress:
+                monitor = collect(cluster, since=options["since"], on_progress=on_progress)
+            if monitor.problem:
+                raise CommandError(monitor.problem)
+            if monitor.read_until_s is None:
+                self.warn("there is nothing to join samples to yet. Import recent jobs and their nodes.")
+            else:
+                self.stdout.write(f"{cluster} is read up to {when(monitor.read_until_s)}.")
+
+    def _set(self, cluster: Cluster, settings: list[str], reset: list[str]) -> None:
+        if not (settings or reset) or not all("=" in setting for setting in settings):
+            raise CommandError("Give each setting as SETTING=VALUE. `gpufolio telemetry show` lists them.")
+        changes = dict.fromkeys(reset) | dict(setting.split("=", 1) for setting in settings)
+        configure_telemetry(actor=None, cluster=cluster, changes=changes)
+        self.stdout.write(f"Saved. `gpufolio telemetry check --cluster {cluster}` tries the queries.")
+
+    def _check(self, cluster: Cluster, options: Options, output_format: str) -> None:
+        from scheduler_bridge.telemetry.prometheus import Prometheus
+
+        now_s, hosts = clock.now_s(), Hosts(cluster)
+        try:
+            with closing(Prometheus(options)) as source:
+                found = [("activity", row.device, row.job) for row in source.activity(now_s - options.step_s, now_s)]
+                found += [(vital.signal, vital.device, vital.job) for vital in source.vitals(now_s)]
+                counters = source.counters(now_s - options.step_s, now_s)
+        except TelemetryUnavailable as error:
+            raise CommandError(str(error)) from error
+        known = [row for row in found if hosts.find(row[1].host)]
+        series = Counter([*(signal for signal, *_ in known), *(f"{counter.side} tokens" for counter in counters)])
+        named = Counter([*(row[0] for row in known if row[2]), *(f"{c.side} tokens" for c in counters if c.job)])
+        signals = ["activity", *options.vitals, *(f"{side} tokens" for side in options.counters)]
+        rows = [{"signal": signal, "series": series[signal], "with_job": named[signal]} for signal in signals]
+        self.write_rows(rows, ["signal", "series", "with_job"], output_format)
+        if hosts.strangers:
+            self.warn(f"these hosts match no node of {cluster}: {json.dumps(sorted(hosts.strangers)[:10])}.")
+        if not series["activity"]:
+            raise CommandError("No card of this cluster reports activity. Check selector, labels.node and labels.card.")
+
+
+def _day(text: str) -> date:
+    try:
+        if 2000 <= (day := date.fromisoformat(text)).year < 2100:
+            return day
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f'"{text}" is not a day. Write it as in 2026-10-01.')

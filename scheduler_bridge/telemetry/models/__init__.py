@@ -1,0 +1,5 @@
+from scheduler_bridge.telemetry.models.cards import Card, CardEvent
+from scheduler_bridge.telemetry.models.rollups import PoolHour, RunDay, TokenDay, TokenReport
+from scheduler_bridge.telemetry.models.watching import Mismatch, Monitor, RunWatch
+
+__all__ = ["Card", "CardEvent", "Mismatch", "Monitor", "PoolHour", "RunDay", "RunWatch", "TokenDay", "TokenReport"]

@@ -1,0 +1,81 @@
+"""Totals that outlive Prometheus's retention. Amounts are raw part-seconds; prices are applied when they are read."""
+
+from django.db import models
+
+from budgets.models import GpuModel, TreeNode
+from scheduler_bridge.models import Cluster, Job, Run
+
+
+class PoolHour(models.Model):
+    """A cluster's cards of one model in one local hour. Time that no column counts is unknown."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
+    model = models.ForeignKey(GpuModel, models.PROTECT, related_name="+", db_index=False)
+    hour_s = models.BigIntegerField()
+    # Held cards, from telemetry.
+    busy = models.BigIntegerField(default=0)
+    idle = models.BigIntegerField(default=0)
+    load = models.BigIntegerField(default=0)  # Measured time, each moment weighted by its activity.
+    # Free cards, by the reasons of the jobs that waited.
+    quota = models.BigIntegerField(default=0)
+    kept = models.BigIntegerField(default=0)
+    fragmented = models.BigIntegerField(default=0)
+    no_demand = models.BigIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "hour_s", "model"], name="one_row_an_hour")]
+
+    def __str__(self) -> str:
+        return f"Hour {self.hour_s}"
+
+
+class RunDay(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="+")
+    model = models.ForeignKey(GpuModel, models.PROTECT, related_name="+", db_index=False)
+    day = models.DateField()
+    busy = models.BigIntegerField(default=0)
+    idle = models.BigIntegerField(default=0)
+    load = models.BigIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["day", "run", "model"], name="one_row_a_run_and_day")]
+
+    def __str__(self) -> str:
+        return f"Run {self.run_id} on {self.day}"
+
+
+class TokenDay(models.Model):
+    """Tokens, and the cards that were held while they were counted."""
+
+    class Kind(models.TextChoices):
+        SERVING = "serving"
+        TRAINING = "training"
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+")
+    day = models.DateField(db_index=True)
+    served_model = models.CharField(max_length=200)
+    kind = models.CharField(max_length=10, choices=Kind)
+    reported = models.BooleanField(default=False)  # Through the API, so Prometheus cannot give it again.
+    # With no run to pay for them, tokens have no cost, and at most a project.
+    run = models.ForeignKey(Run, models.CASCADE, null=True, blank=True, related_name="+")
+    model = models.ForeignKey(GpuModel, models.PROTECT, null=True, blank=True, related_name="+", db_index=False)
+    project = models.ForeignKey(TreeNode, models.SET_NULL, null=True, blank=True, related_name="+")
+    input = models.FloatField(default=0)
+    output = models.FloatField(default=0)
+    held = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"{self.served_model} on {self.day}"
+
+
+class TokenReport(models.Model):
+    """The totals that a job last sent through the API."""
+
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="+")
+    served_model = models.CharField(max_length=200)
+    input = models.BigIntegerField(default=0)
+    output = models.BigIntegerField(default=0)
+    at_s = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"Tokens of {self.job}"

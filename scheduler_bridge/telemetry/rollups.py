@@ -1,0 +1,61 @@
+"""Adds amounts to the stored totals, a batch at a time."""
+
+from collections import Counter, defaultdict
+from datetime import date
+from typing import Any
+
+from django.db.models import QuerySet
+
+from common import clock
+from common.database import insert_all, update_all
+from scheduler_bridge.models import Cluster
+from scheduler_bridge.telemetry.models import PoolHour, RunDay, TokenDay
+
+Totals = dict[tuple[Any, ...], Counter[str]]
+TOKEN_KEY = ("day", "served_model", "kind", "reported", "run_id", "model_id", "project_id")
+
+
+class Rollup:
+    """Call `save` in a transaction that holds the lock "telemetry"."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.hours: Totals = defaultdict(Counter)  # By hour and model.
+        self.run_days: Totals = defaultdict(Counter)  # By day, run and model.
+        self.tokens: Totals = defaultdict(Counter)  # By `TOKEN_KEY`.
+        self._days: dict[int, date] = {}
+
+    def add_activity(self, hour_s: int, run_id: int, model_id: int, busy: int, idle: int, load: int) -> None:
+        for total in (self.hours[hour_s, model_id], self.run_days[self.day_of(hour_s), run_id, model_id]):
+            total["busy"] += busy
+            total["idle"] += idle
+            total["load"] += load
+
+    def day_of(self, at_s: int) -> date:
+        if at_s not in self._days:
+            self._days[at_s] = clock.moment(at_s).date()
+        return self._days[at_s]
+
+    def save(self) -> None:
+        key = self.cluster.pk
+        _add(PoolHour.objects.filter(cluster=key), ("hour_s", "model_id"), self.hours, cluster_id=key)
+        _add(RunDay.objects.filter(run__job__cluster=key), ("day", "run_id", "model_id"), self.run_days)
+        _add(TokenDay.objects.filter(cluster=key), TOKEN_KEY, self.tokens, cluster_id=key)
+
+
+def _add(rows: QuerySet[Any], columns: tuple[str, ...], totals: Totals, **fixed: Any) -> None:
+    if not totals:
+        return
+    times = [key[0] for key in totals]
+    in_range = rows.filter(**{f"{columns[0]}__range": (min(times), max(times))})
+    stored = {tuple(getattr(row, column) for column in columns): row for row in in_range}
+    touched = []
+    for key, amounts in totals.items():
+        row = stored.get(key) or rows.model(**dict(zip(columns, key, strict=True)), **fixed)
+        for name, amount in amounts.items():
+            setattr(row, name, getattr(row, name) + amount)
+        if isinstance(key[0], date):
+            setattr(row, columns[0], key[0].isoformat())  # The bulk writers take only numbers and text.
+        touched.append(row)
+    update_all([row for row in touched if row.pk])
+    insert_all([row for row in touched if not row.pk])

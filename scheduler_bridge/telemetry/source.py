@@ -1,0 +1,51 @@
+"""What the collector asks of a source of telemetry."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+
+class TelemetryUnavailable(Exception):
+    """Nothing of the reply is kept. The message is shown to operators."""
+
+
+class Device(NamedTuple):
+    """A card, or a MIG slice of one, as an exporter names it."""
+
+    host: str
+    card: int
+    slice_id: str = ""
+    profile: str = ""
+
+
+class Activity(NamedTuple):
+    device: Device
+    job: str  # Empty where the exporter does not tell.
+    levels: Sequence[tuple[int, float]]  # The end of a step, and the mean activity in it from 0 to 1.
+
+
+class Vital(NamedTuple):
+    device: Device
+    job: str
+    signal: str  # A key of `options.VITALS`.
+    value: float
+
+
+class TokenCounter(NamedTuple):
+    """One replica's raw counter."""
+
+    side: str  # A key of `options.COUNTERS`.
+    served_model: str
+    job: str
+    account: str
+    samples: Sequence[tuple[float, float]]
+
+
+class Source(Protocol):
+    """What a source lacks, it leaves out. It never makes up a zero."""
+
+    def activity(self, start_s: int, end_s: int) -> Sequence[Activity]:
+        """For each step that ends after `start_s`, up to `end_s`."""
+
+    def counters(self, start_s: int, end_s: int) -> Sequence[TokenCounter]: ...
+
+    def vitals(self, at_s: int) -> Sequence[Vital]: ...
