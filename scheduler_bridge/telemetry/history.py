@@ -6,6 +6,7 @@ from typing import NamedTuple
 from django.db.models import Max, Min, Q, QuerySet
 
 from budgets.models import GpuModel
+from budgets.models.hardware import UNKNOWN_MODEL
 from common import clock
 from engine.cluster import Spot
 from engine.units import HOUR_S
@@ -22,6 +23,7 @@ class Stay(NamedTuple):
     job_id: str
     job_class: str
     project_id: int
+    user: str | None
     start_s: int
     end_s: int  # Of its charge: suspended time comes off the end.
     suspended_s: int
@@ -35,20 +37,23 @@ def stays(runs: QuerySet[Run], start_s: int, end_s: int) -> list[Stay]:
     """Those of the runs that overlap the span."""
     now_s, model_ids = clock.now_s(), dict(GpuModel.objects.values_list("key", "id"))
     rows = runs.filter(Q(end_s=None) | Q(end_s__gt=start_s), start_s__lt=end_s).values_list(
-        "pk", "job_id", "job__job_id", "job__job_class", "job__project_id", "start_s",
+        "pk", "job_id", "job__job_id", "job__job_class", "job__project_id", "job__user__name", "start_s",
         "end_s", "seen_until_s", "suspended_s", "parts", "model_names", "nodes", "spots",
     )  # fmt: skip
     return [
-        Stay(
-            *row[:6],
-            end_s=max(row[5], (row[6] or row[7] or now_s) - row[8]),
-            suspended_s=row[8],
-            is_open=row[6] is None,
-            parts=row[9],
-            model_id=model_ids.get(row[10].partition("|")[0].casefold() or "unknown"),
-            spots=spots_from(row[12], row[11].split(",") if row[11] else [], row[9]),
+        Stay._make(
+            (
+                *names,
+                began_s,
+                max(began_s, (ended_s or seen_s or now_s) - suspended_s),
+                suspended_s,
+                ended_s is None,
+                parts,
+                model_ids.get(models.partition("|")[0].casefold() or UNKNOWN_MODEL),
+                spots_from(spots, nodes.split(",") if nodes else [], parts),
+            )
         )
-        for row in rows
+        for *names, began_s, ended_s, seen_s, suspended_s, parts, models, nodes, spots in rows
     ]
 
 

@@ -1,0 +1,125 @@
+"""What a view is made of."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from django.conf import settings
+
+from common.templatetags import figures
+
+
+class Link(NamedTuple):
+    text: str
+    url: str
+
+
+class Tag(NamedTuple):
+    text: str
+    tone: str = ""  # A class of the portal's: warn, bad or on.
+
+
+def money(value: float | None) -> str:
+    if value is None:
+        return figures.UNKNOWN
+    return f"{value:,.0f}" if value >= 1_000 else f"{value:,.2f}" if value >= 0.1 or not value else f"{value:.2g}"
+
+
+def with_currency(value: float | None) -> str:
+    return figures.UNKNOWN if value is None else f"{money(value)} {settings.CURRENCY}"
+
+
+def percent(ratio: float | None) -> str:
+    """Never rounded to all or nothing."""
+    if ratio is not None and (0 < ratio < 0.01 or 0.99 < ratio < 0.9995):
+        return "<0.1%" if ratio < 0.0005 else f"{ratio:.1%}"
+    return figures.percent(ratio)
+
+
+FORMATS: dict[str, Any] = {
+    "number": figures.amount,
+    "percent": percent,
+    "money": money,
+    "span": figures.span,
+    "time": figures.when,
+}
+
+
+class Column(NamedTuple):
+    key: str
+    label: str
+    kind: str = "text"  # Or one of `FORMATS`.
+
+
+class Figure(NamedTuple):
+    label: str
+    value: float | None
+    kind: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Lead:
+    text: str
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    tone: str = ""  # warning or error.
+    link: Link | None = None
+
+
+@dataclass(frozen=True)
+class Figures:
+    items: Sequence[Figure]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A cell of None is unknown. One that a row lacks is blank."""
+
+    name: str
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[dict[str, Any]]
+    note: str = ""
+    empty: str = "Nothing here."
+    action: Link | None = None
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    figure: dict[str, Any]  # Plotly's, as plain data. Colours may be CSS variables.
+    table: Table | None  # The same figures, for those who cannot use the chart.
+    height: int = 300
+    note: str = ""
+    min_width: int = 0
+    legend: Sequence[tuple[str, str]] = field(default_factory=tuple)  # Colours and what they mean.
+
+
+@dataclass(frozen=True)
+class Side:
+    """Blocks beside each other, where there is room."""
+
+    blocks: Sequence["Block"]
+
+
+Block = Lead | Note | Figures | Table | Chart | Side
+
+
+def tables_in(blocks: Sequence[Block]) -> Iterator[Table]:
+    for block in blocks:
+        if isinstance(block, Side):
+            yield from tables_in(block.blocks)
+        elif isinstance(table := block.table if isinstance(block, Chart) else block, Table):
+            yield table
+
+
+def plain(cell: Any) -> Any:
+    return cell.text if isinstance(cell, Link | Tag) else cell
+
+
+def ratio(part: float | None, whole: float | None) -> float | None:
+    return part / whole if part is not None and whole else None

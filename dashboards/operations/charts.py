@@ -1,0 +1,109 @@
+"""Plotly figures, as plain data."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dashboards.charts.text import literal
+
+Figure = dict[str, Any]
+DASHES = ("solid", "dash", "dot", "dashdot")
+PATTERNS = ("", "/", ".", "\\", "x", "-", "|", "+")
+
+
+def lines(times: Sequence[str], series: Mapping[str, Sequence[float | None]]) -> Figure:
+    """Shares over time. An unknown one leaves a gap."""
+    return {
+        "data": [
+            {
+                "type": "scatter",
+                "mode": "lines" if len(times) > 14 else "lines+markers",
+                "name": name,
+                "x": list(times),
+                "y": list(values),
+                "line": {"dash": DASHES[index % len(DASHES)], "width": 2},
+                "hovertemplate": "%{y:.1%}",
+            }
+            for index, (name, values) in enumerate(series.items())
+        ],
+        "layout": {"hovermode": "x unified", "showlegend": True, "yaxis": {"tickformat": ".0%", "range": [0, 1.03]}},
+    }
+
+
+def bars(
+    names: Sequence[str],
+    series: Mapping[str, Sequence[float]],
+    unit: str,
+    colours: Sequence[int] = range(1, 9),
+    links: Sequence[str] = (),
+) -> Figure:
+    """Stacked, and lying down so that long names stay readable."""
+    return {
+        "data": [
+            {
+                "type": "bar",
+                "orientation": "h",
+                "name": literal(name),
+                "y": list(range(len(names))),
+                "x": list(values),
+                "customdata": list(links),
+                "hovertext": [literal(row) for row in names],
+                "marker": {
+                    "color": f"var(--series-{colours[index % len(colours)]})",
+                    "pattern": {"shape": PATTERNS[index % len(PATTERNS)], "fillmode": "overlay", "fgopacity": 0.25},
+                },
+                "hovertemplate": f"%{{hovertext}}: %{{x:,.4~r}} {literal(unit)}<extra>%{{fullData.name}}</extra>",
+            }
+            for index, (name, values) in enumerate(series.items())
+        ],
+        "layout": {
+            "barmode": "stack",
+            "showlegend": True,
+            "legend": {"traceorder": "normal"},
+            "xaxis": {"title": {"text": literal(unit)}, "rangemode": "nonnegative", "fixedrange": True},
+            "yaxis": _rows(names),
+        },
+    }
+
+
+def waterfall(steps: Sequence[tuple[str, float, str, str, str]]) -> Figure:
+    """Each step is its name, its hours, its caption, its colour and its link. The first and the last are totals."""
+    names, amounts, captions, colours, links = zip(*steps, strict=True)
+    bases = [max(0, amounts[0] - sum(amounts[1 : index + 1])) if index else 0 for index in range(len(steps))]
+    return {
+        "data": [
+            {
+                "type": "bar",
+                "orientation": "h",
+                "y": list(range(len(steps))),
+                "x": amounts,
+                "base": bases,
+                "customdata": links,
+                "marker": {"color": colours},
+                "hovertext": [f"{name}: {caption}" for name, caption in zip(names, captions, strict=True)],
+                "hoverinfo": "text",
+            },
+            # Plotly draws the axis of captions only if a trace uses it.
+            {"type": "scatter", "x": [None], "y": [0], "yaxis": "y2"},
+        ],
+        "layout": {
+            "showlegend": False,
+            "xaxis": {"title": {"text": "card-hours"}, "range": [0, amounts[0]], "fixedrange": True},
+            "yaxis": _rows(names),
+            "yaxis2": _rows(captions) | {"overlaying": "y", "side": "right", "automargin": True, "zeroline": False},
+        },
+    }
+
+
+def bar_height(rows: int) -> int:
+    return 90 + 24 * max(rows, 2)
+
+
+def _rows(names: Sequence[str]) -> dict[str, Any]:
+    return {
+        "tickvals": list(range(len(names))),
+        "ticktext": [literal(name if len(name) <= 32 else f"…{name[-31:]}") + " " for name in names],
+        "range": [len(names) - 0.5, -0.5],
+        "showgrid": False,
+        "zeroline": False,
+        "fixedrange": True,
+    }

@@ -1,0 +1,131 @@
+"""Blocks as Dash components, in the portal's own markup."""
+
+import math
+from typing import Any
+
+from dash import dcc, html
+
+from dashboards.operations.blocks import (
+    FORMATS,
+    Block,
+    Chart,
+    Column,
+    Figures,
+    Lead,
+    Link,
+    Note,
+    Side,
+    Table,
+    Tag,
+    plain,
+)
+from dashboards.operations.scope import Scope
+
+PAGE_ROWS = 12
+CONFIG: Any = {"displayModeBar": False, "displaylogo": False, "showSendToCloud": False}
+
+
+def component(block: Block, scope: Scope) -> Any:
+    match block:
+        case Lead():
+            return html.P(block.text, className="lead")
+        case Note():
+            return note(block)
+        case Figures():
+            items = [
+                html.Div([html.Dt(item.label), html.Dd([FORMATS[item.kind](item.value), html.Small(item.note)])])
+                for item in block.items
+            ]
+            return html.Dl(items, className="figures")
+        case Side():
+            return html.Div([component(item, scope) for item in block.blocks], className="columns")
+        case Table():
+            return _card(block.title, block.action, block.note, _table(block, scope))
+        case Chart():
+            return _card(block.title, None, block.note, _chart(block, scope))
+
+
+def note(block: Note) -> Any:
+    link = [" ", _cell(block.link)] if block.link else []
+    return html.P([block.text, *link], className=f"note {block.tone}", role="status")
+
+
+def _card(title: str, action: Link | None, remark: str, content: list[Any]) -> Any:
+    heading = html.Div([html.H2(title), *([_cell(action)] if action else [])], className="heading")
+    return html.Section([heading, *([html.P(remark, className="help")] if remark else []), *content], className="card")
+
+
+def _chart(chart: Chart, scope: Scope) -> list[Any]:
+    graph = dcc.Graph(
+        id={"chart": chart.title},
+        figure=chart.figure,
+        config=CONFIG,
+        responsive=True,
+        style={"height": chart.height, "minWidth": chart.min_width},
+    )
+    attributes: Any = {"role": "img", "aria-label": chart.title}
+    found: list[Any] = [html.Div(graph, className="scroll plot", **attributes)]
+    if chart.legend:
+        keys = [html.Span([html.I(style={"background": colour}), text]) for colour, text in chart.legend]
+        found.insert(0, html.P(keys, className="key"))
+    if table := chart.table:
+        # Its rows are sent only on request, which keeps the view quick to draw.
+        if scope.query.get("table") == table.name:
+            found += [html.A("Hide the table", href=_url(scope, table=None), className="toggle"), *_table(table, scope)]
+        else:
+            found.append(html.A("Show as a table", href=_url(scope, table=table.name), className="toggle"))
+    return found
+
+
+def _table(table: Table, scope: Scope) -> list[Any]:
+    if not table.rows:
+        return [html.P(table.empty, className="empty")]
+    sort_name, page_name = f"{table.name}-sort", f"{table.name}-page"
+    order, rows = scope.query.get(sort_name, ""), list(table.rows)
+    key, is_descending = order.removeprefix("-"), order.startswith("-")
+    if any(column.key == key for column in table.columns):
+        known = [row for row in rows if row.get(key) is not None]
+        rows = sorted(known, key=lambda row: plain(row[key]), reverse=is_descending) + [
+            row for row in rows if row.get(key) is None
+        ]
+    pages = math.ceil(len(rows) / PAGE_ROWS)
+    page = min(pages, scope.key(page_name) or 1)
+    first = (page - 1) * PAGE_ROWS
+
+    def header(column: Column) -> Any:
+        is_sorted = column.key == key
+        descends_next = not is_descending if is_sorted else column.kind != "text"
+        url = _url(scope, **{sort_name: "-" * descends_next + column.key, page_name: None})
+        sort: Any = {"aria-sort": "descending" if is_descending else "ascending"} if is_sorted else {}
+        return html.Th(html.A(column.label, href=url) if column.label else "", scope="col", **_class(column), **sort)
+
+    body = [
+        html.Tr([html.Td(_cell(row[c.key], c.kind) if c.key in row else "", **_class(c)) for c in table.columns])
+        for row in rows[first : first + PAGE_ROWS]
+    ]
+    foot: list[Any] = []
+    if pages > 1:
+        foot.append(html.Span(f"{first + 1:,}–{first + len(body):,} of {len(rows):,}"))
+        for label, other in (("Previous", page - 1), ("Next", page + 1)):
+            foot += [html.A(label, href=_url(scope, **{page_name: other}))] if 1 <= other <= pages else []
+    foot.append(html.A("Export CSV", href=_url(scope, csv=table.name), className="export"))
+    grid = html.Table([html.Thead(html.Tr([header(column) for column in table.columns])), html.Tbody(body)])
+    return [html.Div(grid, className="scroll", id=f"table-{table.name}"), html.Div(foot, className="table-foot")]
+
+
+def _url(scope: Scope, **changes: Any) -> str:
+    return scope.url(**scope.query | changes)
+
+
+def _class(column: Column) -> dict[str, Any]:
+    return {"className": f"cell-{column.key}" if column.kind == "text" else "number"}
+
+
+def _cell(value: Any, kind: str = "text") -> Any:
+    if isinstance(value, Link):
+        return html.A(value.text, href=value.url)
+    if isinstance(value, Tag):
+        return html.Span(value.text, className=f"tag {value.tone}")
+    if value is None:
+        return html.Span("unknown", className="muted")
+    return FORMATS[kind](value) if kind in FORMATS else value

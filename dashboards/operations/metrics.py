@@ -1,0 +1,127 @@
+"""The portal's own metrics, for Prometheus. They are read from the database, so every process gives the same."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from django.db.models import Count, Sum
+from django.http import HttpResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+from budgets.balances import balances
+from budgets.models import GpuModel
+from budgets.quarters import Quarter
+from common import clock
+from engine.units import CARD, HOUR_S
+from people.access import require_operator
+from scheduler_bridge.models import ChangeRecord, Cluster, Job, Node
+from scheduler_bridge.records import JobState
+from scheduler_bridge.telemetry.free_cards import free_now
+from scheduler_bridge.telemetry.idle import fresh_watches
+from scheduler_bridge.telemetry.mismatches import GRACE_S
+from scheduler_bridge.telemetry.models import Mismatch, Monitor
+
+
+class MetricsView(APIView):
+    schema = None
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        return super().perform_content_negotiation(request, force=True)  # Prometheus does not accept JSON.
+
+    def get(self, request: Request) -> HttpResponse:
+        user: Any = request.user
+        require_operator(user, "read the portal's metrics")
+        registry = CollectorRegistry()
+        registry.register(_Portal())
+        return HttpResponse(generate_latest(registry), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+class _Portal(Collector):
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        clusters, now_s = list(Cluster.objects.all()), clock.now_s()
+        yield from _control(clusters, now_s)
+        yield from _cards(clusters)
+        yield from _queue(now_s)
+        yield from _telemetry(now_s)
+        tree = balances(Quarter.current()).values()
+        budgets, used = ({b.path: getattr(b, name) / HOUR_S for b in tree} for name in ("budget", "used"))
+        yield _gauge("budget_gpu_hours", "This quarter's budget, weighted.", "path", budgets)
+        yield _gauge("used_gpu_hours", "What of it is used.", "path", used)
+
+
+def _gauge(name: str, meaning: str, labels: str, values: Mapping[Any, float]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"gpufolio_{name}", meaning, labels=labels.split())
+    for key, value in values.items():
+        family.add_metric(key if isinstance(key, tuple) else [key], value)
+    return family
+
+
+def _control(clusters: list[Cluster], now_s: int) -> Iterator[GaugeMetricFamily]:
+    live = [cluster for cluster in clusters if cluster.backend]
+    ages = {cluster.name: now_s - cluster.seen_s for cluster in live if cluster.seen_s}
+    yield _gauge("reading_age_seconds", "Since the scheduler was last read whole.", "cluster", ages)
+    yield _gauge(
+        "cycle_problem", "1 if the last cycle stopped short.", "cluster", {c.name: bool(c.problem) for c in live}
+    )
+    yield _gauge("paused", "1 if all writes are paused.", "cluster", {c.name: c.paused for c in live})
+    failed = ChangeRecord.objects.filter(status=ChangeRecord.Status.FAILED, at_s__gt=now_s - HOUR_S).order_by()
+    counts = dict(failed.values_list("cluster__name").annotate(Count("pk")))
+    yield _gauge("failed_changes", "In the last hour.", "cluster", {c.name: counts.get(c.name, 0) for c in live})
+
+
+def _cards(clusters: list[Cluster]) -> Iterator[GaugeMetricFamily]:
+    parts: Counter[tuple[str, ...]] = Counter()
+    for node in Node.objects.exclude(state=Node.State.REMOVED).select_related("cluster", "model"):
+        states = {"installed": node.installed_parts, "healthy": node.healthy_parts}
+        for state, amount in (states | {"degraded": len(node.degraded_cards) * CARD}).items():
+            parts[node.cluster.name, node.model.name, state] += amount
+    yield _gauge("cards", "Installed, healthy or degraded.", "cluster model state", _in_cards(parts))
+    names = dict(GpuModel.objects.values_list("pk", "name"))
+    free = {
+        (cluster.name, names[model_id], cause): amount
+        for cluster in clusters
+        if cluster.seen_s
+        for model_id, causes in free_now(cluster).items()
+        for cause, amount in causes.items()
+    }
+    yield _gauge("free_cards", "Healthy and unheld, by why.", "cluster model cause", _in_cards(free))
+
+
+def _queue(now_s: int) -> Iterator[GaugeMetricFamily]:
+    jobs: Counter[tuple[str, str]] = Counter()
+    longest: dict[tuple[str, str], int] = {}
+    for cluster, reasons, submit_s in Job.objects.filter(state=JobState.WAITING).values_list(
+        "cluster__name", "reasons", "submit_s"
+    ):
+        key = cluster, reasons[0]["code"] if reasons else "unknown"
+        jobs[key] += 1
+        longest[key] = max(longest.get(key, 0), now_s - submit_s)
+    yield _gauge("waiting_jobs", "By their deciding reason.", "cluster reason", jobs)
+    yield _gauge("longest_wait_seconds", "Among the jobs that wait.", "cluster reason", longest)
+
+
+def _telemetry(now_s: int) -> Iterator[GaugeMetricFamily]:
+    monitors = {m.cluster.name: m for m in Monitor.objects.select_related("cluster") if m.options.url or m.read_until_s}
+    ages = {name: now_s - m.read_until_s for name, m in monitors.items() if m.read_until_s}
+    yield _gauge("telemetry_age_seconds", "Since the end of what is rolled up.", "cluster", ages)
+    problems = {name: bool(m.problem) for name, m in monitors.items()}
+    yield _gauge("telemetry_problem", "1 if the last collection failed.", "cluster", problems)
+    idle = {
+        name: total
+        for name, m in monitors.items()
+        if (total := fresh_watches(m.cluster, m.options, now_s).aggregate(parts=Sum("idle_parts"))["parts"]) is not None
+    }
+    yield _gauge("idle_cards", "Held and idle. Absent where nothing is measured.", "cluster", _in_cards(idle))
+    unresolved = Mismatch.objects.filter(until_s=None, since_s__lte=now_s - GRACE_S)
+    disputed = {
+        (name, kind): n for name, kind, n in unresolved.values_list("cluster__name", "kind").annotate(Sum("parts"))
+    }
+    yield _gauge("disputed_cards", "On which the records disagree.", "cluster kind", _in_cards(disputed))
+
+
+def _in_cards(parts: Mapping[Any, int]) -> dict[Any, float]:
+    return {key: int(amount) / CARD for key, amount in parts.items()}

@@ -1,0 +1,140 @@
+"""Card-hours and money by project and model, and what a million tokens cost."""
+
+from collections import defaultdict
+from typing import Any
+
+from django.conf import settings
+
+from common.templatetags.figures import amount
+from dashboards.operations import charts
+from dashboards.operations.blocks import (
+    Block,
+    Chart,
+    Column,
+    Figure,
+    Figures,
+    Lead,
+    Link,
+    Note,
+    Side,
+    Table,
+    percent,
+    ratio,
+    with_currency,
+)  # fmt: skip
+from dashboards.operations.figures.costs import MILLION, Bill, bills, token_bills
+from dashboards.operations.pages.parts import covered, telemetry_notes
+from dashboards.operations.scope import Scope, card_hours
+
+MOST_BARS = 12
+
+
+def build(scope: Scope) -> list[Block]:
+    found, total = bills(scope), Bill()
+    by_project: dict[str, Bill] = defaultdict(Bill)
+    by_model: dict[str, Bill] = defaultdict(Bill)
+    for (project_id, model_id), bill in found.items():
+        for group in (total, by_project[scope.paths[project_id]], by_model[scope.model_names[model_id]]):
+            group.add(bill)
+    cells, currency = _cells(total), settings.CURRENCY
+    lead = f"{amount(cells['card_hours'])} card-hours from {scope.days_text}"
+    blocks: list[Block] = [Lead(f"{lead} cost {with_currency(total.cost)}." if total.priced else f"{lead}.")]
+    if total.priced < total.held:
+        text = f"{percent(1 - total.priced / total.held)} of these card-hours have no price, and are not in the money."
+        blocks.append(Note(text, link=Link("Rates", "/rates/")))
+    figures = [
+        Figure("Card-hours", cells["card_hours"], "number", f"{percent(ratio(total.funded, total.held))} funded"),
+        Figure(f"Cost, {currency}", cells["cost"], "money", "funded and unfunded"),
+        Figure(f"Of that idle, {currency}", cells["idle_cost"], "money", covered(cells["coverage"])),
+    ]
+    amounts = [
+        Column("card_hours", "Card-hours", "number"),
+        Column("cost", f"Cost, {currency}", "money"),
+        Column("idle_cost", f"Idle, {currency}", "money"),
+        Column("coverage", "Measured", "percent"),
+    ]
+    projects = Table("by-project", "", [Column("project", "Project"), *amounts], _ranked("project", by_project))
+    models = Table("by-model", "By GPU model", [Column("model", "Model"), *amounts], _ranked("model", by_model))
+    lines = [
+        {"from": str(scope.first_day), "to": str(scope.last_day), "project": scope.paths[project_id]}
+        | {"model": scope.model_names[model_id], **_cells(bill)}
+        for (project_id, model_id), bill in found.items()
+    ]
+    columns = [Column(key, key.capitalize()) for key in ("project", "model", "from", "to")]
+    columns += [amounts[0], Column("funded", "Funded card-hours", "number"), *amounts[1:]]
+    statement = Table(
+        "statement",
+        "Statement",
+        columns,
+        sorted(lines, key=lambda line: (line["project"], line["model"])),
+        empty="Nothing ran on these days.",
+        action=Link("Export the statement", scope.url(csv="statement")),
+    )
+    sides = [Side([_by_project(scope, projects, bool(total.priced)), models])] if found else []
+    return [*blocks, *telemetry_notes(scope), Figures(figures), _tokens(scope), *sides, statement]
+
+
+def _cells(bill: Bill) -> dict[str, Any]:
+    return {
+        "card_hours": card_hours(bill.held),
+        "funded": card_hours(bill.funded),
+        "cost": bill.cost if bill.priced else None,
+        "idle_cost": bill.idle_cost if bill.priced and bill.measured else None,
+        "coverage": ratio(min(bill.measured, bill.held), bill.held),
+    }
+
+
+def _ranked(key: str, groups: dict[str, Bill]) -> list[dict[str, Any]]:
+    ordered = sorted(groups.items(), key=lambda item: (-item[1].cost, -item[1].held))
+    return [{key: name} | _cells(bill) for name, bill in ordered]
+
+
+def _by_project(scope: Scope, table: Table, is_priced: bool) -> Chart:
+    rows = table.rows[:MOST_BARS]
+    series = {"Held": [row["card_hours"] for row in rows]}
+    if is_priced:
+        idle = [row["idle_cost"] or 0 for row in rows]
+        rest = [(row["cost"] or 0) - (row["idle_cost"] or 0) for row in rows]
+        series = {"Busy or unknown": rest, "Idle": idle}
+    names, links = [row["project"] for row in rows], [scope.url(project=row["project"]) for row in rows]
+    figure = charts.bars(names, series, settings.CURRENCY if is_priced else "card-hours", links=links)
+    return Chart("By project", figure, table, charts.bar_height(len(rows)))
+
+
+def _tokens(scope: Scope) -> Table:
+    rows = [
+        {
+            "served_model": served_model,
+            "kind": kind,
+            "project": scope.paths.get(project_id or 0),
+            "input": bill.input / MILLION,
+            "output": bill.output / MILLION,
+            "cost": bill.cost if bill.cost or bill.work else None,
+            "per_million": bill.per_million,
+            "idle_share": bill.idle_share,
+            "coverage": bill.coverage,
+        }
+        | ({"per_million_input": bill.per_million_input} if bill.input else {})
+        | ({"per_million_output": bill.per_million_output} if bill.output else {})
+        for (served_model, kind, project_id), bill in sorted(token_bills(scope).items(), key=lambda item: -item[1].cost)
+    ]
+    columns = [
+        Column("served_model", "Model"),
+        Column("kind", "Kind"),
+        Column("project", "Project"),
+        Column("input", "Input, M", "number"),
+        Column("output", "Output, M", "number"),
+        Column("cost", f"Cost, {settings.CURRENCY}", "money"),
+        Column("per_million", "Per M", "money"),
+        Column("per_million_input", "Per M input", "money"),
+        Column("per_million_output", "Per M output", "money"),
+        Column("idle_share", "Due to idle", "percent"),
+        Column("coverage", "Counted", "percent"),
+    ]
+    weights = " or ".join(sorted({f"{scope.options(cluster).output_weight:g}" for cluster in scope.clusters}))
+    note = (
+        "The cost is of the cards held while tokens were counted; Counted is that share of their jobs' time. "
+        f"To split it, an output token is taken to cost {weights} input tokens."
+    )
+    empty = "No tokens were counted. Let Prometheus scrape vLLM, SGLang or TGI, or report them through the API."
+    return Table("tokens", "Cost per million tokens", columns, rows, note, empty)

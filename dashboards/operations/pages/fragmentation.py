@@ -1,0 +1,183 @@
+"""Free cards that waiting work cannot use, and the jobs on both sides of that."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from common import clock
+from common.templatetags.figures import amount, cards, span
+from dashboards.operations import charts
+from dashboards.operations.blocks import Block, Chart, Column, Lead, Link, Note, Side, Table
+from dashboards.operations.figures.floor import SHAPE_REASONS, Floor, Tile, waiting_jobs
+from dashboards.operations.pages.node_map import node_map
+from dashboards.operations.pages.parts import as_of, job_link
+from dashboards.operations.pages.warnings import fragmentation_warning
+from dashboards.operations.scope import Scope
+from engine.units import CARD
+from scheduler_bridge.control.policy import policy_of
+from scheduler_bridge.control.recording import protection_s
+from scheduler_bridge.fragmentation import spec_fits
+from scheduler_bridge.models import Job, Run
+from tabular.faults import counted
+
+MOST_BARS = 24
+
+
+def build(scope: Scope) -> list[Block]:
+    floors = {cluster.pk: Floor(scope, cluster) for cluster in scope.clusters}
+    placed = [(floor, tile) for floor in floors.values() for tile in floor.tiles.values() if scope.accepts(tile.model)]
+    if not placed:
+        return [
+            Note("No node is known here. Connect the cluster, or run `gpufolio import_nodes` or `import_snapshot`.")
+        ]
+    waiting = waiting_jobs(scope)
+    candidates = waiting.filter(reasons__0__code__in=SHAPE_REASONS) | waiting.filter(reasons__isnull=True)
+    stuck = [
+        job
+        for job in candidates.select_related("cluster", "project", "user")
+        if scope.accepts(job.model_names) and floors[job.cluster_id].suffers(job)
+    ]
+    free = sum(tile.free for _, tile in placed)
+    scattered = sum(tile.free for _, tile in placed if tile.kind != "free")
+    blocks: list[Block] = [
+        Lead(f"{counted(free, 'whole card')} free, {amount(scattered)} of them on partly used nodes. {as_of(scope)}")
+    ]
+    if unplaced := sum(floor.unplaced_parts for floor in floors.values()):
+        text = f"Running jobs hold {cards(unplaced)} cards on nodes that their records do not name. Those show as free."
+        blocks.append(Note(text, "warning"))
+    blocks += list(_drill_down(scope, floors, stuck)) or fragmentation_warning(scope, stuck)
+    blocks += [node_map(scope, placed), Side([_specs(scope, floors), _models(placed)])]
+    if stuck:
+        blocks.append(_sufferers(scope, "stuck", "Jobs that would fit but for fragmentation", stuck))
+    return blocks
+
+
+def _drill_down(scope: Scope, floors: dict[int, Floor], stuck: list[Job]) -> Iterator[Block]:
+    close = Link("Close", scope.url())
+    if "job" in scope.query:
+        job = waiting_jobs(scope).filter(pk=scope.key("job") or 0).select_related("cluster", "project", "user").first()
+        if job is None:
+            yield Note("That job no longer waits, or is not one that you can see.", link=close)
+            return
+        floor = floors[job.cluster_id]
+        tiles = floor.nearest_fit(job)
+        yield _sufferers(scope, "job", f"Job {job.job_id} waits", [job], close)
+        yield _holders(scope, floor, tiles, f"In its way, on the nodes closest to fitting job {job.job_id}", None)
+    elif "node" in scope.query:
+        found = floors.get(scope.key("of") or 0)
+        if found is None or (tile := found.tiles.get(scope.query["node"])) is None:
+            yield Note("That node is not among these.", link=close)
+            return
+        title = f"{tile.name}: {tile.free} of {tile.cards} whole {tile.model} cards free"
+        yield _holders(scope, found, [tile], title, close)
+        wanting = [
+            job
+            for job in stuck
+            if job.cluster_id == found.cluster.pk
+            and (not job.model_names or tile.model.casefold() in job.model_names.casefold().split("|"))
+        ]
+        if wanting:
+            yield _sufferers(scope, "wanting", "Jobs that want such a node, and cannot use its free cards", wanting)
+
+
+def _holders(scope: Scope, floor: Floor, tiles: Sequence[Tile], title: str, action: Link | None) -> Table:
+    """Another project's job shows only as occupied cards."""
+    keys = [holding.run_id for tile in tiles for holding in tile.holdings]
+    visible = Run.objects.visible_to(scope.user).select_related("job__project", "job__user").in_bulk(keys)
+    policy, now_s = policy_of(floor.cluster), floor.cluster.seen_s or clock.now_s()
+    rows = []
+    for tile in tiles:
+        for key, parts in sorted(tile.holdings, key=lambda holding: holding.parts):
+            row: dict[str, Any] = {"job": "occupied", "node": tile.name, "cards": parts / CARD}
+            if run := visible.get(key):
+                job = run.job
+                row |= {
+                    "job": job_link(job),
+                    "name": job.name,
+                    "project": job.project.path,
+                    "user": str(job.user or ""),
+                }
+                row |= {"running": now_s - run.start_s, "protected": "no"}
+                left_s = (run.funded_since_s or 0) + protection_s(job, policy) - now_s
+                if run.is_funded and (left_s > 0 or job.job_class == "serving"):
+                    row["protected"] = "serving" if job.job_class == "serving" else f"for {span(left_s)}"
+            rows.append(row)
+    columns = [Column(key, key.capitalize()) for key in ("job", "name", "project", "user", "node", "protected")]
+    columns += [Column("cards", "Cards here", "number"), Column("running", "Running for", "span")]
+    empty = "No job runs here." if tiles else "No healthy nodes could hold it, even if they were empty."
+    return Table("holders", title, columns, rows, empty=empty, action=action)
+
+
+def _sufferers(scope: Scope, name: str, title: str, jobs: Sequence[Job], action: Link | None = None) -> Table:
+    base_url = scope.url(job="")
+    rows = [
+        {
+            "job": job_link(job),
+            "cluster": job.cluster.name,
+            "project": job.project.path,
+            "cards": job.parts / CARD,
+            "waited": (job.cluster.seen_s or clock.now_s()) - job.submit_s,
+            "why": job.reasons[0]["text"] if job.reasons else "Enough cards are free, in the wrong shapes.",
+        }
+        | ({} if action else {"blockers": Link("What is in its way", f"{base_url}{job.pk}")})
+        for job in jobs
+    ]
+    columns = [Column(key, key.capitalize()) for key in ("job", "cluster", "project", "why")]
+    columns += [Column("cards", "Cards", "number"), Column("waited", "Waited", "span")]
+    return Table(name, title, columns + ([] if action else [Column("blockers", "")]), rows, action=action)
+
+
+def _specs(scope: Scope, floors: dict[int, Floor]) -> Chart:
+    rows: list[dict[str, Any]] = [
+        {
+            "cluster": floor.cluster.name,
+            "spec": fit.spec,
+            "free": fit.free_parts / CARD,
+            "deployable": fit.deployable_parts / CARD,
+            "stranded": (fit.free_parts - fit.deployable_parts) / CARD,
+            "copies": fit.copies,
+        }
+        for floor in floors.values()
+        for fit in spec_fits(floor.cluster, floor.room)
+        if scope.accepts(fit.model)
+    ]
+    shown = rows[:MOST_BARS]
+    is_ambiguous = len({row["spec"] for row in shown}) < len(shown)
+    names = [f"{row['cluster']} {row['spec']}" if is_ambiguous else row["spec"] for row in shown]
+    series = {"Deployable": [row["deployable"] for row in shown], "Stranded": [row["stranded"] for row in shown]}
+    columns = [Column("cluster", "Cluster"), Column("spec", "Spec")]
+    columns += [Column(key, key.capitalize(), "number") for key in ("free", "deployable", "stranded", "copies")]
+    note = "Deployable cards are those that copies of the spec could take right now."
+    table = Table("specs", "", columns, rows)
+    return Chart(
+        "Free against deployable", charts.bars(names, series, "free cards"), table, charts.bar_height(len(shown)), note
+    )
+
+
+def _models(placed: Sequence[tuple[Floor, Tile]]) -> Table:
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    for _, tile in placed:
+        shared = sum(holding.parts for holding in tile.holdings if holding.parts % CARD) if not tile.sliced_parts else 0
+        totals[tile.model].update(
+            whole=tile.cards * CARD,
+            free=tile.free * CARD,
+            free_nodes=(tile.kind == "free") * CARD,
+            sliced=tile.sliced_parts,
+            free_sliced=tile.free_sliced_parts,
+            shared=shared,
+        )
+    labels = {
+        "whole": "Whole",
+        "free": "Free",
+        "free_nodes": "Free nodes",
+        "sliced": "MIG",
+        "free_sliced": "MIG free",
+        "shared": "Shared",
+    }
+    return Table(
+        "models",
+        "Whole and sliced cards, by model",
+        [Column("model", "Model"), *(Column(key, label, "number") for key, label in labels.items())],
+        [{"model": model} | {key: total[key] / CARD for key in labels} for model, total in sorted(totals.items())],
+        "In cards. MIG is capacity cut into fixed slices. Shared is what jobs hold as fractions of whole cards.",
+    )

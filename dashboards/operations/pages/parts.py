@@ -1,0 +1,45 @@
+"""Pieces that several views share."""
+
+from collections.abc import Iterator
+
+from django.urls import reverse
+
+from common import clock
+from common.templatetags.figures import ago, when
+from dashboards.operations.blocks import Link, Note, percent
+from dashboards.operations.scope import Scope
+from engine.units import HOUR_S
+from scheduler_bridge.models import Job
+
+
+def job_link(job: Job) -> Link:
+    return Link(job.job_id, job.get_absolute_url())
+
+
+def covered(coverage: float | None) -> str:
+    return f"{percent(coverage)} of held time measured" if coverage else "no telemetry"
+
+
+def telemetry_notes(scope: Scope) -> Iterator[Note]:
+    """Says what is missing or stale, so that no figure is trusted more than it should be."""
+    is_staff, without = scope.user.sees_everything, []
+    for cluster in scope.clusters:
+        monitor = scope.monitors.get(cluster.pk)
+        link = Link("Telemetry settings", reverse("telemetry-settings", args=[cluster.pk])) if is_staff else None
+        if monitor and monitor.problem:
+            cause = f" {monitor.problem}" if is_staff else ""
+            yield Note(f"The telemetry of {cluster} cannot be read, so new time is unknown.{cause}", "warning", link)
+        elif monitor is None or monitor.read_until_s is None:
+            without.append((cluster, link))
+        elif cluster.backend and clock.now_s() - monitor.read_until_s > HOUR_S:
+            yield Note(f"The telemetry of {cluster} is read only up to {when(monitor.read_until_s)}.", "warning", link)
+        elif monitor.strangers and is_staff:
+            yield Note(f"Hosts that match no node of {cluster}: {', '.join(monitor.strangers)}.", link=link)
+    if without:
+        names = ", ".join(cluster.name for cluster, _ in without)
+        yield Note(f"No telemetry has been read for {names}, so what held cards did is unknown.", link=without[0][1])
+
+
+def as_of(scope: Scope) -> str:
+    times_s = [scope.spans[cluster.pk][1] for cluster in scope.clusters if cluster.pk in scope.spans]
+    return f"As of {when(min(times_s))} ({ago(min(times_s))})." if times_s else ""

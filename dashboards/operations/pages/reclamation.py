@@ -1,0 +1,71 @@
+"""Where the scheduler, job state, billing and telemetry disagree on whether cards are held."""
+
+from statistics import median
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from common import clock
+from common.templatetags.figures import amount
+from dashboards.operations.blocks import Block, Column, Figure, Figures, Lead, Note, Table
+from dashboards.operations.pages.parts import job_link, telemetry_notes
+from dashboards.operations.scope import Scope, card_hours
+from engine.units import CARD, MINUTE_S
+from scheduler_bridge.telemetry.mismatches import GRACE_S, STORIES
+from scheduler_bridge.telemetry.models import Mismatch
+from tabular.faults import counted
+
+
+def mismatches_in(scope: Scope) -> QuerySet[Mismatch]:
+    rows = Mismatch.objects.filter(cluster__in=scope.clusters, since_s__lte=clock.now_s() - GRACE_S)
+    if scope.model:
+        rows = rows.filter(Q(node__model=scope.model) | Q(run__model_names__iexact=scope.model.name))
+    return rows.filter(run__job__project__in=scope.projects) if scope.project else rows
+
+
+def build(scope: Scope) -> list[Block]:
+    if not scope.monitors:
+        return [Note("Nothing has been compared yet. `gpufolio serve`, or Celery's beat, does that every minute.")]
+    found = mismatches_in(scope).select_related("cluster", "node", "run__job").order_by("since_s")
+    unresolved = [_row(mismatch) for mismatch in found.filter(until_s=None)]
+    resolved = [_row(m) for m in found.filter(until_s__gte=scope.start_s, since_s__lt=scope.end_s).reverse()]
+    cards = sum(row["cards"] for row in unresolved)
+    lead = f"{counted(len(unresolved), 'disagreement')} open, over {amount(cards)} cards."
+    figures = [
+        Figure("Cards in dispute", cards, "number", "now"),
+        Figure("Card-hours in dispute", sum(row["card_hours"] for row in unresolved), "number", "so far"),
+        Figure("Resolved", len(resolved), "number", scope.days_text),
+    ]
+    if resolved:
+        figures.append(Figure("Time to resolve", median(row["for"] for row in resolved), "span", "median"))
+    where = [Column("what", "What"), Column("where", "Where"), Column("job", "Job")]
+    sides = [Column("scheduler", "Scheduler"), Column("state", "Job state"), Column("billing", "Billing")]
+    sides += [Column("telemetry", "Telemetry"), Column("fix", "Fix")]
+    size = [Column("cards", "Cards", "number"), Column("for", "For", "span")]
+    note = f"A disagreement counts after {GRACE_S // MINUTE_S} minutes, as epilogs, scrapes and accounting all lag."
+    return [
+        Lead(lead if unresolved else "No disagreement is open on which cards are held."),
+        *telemetry_notes(scope),
+        Figures(figures),
+        Table("open", "Open", [*where, *sides, *size], unresolved, note, "None."),
+        Table("resolved", "Resolved", [*where, *size, Column("until", "Until", "time")], resolved, empty="None."),
+    ]
+
+
+def _row(mismatch: Mismatch) -> dict[str, Any]:
+    story, run = STORIES[Mismatch.Kind(mismatch.kind)], mismatch.run
+    lasted_s = (mismatch.until_s or clock.now_s()) - mismatch.since_s
+    return {
+        "what": str(mismatch),
+        "where": f"{mismatch.cluster} {mismatch.node or ''}".strip(),
+        "job": job_link(run.job) if run else "",
+        "scheduler": story.scheduler,
+        "state": story.job,
+        "billing": story.billing,
+        "telemetry": story.telemetry,
+        "fix": story.fix,
+        "cards": mismatch.parts / CARD,
+        "for": lasted_s,
+        "card_hours": card_hours(mismatch.parts * lasted_s),
+        "until": mismatch.until_s,
+    }

@@ -1,0 +1,64 @@
+"""The lab's past telemetry. Old weeks go straight into the rollups, an hour at a time, to keep the start quick."""
+
+from django.db import transaction
+
+from common.database import lock
+from demo.clock import LabClock
+from demo.telemetry import FAULTS, STEP_S, UNMONITORED, Habit, LabExporters
+from engine.units import DAY_S, HOUR_S, MINUTE_S
+from scheduler_bridge.models import Cluster, Run
+from scheduler_bridge.telemetry import mismatches
+from scheduler_bridge.telemetry.health.changes import judge_cards
+from scheduler_bridge.telemetry.history import Stay, split_by_hour, stays
+from scheduler_bridge.telemetry.models import Monitor
+from scheduler_bridge.telemetry.naming import Hosts
+from scheduler_bridge.telemetry.options import Options
+from scheduler_bridge.telemetry.rollups import Rollup
+
+IDLE_BELOW = Options().idle_below
+HISTORY_S = 31 * DAY_S
+IN_DETAIL_S = 8 * HOUR_S  # The first live collection reads these, and so finds the jobs that are idle by now.
+
+
+@transaction.atomic
+def backfill(lab_clock: LabClock) -> None:
+    lock("telemetry")
+    arrival_s = lab_clock.now_s
+    until_s = (arrival_s - IN_DETAIL_S) // STEP_S * STEP_S
+    for cluster in Cluster.objects.all():
+        Monitor.objects.update_or_create(cluster=cluster, defaults={"read_until_s": until_s})
+        rollup = Rollup(cluster)
+        for stay in stays(Run.objects.filter(job__cluster=cluster), until_s - HISTORY_S, until_s):
+            _roll_up(rollup, stay, max(stay.start_s, until_s - HISTORY_S), min(stay.end_s, until_s))
+        rollup.save()
+        _replay_faults(cluster, lab_clock)
+
+
+def _roll_up(rollup: Rollup, stay: Stay, start_s: int, end_s: int) -> None:
+    habit, model_id = Habit(stay), stay.model_id or 0
+    half = sum(spot.parts for spot in stay.spots if spot.node_id != UNMONITORED) // 2
+    for hour_s, seconds in split_by_hour(start_s, end_s):
+        at_s = hour_s + HOUR_S // 2
+        levels = habit.activity(at_s, 0), habit.activity(at_s, 1)  # Even and odd cards.
+        idle = half * seconds * sum(level < IDLE_BELOW for level in levels)
+        load = round(half * seconds * sum(levels))
+        rollup.add_activity(hour_s, stay.run_id, model_id, 2 * half * seconds - idle, idle, load)
+        if habit.model:
+            kind = "serving" if stay.job_class == "serving" else "training"
+            total = rollup.tokens[rollup.day_of(hour_s), habit.model, kind, False, stay.run_id, model_id, None]
+            total["held"] += stay.parts * seconds
+            for side, rate in habit.tokens_a_second(at_s).items():
+                total["output" if side == "output" else "input"] += round(rate * seconds)
+
+
+def _replay_faults(cluster: Cluster, lab_clock: LabClock) -> None:
+    """Only the readings at which something began or ended."""
+    arrival_s, hosts = lab_clock.now_s, Hosts(cluster)
+    exporters = LabExporters(cluster, arrival_s)
+    hours = sorted(hour for node, *_, hour, _ in FAULTS if node in hosts.nodes and hour > -24)
+    for at_s in (arrival_s + hour * HOUR_S for hour in hours):
+        with lab_clock.at(at_s):
+            judge_cards(cluster, hosts, exporters.vitals(at_s), at_s, Options())
+    for at_s in range(arrival_s - DAY_S - 30 * MINUTE_S, arrival_s - HOUR_S, 6 * HOUR_S):
+        found = mismatches.in_telemetry(cluster, hosts, list(exporters.leftovers(at_s)), at_s)
+        mismatches.track(cluster, mismatches.FROM_TELEMETRY, found, at_s)

@@ -1,0 +1,104 @@
+// Keeps the cockpit's state in the URL, and gives Dash's charts the portal's colours (`theme` is portal.js's).
+"use strict";
+
+(() => {
+  const cockpit = document.getElementById("cockpit");
+  const form = document.getElementById("filters");
+  const tabs = [...cockpit.querySelectorAll(".tabs a")];
+  const home = cockpit.dataset.home;
+  const STALLED_MS = 20_000;
+  let stalled, drawing, focused;
+
+  function address() {
+    const query = new URLSearchParams(location.search);
+    const view = location.pathname.slice(home.length, -1) || "overview";
+    const filters = new URLSearchParams();
+    for (const field of form.elements) {
+      const value = query.get(field.name) ?? "";
+      if (field.value !== value) field.value = value;
+      if (value) filters.set(field.name, value);
+    }
+    for (const tab of tabs) {
+      tab.search = filters;
+      if (tab.pathname === `${home}${view}/`) {
+        tab.setAttribute("aria-current", "page");
+        document.title = `${tab.textContent} · Operations · gpufolio`;
+      } else tab.removeAttribute("aria-current");
+    }
+    cockpit.setAttribute("aria-busy", "true");
+    clearTimeout(stalled);
+    stalled = setTimeout(() => (document.getElementById("stalled").hidden = false), STALLED_MS);
+    return { view, query: query.toString(), asked: Date.now() };
+  }
+
+  const redraw = () => window.dash_clientside.set_props("address", { data: address() });
+  const isView = (url) => !url.searchParams.has("csv") && tabs.some((tab) => tab.href.split("?")[0] === url.origin + url.pathname);
+
+  function go(url) {
+    const [before, after] = [new URL(location), url].map((u) => [u.pathname, u.searchParams.get("node"), u.searchParams.get("job")]);
+    history.pushState(null, "", url);
+    if (String(before) !== String(after)) scrollTo(0, 0);
+    redraw();
+  }
+
+  function painted(node) {
+    if (Array.isArray(node)) return node.map(painted);
+    if (!node?.props) return node;
+    const props = { ...node.props };
+    if (props.children) props.children = painted(props.children);
+    if (props.figure) {
+      const { data, layout } = withColours(props.figure);
+      props.figure = { data, layout: { template: { layout: withColours(theme) }, ...layout } };
+    }
+    return { ...node, props };
+  }
+
+  // A redraw replaces the link that caused it, so the keyboard is put back on its successor.
+  function restoreFocus() {
+    const card = cockpit.querySelectorAll(".card")[focused?.card];
+    const links = [...(card?.querySelectorAll("a") ?? [])];
+    (links.find((link) => link.textContent === focused.text) ?? links.at(-1))?.focus({ preventScroll: true });
+    focused = undefined;
+  }
+
+  window.dash_clientside = Object.assign(window.dash_clientside ?? {}, {
+    cockpit: {
+      locate: address,
+      paint(data) {
+        if (!data) return window.dash_clientside.no_update;
+        drawing = data;
+        clearTimeout(stalled);
+        document.getElementById("stalled").hidden = true;
+        setTimeout(() => (cockpit.setAttribute("aria-busy", "false"), restoreFocus()), 50);
+        return painted(data);
+      },
+      follow() {
+        const click = window.dash_clientside.callback_context.triggered.find((item) => item.value);
+        const target = click?.value.points[0].customdata;
+        if (typeof target === "string" && target.startsWith(home)) go(new URL(target, location));
+      },
+    },
+  });
+
+  cockpit.addEventListener("click", (event) => {
+    const link = event.target.closest("a");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey || !isView(new URL(link.href))) return;
+    event.preventDefault();
+    const card = [...cockpit.querySelectorAll(".card")].indexOf(link.closest(".card"));
+    focused = event.detail ? undefined : { card, text: link.textContent };
+    go(new URL(link.href));
+  });
+  form.addEventListener("change", (event) => {
+    if (event.target.name === "period") form.from.value = form.to.value = "";
+    const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+    if (form.checkValidity()) go(Object.assign(new URL(location), { search: query }));
+  });
+  form.addEventListener("submit", (event) => event.preventDefault());
+  document.getElementById("refresh").addEventListener("click", redraw);
+  addEventListener("popstate", redraw);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
+    if (drawing) window.dash_clientside.set_props("view", { children: painted(drawing) });
+  });
+
+  new DashRenderer();
+})();

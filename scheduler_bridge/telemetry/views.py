@@ -1,0 +1,121 @@
+"""The forms behind the cockpit's links. The cockpit itself only reads."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+
+from common.errors import Refused
+from common.forms import form_page, posted
+from engine.units import HOUR_S, MINUTE_S
+from people.access import require_operator, user_of
+from scheduler_bridge.models import Cluster, Job, Node
+from scheduler_bridge.telemetry.configuration import RANGES, configure_telemetry
+from scheduler_bridge.telemetry.health.changes import set_card_health
+from scheduler_bridge.telemetry.idle import exempt_job, options_of
+
+SCALES = {"idle_below": 0.01, "warn_after_s": MINUTE_S, "reclaim_after_warning_s": MINUTE_S, "clean_spell_s": HOUR_S}
+
+
+def _scaled(name: str, label: str, help_text: str = "") -> forms.FloatField:
+    least, most = (round(limit / SCALES[name], 2) for limit in RANGES[name])
+    return forms.FloatField(label=label, help_text=help_text, min_value=least, max_value=most)
+
+
+class SettingsForm(forms.Form):
+    url = forms.CharField(label="Prometheus's address", required=False, help_text="Empty for none.")
+    selector = forms.CharField(required=False, help_text='Label matchers for this cluster, as in cluster="atlas".')
+    idle_below = _scaled("idle_below", "A card is idle below, % activity")
+    warn_after_s = _scaled("warn_after_s", "Warn the owner after, minutes")
+    reclaim = forms.BooleanField(
+        label="End jobs that stay wholly idle",
+        required=False,
+        help_text="Only in enforce mode, after a warning, and never while a run is protected.",
+    )
+    reclaim_after_warning_s = _scaled("reclaim_after_warning_s", "End them after the warning by, minutes")
+    exempt_classes = forms.CharField(required=False, help_text="With commas between, like the two below.")
+    exempt_accounts = forms.CharField(required=False)
+    exempt_users = forms.CharField(required=False)
+    max_temperature_c = forms.IntegerField(label="Degrade a card from, °C")
+    clean_spell_s = _scaled("clean_spell_s", "Return it after a clean spell of, hours", "It doubles with each relapse.")
+    output_weight = forms.FloatField(label="An output token costs as much as, input tokens")
+
+
+class ReasonForm(forms.Form):
+    reason = forms.CharField(max_length=500)
+
+
+class CardForm(forms.Form):
+    cluster = forms.ModelChoiceField(Cluster.objects.all(), empty_label=None)
+    node = forms.CharField(max_length=200)
+    index = forms.IntegerField(label="Card, counted from 0", min_value=0)
+    reason = forms.CharField(max_length=500)
+
+
+def settings_page(request: HttpRequest, pk: int) -> HttpResponse:
+    user = user_of(request)
+    require_operator(user, "configure telemetry")
+    cluster = get_object_or_404(Cluster, pk=pk)
+    options = options_of(cluster)
+    initial: dict[str, Any] = {name: getattr(options, name) for name in SettingsForm.base_fields}
+    initial |= {name: f"{initial[name] / scale:g}" for name, scale in SCALES.items()}
+    initial |= {name: ", ".join(value) for name, value in initial.items() if isinstance(value, tuple)}
+    form = SettingsForm(posted(request), initial=initial)
+    form.fields["url"].disabled = not user.is_superuser
+    back = reverse("operations", args=["idle"])
+
+    def perform(form: SettingsForm) -> str:
+        changes = {name: form.cleaned_data[name] for name in form.changed_data}
+        for name in changes.keys() & SCALES.keys():
+            changes[name] = round(changes[name] * SCALES[name], None if name.endswith("_s") else 6)
+        configure_telemetry(actor=user, cluster=cluster, changes=changes)
+        return back
+
+    others = Cluster.objects.all()
+    context = {"title": f"Telemetry of {cluster}", "cluster": cluster, "clusters": others, "back": back}
+    return form_page(request, form, perform, template="operations/settings.html", **context)
+
+
+def exempt(request: HttpRequest, pk: int) -> HttpResponse:
+    user = user_of(request)
+    require_operator(user, "exempt a job from reclaiming")
+    job, back = get_object_or_404(Job, pk=pk), reverse("operations", args=["idle"])
+
+    def perform(form: ReasonForm) -> str:
+        exempt_job(actor=user, job=job, **form.cleaned_data)
+        return back
+
+    context = {"title": f"Exempt job {job.job_id}", "intro": "Its present run may stay idle, unwarned and unreclaimed."}
+    return form_page(request, ReasonForm(posted(request)), perform, submit="Exempt", back=back, **context)
+
+
+def degrade_card(request: HttpRequest) -> HttpResponse:
+    user = user_of(request)
+    require_operator(user, "degrade or return cards")
+    back = reverse("operations", args=["health"])
+
+    def perform(form: CardForm) -> str:
+        values = form.cleaned_data
+        node = values["cluster"].nodes.filter(name=values["node"]).first()
+        if node is None:
+            raise Refused(f"{values['cluster']} has no such node.", field="node")
+        set_card_health(actor=user, node=node, index=values["index"], degraded=True, reason=values["reason"])
+        return back
+
+    context = {"title": "Degrade a card", "intro": "It counts as sick until an operator returns it."}
+    return form_page(request, CardForm(posted(request)), perform, submit="Degrade", back=back, **context)
+
+
+def return_card(request: HttpRequest, pk: int, index: int) -> HttpResponse:
+    user = user_of(request)
+    require_operator(user, "degrade or return cards")
+    node, back = get_object_or_404(Node, pk=pk), reverse("operations", args=["health"])
+
+    def perform(form: ReasonForm) -> str:
+        set_card_health(actor=user, node=node, index=index, degraded=False, **form.cleaned_data)
+        return back
+
+    context = {"title": f"Return card {index} of {node}", "intro": "Its present faults are overruled. New ones count."}
+    return form_page(request, ReasonForm(posted(request)), perform, submit="Return it", back=back, **context)
