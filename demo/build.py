@@ -12,6 +12,7 @@ from demo.clock import LabClock
 from demo.handover import hand_over
 from demo.history import scenario_of
 from demo.live import LiveLab
+from demo.telemetry_history import backfill
 from demo.workload import Workload, numbered
 from engine.policy import Policy
 from engine.simulation.simulate import simulate
@@ -47,6 +48,7 @@ def build() -> LiveLab:
     hand_over(jobs, scenario, simulate(scenario, Policy()), lab_clock)
 
     Notice.objects.filter(at_s__lt=lab_clock.now_s - NOTICES_UNREAD_S).update(read_at=timezone.now())
+    backfill(lab_clock)
     live = LiveLab(lab_clock, workload)
     live.step()
     return live

@@ -1,6 +1,7 @@
 """Keeps the demo's clusters running, faster than real time, under the same control loop as a real one."""
 
 from demo.clock import LabClock
+from demo.telemetry import collect_lab
 from demo.workload import Workload
 from engine.units import MINUTE_S
 from scheduler_bridge.backends.simulated.world import open_world
@@ -14,6 +15,7 @@ LAB_STEP_S = 4 * MINUTE_S
 class LiveLab:
     def __init__(self, lab_clock: LabClock, workload: Workload) -> None:
         self.clock, self.workload = lab_clock, workload
+        self.arrival_s = lab_clock.now_s
 
     def step(self) -> None:
         arrivals = self.workload.between(self.clock.now_s, self.clock.now_s + LAB_STEP_S)
@@ -24,3 +26,4 @@ class LiveLab:
                     for values in jobs:
                         world.add(**values)
             cycle_unattended(cluster.pk)
+        collect_lab(self.arrival_s, self.clock.now_s)

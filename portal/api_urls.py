@@ -6,10 +6,12 @@ from rest_framework.routers import DefaultRouter
 from budgets.api import accounts, entries, memberships, movements, periods, rates, tree, usage
 from common.api.views import NoSuchRoute
 from dashboards.api.views import BalanceViewSet
+from dashboards.operations.api import OperationsViewSet
 from people.api import UserViewSet
 from scheduler_bridge.api import clusters, control, imports, jobs, nodes, runs
 from scheduler_bridge.repacks.api import RepackViewSet
 from scheduler_bridge.replays.api import ReplayViewSet
+from scheduler_bridge.telemetry.api import CardViewSet, TokenReportViewSet
 
 router = DefaultRouter()
 router.include_format_suffixes = False
@@ -36,6 +38,9 @@ router.register("jobs", jobs.JobViewSet, "job")
 router.register("runs", runs.RunViewSet, "run")
 router.register("imports", imports.ImportViewSet, "import")
 router.register("replays", ReplayViewSet, "replay")
+router.register("cards", CardViewSet, "card")
+router.register("token-reports", TokenReportViewSet, "token-report")
+router.register("operations", OperationsViewSet, "operations")
 router.register("users", UserViewSet, "user")
 
 urlpatterns: list[URLPattern | URLResolver] = [

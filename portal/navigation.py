@@ -22,6 +22,10 @@ def _staff(user: User) -> bool:
     return user.sees_everything
 
 
+def _has_a_role(user: User) -> bool:
+    return user.sees_everything or user.memberships.exists()
+
+
 def _admins(user: User) -> bool:
     return user.is_superuser
 
@@ -29,6 +33,7 @@ def _admins(user: User) -> bool:
 MAIN: list[Link] = [
     Link("Budgets", "portfolio"),
     Link("Clusters", "clusters"),
+    Link("Operations", "operations-home", _has_a_role),
     Link("Jobs", "jobs"),
     Link("Ledger", "ledger"),
     Link("Rates", "rates"),

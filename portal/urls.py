@@ -1,5 +1,6 @@
 from django.urls import URLPattern, URLResolver, include, path
 
+from dashboards.operations.metrics import MetricsView
 from portal import views
 
 urlpatterns: list[URLPattern | URLResolver] = [
@@ -9,6 +10,9 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("users/scheduler/", include("scheduler_bridge.logins.urls")),
     path("replays/", include("scheduler_bridge.replays.urls")),
     path("readyz", views.readyz, name="readyz"),
+    path("operations/", include("dashboards.operations.urls")),
+    path("metrics", MetricsView.as_view(), name="metrics"),
+    path("", include("scheduler_bridge.telemetry.urls")),
     path("", include("signin.urls")),
     path("clusters/", include("scheduler_bridge.backends.slurm.setup.urls")),
     path("", include("people.urls")),

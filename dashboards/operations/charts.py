@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dashboards.charts.text import literal
+from dashboards.charts.text import plain
 
 Figure = dict[str, Any]
 DASHES = ("solid", "dash", "dot", "dashdot")
@@ -42,16 +42,16 @@ def bars(
             {
                 "type": "bar",
                 "orientation": "h",
-                "name": literal(name),
+                "name": plain(name),
                 "y": list(range(len(names))),
                 "x": list(values),
                 "customdata": list(links),
-                "hovertext": [literal(row) for row in names],
+                "hovertext": [plain(row) for row in names],
                 "marker": {
                     "color": f"var(--series-{colours[index % len(colours)]})",
                     "pattern": {"shape": PATTERNS[index % len(PATTERNS)], "fillmode": "overlay", "fgopacity": 0.25},
                 },
-                "hovertemplate": f"%{{hovertext}}: %{{x:,.4~r}} {literal(unit)}<extra>%{{fullData.name}}</extra>",
+                "hovertemplate": f"%{{hovertext}}: %{{x:,.4~r}} {plain(unit)}<extra>%{{fullData.name}}</extra>",
             }
             for index, (name, values) in enumerate(series.items())
         ],
@@ -59,7 +59,7 @@ def bars(
             "barmode": "stack",
             "showlegend": True,
             "legend": {"traceorder": "normal"},
-            "xaxis": {"title": {"text": literal(unit)}, "rangemode": "nonnegative", "fixedrange": True},
+            "xaxis": {"title": {"text": plain(unit)}, "rangemode": "nonnegative", "fixedrange": True},
             "yaxis": _rows(names),
         },
     }
@@ -101,7 +101,7 @@ def bar_height(rows: int) -> int:
 def _rows(names: Sequence[str]) -> dict[str, Any]:
     return {
         "tickvals": list(range(len(names))),
-        "ticktext": [literal(name if len(name) <= 32 else f"…{name[-31:]}") + " " for name in names],
+        "ticktext": [plain(name if len(name) <= 32 else f"…{name[-31:]}") + " " for name in names],
         "range": [len(names) - 0.5, -0.5],
         "showgrid": False,
         "zeroline": False,

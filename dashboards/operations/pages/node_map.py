@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote_plus
 
 from common.templatetags.figures import cards
-from dashboards.charts.text import literal
+from dashboards.charts.text import plain
 from dashboards.operations.blocks import Chart, Column, Link, Table
 from dashboards.operations.figures.floor import Floor, Tile
 from dashboards.operations.scope import Scope
@@ -30,7 +30,7 @@ def node_map(scope: Scope, placed: Sequence[tuple[Floor, Tile]]) -> Chart:
     labels: dict[int, str] = {}
     for (cluster, model), group in groupby(ordered, key=lambda item: (item[0].cluster.name, item[1].model)):
         members = list(group)
-        labels[len(rows)] = literal(f"{cluster[:20]} · {model[:20]}  ")
+        labels[len(rows)] = plain(f"{cluster[:20]} · {model[:20]}  ")
         rows += [members[start : start + widest] for start in range(0, len(members), widest)]
     base_url, order = scope.url(node=""), list(KINDS)
     width = max(8, *map(len, rows))
@@ -77,7 +77,7 @@ def node_map(scope: Scope, placed: Sequence[tuple[Floor, Tile]]) -> Chart:
         figure,
         _table(ordered, base_url),
         height=max(len(rows) * tile_height, 40),
-        note="A tile is a node, and its number is its free cards. Click one for the jobs on it, and those that want it.",
+        note="A tile is a node, and its number is its free cards. Click one for the jobs that hold or want it.",
         min_width=width * tile_width + 120,
         legend=list(KINDS.values()),
     )
@@ -90,13 +90,13 @@ def _caption(tile: Tile, is_named: bool) -> str:
         return mark or ("" if tile.kind == "full" else free)
     name = tile.name if len(tile.name) <= 13 else f"…{tile.name[-12:]}"
     said = tile.state if tile.kind == "down" else "full" if tile.kind == "full" else f"{free} free"
-    return f"{literal(name)}<br><b>{mark} {said}</b>"
+    return f"{plain(name)}<br><b>{mark} {said}</b>"
 
 
 def _description(tile: Tile) -> str:
     where = f" in {tile.domain}" if tile.domain else ""
     sick = f", {tile.sick} degraded" if tile.sick else ""
-    return literal(f"{tile.name}{where}: {tile.state}, {tile.free} of {tile.cards} whole cards free{sick}")
+    return plain(f"{tile.name}{where}: {tile.state}, {tile.free} of {tile.cards} whole cards free{sick}")
 
 
 def _table(placed: Sequence[tuple[Floor, Tile]], base_url: str) -> Table:
