@@ -8,7 +8,7 @@ from itertools import accumulate
 from demo import lab
 from engine.units import CARD, DAY_S, HOUR_S, MINUTE_S
 from scheduler_bridge.models import Cluster, Run
-from scheduler_bridge.telemetry.collecting import collect
+from scheduler_bridge.telemetry.collecting import SETTLE_S, collect
 from scheduler_bridge.telemetry.history import Stay, stays
 from scheduler_bridge.telemetry.options import Options
 from scheduler_bridge.telemetry.source import Activity, Device, TokenCounter, Vital
@@ -42,7 +42,7 @@ class Habit:
         self.uses_half = trains and 0.12 <= fate < 0.17 and sum(len(spot.cards) for spot in stay.spots) > 1
         self.model = SERVED_MODELS[int(stay.job_id) % 3] if stay.job_class == "serving" else ""
         if trains and stay.parts >= 16 * CARD:
-            self.model = "base-30b"
+            self.model = f"base-{7 * (1 + stay.project_id % 5)}b"
 
     def activity(self, at_s: float, card: int) -> float:
         if at_s > self.stops_s or (self.uses_half and card % 2):
@@ -131,6 +131,8 @@ def _readings(activity: float | None, quirk: float) -> Iterator[tuple[str, float
 
 
 def collect_lab(arrival_s: int, now_s: int) -> None:
-    """No more than once in a step of telemetry, which keeps the live lab light."""
-    for cluster in Cluster.objects.filter(backend="simulated").exclude(monitor__vitals_s__gt=now_s - STEP_S):
+    """Only when a new step of telemetry is due, which keeps the live lab light."""
+    for cluster in Cluster.objects.filter(backend="simulated").exclude(
+        monitor__read_until_s__gt=now_s - SETTLE_S - STEP_S
+    ):
         collect(cluster, LabExporters(cluster, arrival_s))

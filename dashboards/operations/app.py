@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl
 
 import flask
 from dash import ALL, ClientsideFunction, Dash, Input, Output, dcc, html
+from dash.exceptions import DependencyException
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
@@ -24,8 +25,11 @@ USER_KEY = "gpufolio.user"
 
 class Cockpit(Dash):
     def interpolate_index(self, **parts: str) -> str:  # type: ignore[override]
-        """Only what Dash needs, to go inside the portal's page. `operations.js` starts the renderer."""
-        return parts["app_entry"] + parts["config"] + parts["scripts"]
+        """Only what Dash needs, to go inside the portal's page.
+
+        Dash insists on its inline script, which is kept inert: `operations.js` starts the renderer when it is ready.
+        """
+        return "{app_entry}{config}{scripts}<template>{renderer}</template>".format_map(parts)
 
 
 @cache
@@ -40,6 +44,8 @@ def cockpit() -> Cockpit:
         update_title="",
         add_log_handler=False,
     )
+    app.server.config["PROPAGATE_EXCEPTIONS"] = True  # To Django, which logs them like any other.
+    app.server.register_error_handler(DependencyException, lambda error: ("There is no such script.", 404))
     app.layout = html.Div([dcc.Store(id="address"), dcc.Store(id="drawing"), html.Div(id="view")])
     app.callback(Output("drawing", "data"), Input("address", "data"), prevent_initial_call=True)(draw)
     # Colours are CSS variables, which only the browser can look up.

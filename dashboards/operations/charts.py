@@ -25,7 +25,11 @@ def lines(times: Sequence[str], series: Mapping[str, Sequence[float | None]]) ->
             }
             for index, (name, values) in enumerate(series.items())
         ],
-        "layout": {"hovermode": "x unified", "showlegend": True, "yaxis": {"tickformat": ".0%", "range": [0, 1.03]}},
+        "layout": {
+            "hovermode": "x unified",
+            "showlegend": True,
+            "yaxis": {"tickformat": ".0%", "range": [0, 1.03], "ticksuffix": " "},
+        },
     }
 
 
@@ -101,7 +105,7 @@ def bar_height(rows: int) -> int:
 def _rows(names: Sequence[str]) -> dict[str, Any]:
     return {
         "tickvals": list(range(len(names))),
-        "ticktext": [plain(name if len(name) <= 32 else f"…{name[-31:]}") + " " for name in names],
+        "ticktext": [plain(name if len(name) <= 36 else f"…{name[-35:]}") + " " for name in names],
         "range": [len(names) - 0.5, -0.5],
         "showgrid": False,
         "zeroline": False,

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from engine.cluster import Spot
-from engine.units import CARD
 from scheduler_bridge.telemetry.naming import first_job
 
 
@@ -81,5 +80,5 @@ def _share(levels: Iterable[tuple[int, float]], spot: Spot, idle_below: float) -
         else:
             busy += parts
     # Only the run's own part of a shared card counts.
-    scale = min(1, spot.parts / max(busy + idle, len(spot.cards) * CARD if spot.parts >= CARD else 1))
+    scale = min(1, spot.parts / (busy + idle or 1))
     return Share(round(busy * scale), round((busy + idle) * scale) - round(busy * scale), load * scale)

@@ -131,4 +131,4 @@ def _run(key: str, spot: hardware.Spot) -> EngineRun:
 
 
 def waiting_jobs(scope: Scope) -> QuerySet[Job]:
-    return scope.jobs().filter(state=JobState.WAITING).order_by("submit_s", "pk")
+    return scope.jobs().filter(state=JobState.WAITING).order_by("last_s", "pk")

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from django.db.models import Sum
 
@@ -63,20 +63,18 @@ def _steps(scope: Scope) -> dict[int, Steps]:
 
 
 def _healthy_parts(scope: Scope, edges_s: Sequence[int]) -> list[float]:
-    """Weighted, in the middle of each stretch."""
-    series: dict[tuple[str, int], list[tuple[int, int]]] = defaultdict(list)
-    for cluster, model_id, *step in Capacity.objects.order_by("since_s").values_list(
-        "cluster", "model_id", "since_s", "healthy_parts"
-    ):
-        series[cluster, model_id].append((step[0], step[1]))
-    return [
-        sum(
-            steps[place - 1][1] * scope.rates.on(scope.last_day, model_id).weight_milli / 1000
-            for (_, model_id), steps in series.items()
-            if (place := bisect_right(steps, (start_s + end_s) // 2, key=lambda step: step[0]))
-        )
-        for start_s, end_s in pairwise(edges_s)
-    ]
+    """Weighted, on average over each stretch."""
+    found = [0.0] * (len(edges_s) - 1)
+    before: dict[tuple[str, int], float] = defaultdict(float)
+    changes = Capacity.objects.filter(since_s__lt=edges_s[-1]).order_by("since_s")
+    from_here = [0.0] * len(edges_s)  # What each change adds to all later stretches.
+    for cluster, model_id, since_s, parts in changes.values_list("cluster", "model_id", "since_s", "healthy_parts"):
+        weighted = parts * scope.rates.on(scope.last_day, model_id).weight_milli / 1000
+        change, before[cluster, model_id] = weighted - before[cluster, model_id], weighted
+        from_here[place := bisect_right(edges_s, since_s)] += change
+        if place:
+            found[place - 1] += change * (edges_s[place] - since_s) / (edges_s[place] - edges_s[place - 1])
+    return [part + level for part, level in zip(found, accumulate(from_here), strict=False)]
 
 
 def _funding(scope: Scope, quarter: Quarter) -> dict[int, tuple[float, float]]:

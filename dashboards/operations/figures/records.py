@@ -66,7 +66,13 @@ class Records:
         offers = reversed(offers_of(self.cluster))
         return {(o.model.casefold(), o.request.parts * o.card_parts // CARD): o.name for o in offers}
 
+    @cached_property
+    def _only_model(self) -> str:
+        names = set(self.cluster.nodes.values_list("model__name", flat=True))
+        return names.pop() if len(names) == 1 else ""
+
     def spec_name(self, model_names: str, parts: int) -> str:
         """The standard spec of that model and size, or else a description."""
+        model_names = model_names or self._only_model
         described = f"{cards(parts)} × {model_names.replace('|', ' or ') or 'any'}"
         return self._specs.get((model_names.casefold(), parts), described)

@@ -28,13 +28,15 @@ class Split(NamedTuple):
         """Enough for the peak; but where cards are short, no more than slices' share of all demand."""
         installed, demand = self.whole + self.sliced, self.whole_demand + self.sliced_demand
         fair = installed * self.sliced_demand / demand if demand > installed else installed
-        return min(math.ceil(installed), math.ceil(min(max(self.sliced_peak, self.sliced_demand), fair)))
+        return min(math.ceil(installed), round(min(max(math.ceil(self.sliced_peak), self.sliced_demand), fair)))
 
     @property
     def advice(self) -> str:
         change = self.advised - math.ceil(self.sliced)
         if not self.whole_demand + self.sliced_demand:
             return "No demand to judge by"
+        if not self.advised and not self.sliced:
+            return "Keep all whole"
         if change > 0:
             return (
                 f"Slice {counted(change, 'more card')}" if self.sliced else f"Open {counted(change, 'card')} to slices"

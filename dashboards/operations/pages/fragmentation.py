@@ -10,7 +10,7 @@ from dashboards.operations import charts
 from dashboards.operations.blocks import Block, Chart, Column, Lead, Link, Note, Side, Table
 from dashboards.operations.figures.floor import SHAPE_REASONS, Floor, Tile, waiting_jobs
 from dashboards.operations.pages.node_map import node_map
-from dashboards.operations.pages.parts import as_of, job_link
+from dashboards.operations.pages.parts import as_of, job_link, waited_s
 from dashboards.operations.pages.warnings import fragmentation_warning
 from dashboards.operations.scope import Scope
 from engine.units import CARD
@@ -116,7 +116,7 @@ def _sufferers(scope: Scope, name: str, title: str, jobs: Sequence[Job], action:
             "cluster": job.cluster.name,
             "project": job.project.path,
             "cards": job.parts / CARD,
-            "waited": (job.cluster.seen_s or clock.now_s()) - job.submit_s,
+            "waited": waited_s(job),
             "why": job.reasons[0]["text"] if job.reasons else "Enough cards are free, in the wrong shapes.",
         }
         | ({} if action else {"blockers": Link("What is in its way", f"{base_url}{job.pk}")})
@@ -141,13 +141,14 @@ def _specs(scope: Scope, floors: dict[int, Floor]) -> Chart:
         for fit in spec_fits(floor.cluster, floor.room)
         if scope.accepts(fit.model)
     ]
-    shown = rows[:MOST_BARS]
+    shown = ([row for row in rows if row["free"]] or rows)[:MOST_BARS]
     is_ambiguous = len({row["spec"] for row in shown}) < len(shown)
     names = [f"{row['cluster']} {row['spec']}" if is_ambiguous else row["spec"] for row in shown]
     series = {"Deployable": [row["deployable"] for row in shown], "Stranded": [row["stranded"] for row in shown]}
     columns = [Column("cluster", "Cluster"), Column("spec", "Spec")]
     columns += [Column(key, key.capitalize(), "number") for key in ("free", "deployable", "stranded", "copies")]
     note = "Deployable cards are those that copies of the spec could take right now."
+    note += " Specs with no free card are in the table." if len(shown) < len(rows) else ""
     table = Table("specs", "", columns, rows)
     return Chart(
         "Free against deployable", charts.bars(names, series, "free cards"), table, charts.bar_height(len(shown)), note

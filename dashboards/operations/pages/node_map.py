@@ -35,14 +35,14 @@ def node_map(scope: Scope, placed: Sequence[tuple[Floor, Tile]]) -> Chart:
     base_url, order = scope.url(node=""), list(KINDS)
     width = max(8, *map(len, rows))
 
-    def grid(cell: Any) -> list[list[Any]]:
-        return [[cell(*item) for item in row] + [None] * (width - len(row)) for row in rows]
+    def grid(cell: Any, blank: str | None = "") -> list[list[Any]]:
+        return [[cell(*item) for item in row] + [blank] * (width - len(row)) for row in rows]
 
     figure = {
         "data": [
             {
                 "type": "heatmap",
-                "z": grid(lambda _, tile: order.index(tile.kind)),
+                "z": grid(lambda _, tile: order.index(tile.kind), None),
                 "text": grid(lambda _, tile: _caption(tile, is_named)),
                 "hovertext": grid(lambda _, tile: _description(tile)),
                 "customdata": grid(lambda floor, tile: f"{base_url}{quote_plus(tile.name)}&of={floor.cluster.pk}"),

@@ -114,7 +114,7 @@ def _waterfall(scope: Scope, capacity: Capacity, dateline: str) -> Chart:
         caption += "" if cost is None else f" · {amount(round(cost))} {settings.CURRENCY}"
         colour = KEPT if name in ("installed", "busy") else UNKNOWN if name in ("unexplained", "unmeasured") else LOST
         link = scope.url(view) if view and (view != "health" or scope.user.sees_everything) else ""
-        steps.append((label, hours or 0, caption, colour, link))
+        steps.append((label, hours or 0, f"  {caption}", colour, link))
     note = f"{dateline} Reasons were sampled for {percent(ratio(total['explained'], total['free']) or 0)} of free time;"
     note += " the rest is worked out from jobs' times and places."
     if capacity.priced < total["installed"]:

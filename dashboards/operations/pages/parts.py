@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.urls import reverse
 
 from common import clock
-from common.templatetags.figures import ago, when
+from common.templatetags.figures import ago, amount, when
 from dashboards.operations.blocks import Link, Note, percent
 from dashboards.operations.scope import Scope
 from engine.units import HOUR_S
@@ -14,6 +14,15 @@ from scheduler_bridge.models import Job
 
 def job_link(job: Job) -> Link:
     return Link(job.job_id, job.get_absolute_url())
+
+
+def waited_s(job: Job) -> int:
+    """Since its submission, or since it was last requeued."""
+    return max(0, (job.cluster.seen_s or clock.now_s()) - job.last_s)
+
+
+def in_cards(count: float) -> str:
+    return f"{amount(count)} card{'s' * (count != 1)}"
 
 
 def covered(coverage: float | None) -> str:

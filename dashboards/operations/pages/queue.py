@@ -8,19 +8,17 @@ from typing import Any
 
 from django.db.models import Min
 
-from common import clock
-from common.templatetags.figures import amount
 from dashboards.operations import charts
 from dashboards.operations.blocks import Block, Chart, Column, Figure, Figures, Lead, Side, Table
 from dashboards.operations.figures.floor import waiting_jobs
 from dashboards.operations.figures.slicing import splits
-from dashboards.operations.pages.parts import as_of, job_link
+from dashboards.operations.pages.parts import as_of, in_cards, job_link, waited_s
 from dashboards.operations.scope import Scope
 from engine.units import CARD
 from scheduler_bridge.records import JobState
 from tabular.faults import counted
 
-MOST_BARS = 16
+MOST_BARS = 12
 
 
 def build(scope: Scope) -> list[Block]:
@@ -30,7 +28,7 @@ def build(scope: Scope) -> list[Block]:
         by_reason[row["reason"]] += row["cards"]
     lead = "No job waits."
     if waiting:
-        lead = f"{counted(len(waiting), 'job')} waiting for {amount(by_reason.total())} cards."
+        lead = f"{counted(len(waiting), 'job')} waiting for {in_cards(by_reason.total())}."
         lead += f" The main reason is “{by_reason.most_common(1)[0][0]}”."
     waits_s = sorted(wait_s for waits in by_class.values() for wait_s in waits if wait_s is not None)
     started = f"of {counted(len(waits_s), 'job')} that started"
@@ -62,7 +60,7 @@ def _waiting(scope: Scope) -> list[dict[str, Any]]:
             "class": job.job_class or "batch",
             "reason": job.reasons[0]["code"].replace("_", " ") if job.reasons else "unknown",
             "cards": job.parts * job.needed.copies / CARD,
-            "waited": (job.cluster.seen_s or clock.now_s()) - job.submit_s,
+            "waited": waited_s(job),
         }
         for job in waiting_jobs(scope).select_related("cluster", "project")
         if scope.accepts(job.model_names)

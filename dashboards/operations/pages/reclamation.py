@@ -6,9 +6,8 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from common import clock
-from common.templatetags.figures import amount
 from dashboards.operations.blocks import Block, Column, Figure, Figures, Lead, Note, Table
-from dashboards.operations.pages.parts import job_link, telemetry_notes
+from dashboards.operations.pages.parts import in_cards, job_link, telemetry_notes
 from dashboards.operations.scope import Scope, card_hours
 from engine.units import CARD, MINUTE_S
 from scheduler_bridge.telemetry.mismatches import GRACE_S, STORIES
@@ -30,7 +29,7 @@ def build(scope: Scope) -> list[Block]:
     unresolved = [_row(mismatch) for mismatch in found.filter(until_s=None)]
     resolved = [_row(m) for m in found.filter(until_s__gte=scope.start_s, since_s__lt=scope.end_s).reverse()]
     cards = sum(row["cards"] for row in unresolved)
-    lead = f"{counted(len(unresolved), 'disagreement')} open, over {amount(cards)} cards."
+    lead = f"{counted(len(unresolved), 'disagreement')} open, over {in_cards(cards)}."
     figures = [
         Figure("Cards in dispute", cards, "number", "now"),
         Figure("Card-hours in dispute", sum(row["card_hours"] for row in unresolved), "number", "so far"),
@@ -57,7 +56,7 @@ def _row(mismatch: Mismatch) -> dict[str, Any]:
     lasted_s = (mismatch.until_s or clock.now_s()) - mismatch.since_s
     return {
         "what": str(mismatch),
-        "where": f"{mismatch.cluster} {mismatch.node or ''}".strip(),
+        "where": f"{mismatch.node} in {mismatch.cluster}" if mismatch.node else mismatch.cluster.name,
         "job": job_link(run.job) if run else "",
         "scheduler": story.scheduler,
         "state": story.job,

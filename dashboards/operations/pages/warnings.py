@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from common import clock
 from common.templatetags.figures import cards, span
 from dashboards.operations.blocks import Link, Note
 from dashboards.operations.figures.floor import SHAPE_REASONS, waiting_jobs
 from dashboards.operations.pages.idle import idle_watches
+from dashboards.operations.pages.parts import in_cards, waited_s
 from dashboards.operations.pages.reclamation import mismatches_in
 from dashboards.operations.scope import Scope
+from engine.units import CARD
 from scheduler_bridge.models import Job, Node
 from tabular.faults import counted
 
@@ -16,7 +17,7 @@ from tabular.faults import counted
 def fragmentation_warning(scope: Scope, jobs: Sequence[Job]) -> Iterator[Note]:
     if jobs:
         first = jobs[0]
-        waited = span((first.cluster.seen_s or clock.now_s()) - first.submit_s)
+        waited = span(waited_s(first))
         yield Note(
             f"{counted(len(jobs), 'waiting job')} would fit but for fragmentation. "
             f"Job {first.job_id} on {first.cluster} has waited {waited} for {cards(first.parts)} cards.",
@@ -29,8 +30,8 @@ def warnings(scope: Scope) -> Iterator[Note]:
     stuck = waiting_jobs(scope).filter(reasons__0__code__in=SHAPE_REASONS).select_related("cluster")
     yield from fragmentation_warning(scope, [job for job in stuck if scope.accepts(job.model_names)])
     if idle := [watch for watch, is_long in idle_watches(scope) if is_long]:
-        held = cards(sum(watch.idle_parts for watch in idle))
-        text = f"Idle cards: {held}, held by {counted(len(idle), 'job')}."
+        held = in_cards(sum(watch.idle_parts for watch in idle) / CARD)
+        text = f"{counted(len(idle), 'job')} {'holds' if len(idle) == 1 else 'hold'} {held} idle."
         yield Note(text, "warning", Link("See the idle jobs", scope.url("idle")))
     if not scope.user.sees_everything:
         return
