@@ -60,7 +60,9 @@ def _store_specs(actor: User | None, cluster: Cluster, found: SnapshotFile) -> N
     model_ids = GpuModel.ids_for(spec.model for spec in found.specs.values())
     models = GpuModel.objects.in_bulk()
     for spec in found.specs.values():
-        define_spec(actor=actor, cluster=cluster, **spec._asdict() | {"model": models[model_ids[spec.model]]})
+        values = spec._asdict()
+        values["model"] = models[model_ids[spec.model]]
+        define_spec(actor=actor, cluster=cluster, **values)
 
 
 def _when(at_s: int) -> str:

@@ -58,7 +58,8 @@ def store_nodes(cluster: Cluster, records: Sequence[NodeRecord], at_s: int, *, r
 def record_of(node: Node) -> NodeRecord:
     """The record that would leave the node as it is."""
     values = {field.name: getattr(node, field.name) for field in fields(NodeRecord)}
-    return NodeRecord(**values | {"model": node.model.name})
+    values["model"] = node.model.name
+    return NodeRecord(**values)
 
 
 def _degraded_by_telemetry(cluster: Cluster) -> dict[str, list[int]]:

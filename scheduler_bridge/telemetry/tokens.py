@@ -48,7 +48,7 @@ def roll_up_tokens(
 ) -> None:
     if not counters:
         return
-    by_job: dict[str | None, list[Stay]] = defaultdict(list)
+    by_job: dict[str, list[Stay]] = defaultdict(list)
     serving: dict[int | None, list[Stay]] = defaultdict(list)
     for stay in runs:
         by_job[stay.job_id].append(stay)

@@ -75,5 +75,5 @@ def _pools(records: Records) -> dict[int, tuple[list[Health], list[Hold], list[W
             pools[stay.model_id][1].append(Hold(stay.start_s, stay.end_s, "", unplaced))
     for wait in records.waits:
         for wanted_id in pools.keys() & wait.model_ids if wait.model_ids else pools:
-            pools[wanted_id][2].append(Want(wait.start_s, wait.end_s, wait.parts, wait.copies))  # type: ignore[index]
+            pools[wanted_id][2].append(Want(wait.start_s, wait.end_s, wait.parts, wait.copies))
     return pools

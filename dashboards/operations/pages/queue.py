@@ -15,6 +15,7 @@ from dashboards.operations.figures.slicing import splits
 from dashboards.operations.pages.parts import as_of, in_cards, job_link, waited_s
 from dashboards.operations.scope import Scope
 from engine.units import CARD
+from scheduler_bridge.models.jobs import ACTIVE_STATES
 from scheduler_bridge.records import JobState
 from tabular.faults import counted
 
@@ -90,7 +91,9 @@ def _waits(scope: Scope) -> tuple[dict[str, list[int | None]], dict[str, list[in
     by_spec: dict[str, list[int | None]] = defaultdict(list)
     by_class: dict[str, list[int | None]] = defaultdict(list)
     records = {cluster.pk: scope.records(cluster) for cluster in scope.clusters}
-    jobs = scope.jobs().filter(submit_s__lt=scope.end_s, last_s__gte=scope.start_s) | scope.jobs().active()
+    jobs = scope.jobs().filter(submit_s__lt=scope.end_s, last_s__gte=scope.start_s) | scope.jobs().filter(
+        state__in=ACTIVE_STATES
+    )
     for cluster_id, names, parts, job_class, state, submit_s, last_s, _, start_s in jobs.values_list(
         "cluster_id", "model_names", "parts", "job_class", "state", "submit_s", "last_s", "pk"
     ).annotate(first_s=Min("runs__start_s")):
