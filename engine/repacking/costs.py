@@ -27,5 +27,5 @@ def cost(holder: Holder, now_s: int) -> float:
 def may_move(holder: Holder, move_serving: bool) -> bool:
     """A job that cannot be requeued would be ended, not moved."""
     job = holder.entry.job
-    settled = not holder.promised and holder.deadline_s is None
+    settled = not holder.promised and holder.deadline_s is None and not job.unstoppable
     return settled and job.requeueable and (move_serving or job.job_class != JobClass.SERVING)

@@ -63,7 +63,7 @@ def objection(plan: Plan, snapshot: Snapshot, policy: Policy, told: Collection[s
         if stage[move.job_id] != Stage.UNMOVED or move.job_id in noticed:
             return "A job that it would move has been stopped for another reason."
         run = runs[move.job_id]
-        if not run.job.requeueable:
+        if not run.job.requeueable or run.job.unstoppable:
             return "A job that it would move can no longer be requeued."
         losing_s = lost_s(run.job, snapshot.now_s - run.started_at_s)
         if not told and losing_s > max(move.lost_s * COST_GROWTH, move.lost_s + COST_GROWTH_S):

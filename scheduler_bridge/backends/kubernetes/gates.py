@@ -23,5 +23,11 @@ def pinning(terms: list[Json], node: str) -> Json:
     return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": narrowed}}}
 
 
+def without_pin(terms: list[Json]) -> list[Json]:
+    """What its owner asked for, which is what the pod's replacement will ask for."""
+    unpinned = [term | {"matchFields": term.get("matchFields", [])[:-1]} for term in terms]
+    return [term for term in unpinned if any(term.values())]
+
+
 def resuming(uid: str) -> Json:
     return {"metadata": {"uid": uid, "labels": {names.SUSPENDED: None}}, "spec": {"suspend": False}}

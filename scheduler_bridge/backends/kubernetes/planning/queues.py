@@ -117,7 +117,7 @@ def _for_kueue(queues: Mapping[str, Json], claims: Mapping[str, Claim], more: Co
     for name, claim in claims.items():
         spec, found = queues[name]["spec"], MANAGERS["kueue"].fields(queues[name]) | originals_of(queues[name])
         is_open = _plain(found["stopPolicy"]) is None
-        wanted[name] = {"weight": f"{max(1, round(claim.share * 100_000)) if claim.share else 0}m"}
+        wanted[name] = {"weight": f"{max(1, round(claim.share * 10_000)) if claim.share else 0}m"}
         if is_open:  # An admin's own hold is left alone.
             wanted[name]["stopPolicy"] = "Hold" if claim.must_stop else found["stopPolicy"]
         if cohort := spec.get("cohortName") or spec.get("cohort"):

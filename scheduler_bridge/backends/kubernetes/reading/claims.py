@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from scheduler_bridge.backends.kubernetes.names import Json
-from scheduler_bridge.backends.kubernetes.reading.devices import DRA_DRIVERS
+from scheduler_bridge.backends.kubernetes.reading.devices import DRA_DRIVERS, MOST_UNITS
 from scheduler_bridge.backends.kubernetes.reading.pods import Pod
 
 API = "/apis/resource.k8s.io/v1"
@@ -67,7 +67,9 @@ class Claims:
                 driver, text = self._classes[asked["deviceClassName"]]
                 resource = _resource(driver, f"{text} {_selectors(asked)}")
                 most = max((devices[resource] for devices in self.on_node.values()), default=1)
-                found[resource] += most if asked.get("allocationMode") == "All" else asked.get("count", 1)
+                found[resource] += (
+                    most if asked.get("allocationMode") == "All" else min(MOST_UNITS, asked.get("count", 1))
+                )
         return found
 
     def _read_slices(self, specs: Sequence[Json]) -> None:

@@ -14,6 +14,7 @@ _CARDS = re.compile(
     r"|huawei\.com/Ascend\d+[A-Za-z0-9]*"  # Not those that end in -memory or -core, which count no devices.
     r"|gpu\.intel\.com/(i915|xe)|habana\.ai/gaudi|google\.com/tpu|aws\.amazon\.com/neuron"
 )
+MOST_UNITS = 10_000  # More than any node has. Kubernetes lets a pod ask for any number.
 DRA_DRIVERS = ("gpu.nvidia.com", "gpu.amd.com", "gpu.intel.com")
 
 
@@ -25,7 +26,7 @@ def is_gpu(resource: str, more: Collection[str] = ()) -> bool:
 def milli(quantity: str | int) -> int:
     from kubernetes.utils.quantity import parse_quantity
 
-    return int(Decimal(parse_quantity(quantity)) * 1000)
+    return int(min(Decimal(parse_quantity(quantity)), Decimal(2**63)) * 1000)
 
 
 def requests_of(spec: Json) -> Counter[str]:
@@ -44,7 +45,7 @@ def requests_of(spec: Json) -> Counter[str]:
 
 
 def gpus_in(requests: Counter[str], more: Collection[str] = ()) -> dict[str, int]:
-    return {name: amount // 1000 for name, amount in requests.items() if amount >= 1000 and is_gpu(name, more)}
+    return {name: min(MOST_UNITS, n // 1000) for name, n in requests.items() if n >= 1000 and is_gpu(name, more)}
 
 
 def _asked(container: Json) -> Counter[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from engine.units import CARD
 from scheduler_bridge.backends.kubernetes import names
-from scheduler_bridge.backends.kubernetes.gates import is_gated
+from scheduler_bridge.backends.kubernetes.gates import is_gated, without_pin
 from scheduler_bridge.backends.kubernetes.names import Json, annotations_of, labels_of
 from scheduler_bridge.backends.kubernetes.reading.devices import gpus_in, requests_of
 
@@ -118,6 +118,8 @@ class Slimmer:
         ends = [(each.get("state", {}).get("terminated") or {}).get("finishedAt") for each in containers]
         bound = scheduled.get("lastTransitionTime") or status.get("startTime") or metadata["creationTimestamp"]
         apart = (affinity.get("podAntiAffinity") or {}).get(REQUIRED) or ()
+        terms = ((affinity.get("nodeAffinity") or {}).get(REQUIRED) or {}).get("nodeSelectorTerms") or []
+        was_released = names.FUNDING in annotations_of(item) and not is_gated(item)
         return Pod(
             **_identity(item),
             devices=devices,
@@ -125,7 +127,7 @@ class Slimmer:
             claims=_claim_names(spec, status),
             load=load,
             selector=spec.get("nodeSelector") or {},
-            terms=((affinity.get("nodeAffinity") or {}).get(REQUIRED) or {}).get("nodeSelectorTerms") or [],
+            terms=without_pin(terms) if was_released else terms,
             tolerations=spec.get("tolerations") or [],
             one_to_a_node=any(term.get("topologyKey") == "kubernetes.io/hostname" for term in apart)
             or any(port.get("hostPort") for each in spec["containers"] for port in each.get("ports") or ()),

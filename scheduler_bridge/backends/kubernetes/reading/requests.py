@@ -67,9 +67,9 @@ def _layout(
     request: Request, count: int, nodes: list[Node], cpu_milli: int, memory: int, apart: bool
 ) -> tuple[int, int]:
     """The engine's number of nodes, such that no pod is cut in two, and the most pods on one of them."""
-    if count == 1:
-        return 1, 1
     size = request.pod_size
+    if count == 1 or not size:
+        return 1, count
     sizes = [CARD * (n.record.slices.get(request.profile, 0) if request.profile else n.record.gpus) for n in nodes]
     fits = [
         min(

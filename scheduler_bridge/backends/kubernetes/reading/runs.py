@@ -144,7 +144,7 @@ class RunKeeper:
         joins = _together([run.start_s, *(seat.since_s for seat in run.seats.values())], 1)
         left = {uid: max(self.floor_s, s.left_s) for uid, s in run.seats.items() if s.left_s is not None}
         if run.stop_as and not kept:
-            left = dict.fromkeys(left, max(left.values()))
+            left = dict.fromkeys(left, max(left.values(), default=0))
         leaves = _together((at_s for uid, at_s in left.items() if uid not in kept), -1)
         spans = {
             uid: (since_s, max(since_s + 1, leaves[left[uid]]) if uid in left and uid not in kept else None)

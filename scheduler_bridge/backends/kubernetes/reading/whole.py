@@ -66,7 +66,7 @@ def reading_of(site: Site, books: Books, since_s: int | None, *, enforcing: bool
     books.payers, books.manager = site.payers, site.manager
     jobs = [
         *(_ended(ending, books.terms[ending.job_id]) for ending in books.endings),
-        *(_running(job_id, run, details) for job_id, run in books.runs.items()),
+        *(_running(job_id, run, details, requests) for job_id, run in books.runs.items()),
         *(_waiting(job_id, each, details, enforcing) for job_id, each in details.waiters.items()),
     ]
     return Reading(at_s=site.at_s, nodes=[node.record for node in site.nodes.values()], jobs=jobs, details=details)
@@ -97,7 +97,7 @@ def _line_up(details: Details, workload: Workload, requests: Requests) -> None:
     setback = books.setbacks.get(job_id, Setback(until_s=0))
     request = requests.of(pods, setback.nodes)
     needed = 0 if runs else workload.size - sum(1 for pod in workload.pods if pod.node and not pod.is_leaving)
-    obstacle = next(_obstacles(pods, needed, request, setback), "")
+    obstacle = workload.fault or next(_obstacles(pods, needed, request, setback), "")
     details.waiters[job_id] = Waiter(workload=workload, pods=pods, request=request, obstacle=obstacle)
 
 
@@ -133,7 +133,7 @@ def _waiting(job_id: str, waiter: Waiter, details: Details, enforcing: bool) -> 
     return _record(job_id, terms, state=JobState.WAITING, holdings=(holding,), models=request.models, needs=needs)
 
 
-def _running(job_id: str, run: Run, details: Details) -> JobRecord:
+def _running(job_id: str, run: Run, details: Details, requests: Requests) -> JobRecord:
     terms, pods = details.books.terms[job_id], details.pods_in(run)
     is_governed = details.site.governs(pods[0].namespace)
     setback = details.books.setbacks.get(job_id, Setback(until_s=0))
@@ -141,8 +141,11 @@ def _running(job_id: str, run: Run, details: Details) -> JobRecord:
         details.shields[job_id] = shield
     profiles = {seat.profile for seat in run.seats.values()}
     most = max(Counter(seat.node for seat in run.seats.values()).values())
+    request = requests.of(pods)  # Where a repack could move it.
     needs = Needs(
         **_declared(terms),
+        node_count=request.node_count,
+        barred_nodes=list(request.barred_nodes) or (),
         slice_profile=profiles.pop() if len(profiles) == 1 else "",
         cpus_per_node=ceil(most * max(pod.load.cpu_milli for pod in pods) / 1000),
         memory_gib_per_node=ceil(most * max(pod.load.memory_bytes for pod in pods) / GIB),

@@ -24,6 +24,7 @@ class Workload:
     job: BatchJob | None  # If all its pods belong to one.
     is_whole_job: bool
     size: int  # How many pods it wants now.
+    fault: str = ""  # Why it cannot start as declared.
     pods: list[Pod] = field(default_factory=list)  # Oldest first.
 
     @property
@@ -51,19 +52,19 @@ def workloads_of(site: Site, job_ids: dict[str, str]) -> dict[str, Workload]:
 
 def _workload_for(pod: Pod, job: BatchJob | None) -> Workload:
     declared = (job.annotations if job else {}) | pod.annotations
-    size, is_whole_job = 1, False
+    size, is_whole_job, fault = 1, False, ""
     if group := pod.labels.get(names.GROUP):
         name, mark = group, "group"
         if re.fullmatch(r"[1-9]\d{0,4}", text := declared.get(names.GROUP_SIZE, ""), re.ASCII):
             size = int(text)
         else:
-            pod.notes.append(f"A pod of a group needs the annotation {names.GROUP_SIZE}, its number of GPU pods.")
+            fault = f"A pod of a group needs the annotation {names.GROUP_SIZE}, its number of GPU pods"
     elif pod.owner.kind == "Job" and declared.get(names.INDEPENDENT) != "true":
         name, mark, size, is_whole_job = pod.owner.name, pod.owner.uid[:5], job.pods_wanted if job else 0, True
     else:  # Names are used again, so the id has part of a uid. A StatefulSet's pod comes back as the same job.
         name, mark = pod.name, (pod.owner.uid if pod.owner.kind == "StatefulSet" else pod.uid)[:5]
     key = f"{pod.namespace}/{name[:110]}~{mark}"
-    return Workload(id=key, name=name, job=job, is_whole_job=is_whole_job, size=size)
+    return Workload(id=key, name=name, job=job, is_whole_job=is_whole_job, size=size, fault=fault)
 
 
 def terms_of(workload: Workload, pod: Pod, site: Site, before: Terms | None) -> Terms:
