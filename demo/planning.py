@@ -5,6 +5,8 @@ from budgets.planning.models import Exemption
 from budgets.quarters import Quarter
 from demo import lab
 from demo.workload import REPLICAS
+from scheduler_bridge.models import Cluster
+from scheduler_bridge.plans.switching import switch_planner
 
 SERVING_CARDS = len(REPLICAS)
 
@@ -20,3 +22,4 @@ def cap_serving(first: Quarter) -> None:
         start_s=first.start_s,
         end_s=first.plus(3).end_s,
     )
+    switch_planner(actor=None, cluster=Cluster.objects.get(name=team.cluster), on=True)

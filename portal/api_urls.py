@@ -9,6 +9,7 @@ from dashboards.api.views import BalanceViewSet
 from dashboards.operations.api import OperationsViewSet
 from people.api import UserViewSet
 from scheduler_bridge.api import clusters, control, imports, jobs, nodes, runs
+from scheduler_bridge.plans.api import PlanViewSet
 from scheduler_bridge.repacks.api import RepackViewSet
 from scheduler_bridge.replays.api import ReplayViewSet
 from scheduler_bridge.telemetry.api import CardViewSet, TokenReportViewSet
@@ -31,6 +32,7 @@ router.register("usage", usage.UsageViewSet, "usage")
 router.register("clusters", clusters.ClusterViewSet, "cluster")
 router.register("control", control.ControlViewSet, "control")
 router.register("changes", control.ChangeViewSet, "change")
+router.register("plans", PlanViewSet, "plan")
 router.register("specs", control.SpecViewSet, "spec")
 router.register("repacks", RepackViewSet, "repack")
 router.register("nodes", nodes.NodeViewSet, "node")

@@ -15,6 +15,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("scheduler_bridge.telemetry.urls")),
     path("", include("signin.urls")),
     path("clusters/", include("scheduler_bridge.backends.slurm.setup.urls")),
+    path("", include("scheduler_bridge.plans.urls")),
     path("", include("people.urls")),
     path("", include("budgets.urls")),
     path("", include("scheduler_bridge.repacks.urls")),

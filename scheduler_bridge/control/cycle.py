@@ -12,6 +12,7 @@ from common.templatetags.figures import span
 from engine.actions import ActionKind
 from engine.decide import decide
 from engine.memory import Memory
+from engine.policy import PolicyName
 from engine.repacking.steering import decide_around
 from engine.units import MINUTE_S
 from scheduler_bridge.backends import backend_for
@@ -117,6 +118,8 @@ def _run(cluster: Cluster, backend: Backend, lease: Lease, accept_shrink: bool) 
         problem = problem or f"The cap of {cluster.max_changes:,} changes a cycle held back {len(left):,} more."
     if decision.over_cordon_cap:
         problem = problem or f"The cap on cordons leaves sick nodes open: {', '.join(decision.over_cordon_cap[:10])}."
+    if policy.name == PolicyName.PLANNER and decision.day_plan is None:
+        problem = problem or f"Planning took over {span(policy.plan_timeout_s)}, so fairshare decided this cycle."
     return CycleReport(problem, records, advice)
 
 

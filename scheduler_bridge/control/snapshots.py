@@ -10,6 +10,7 @@ from common import clock
 from engine import cluster as hardware
 from engine import jobs as work
 from engine.memory import Memory
+from engine.policy import PolicyName
 from engine.snapshot import Snapshot
 from engine.units import CARD
 from scheduler_bridge.control.exemptions import exemptions_on
@@ -17,6 +18,7 @@ from scheduler_bridge.control.policy import policy_of
 from scheduler_bridge.control.standing import budget_tree
 from scheduler_bridge.gres import slice_parts
 from scheduler_bridge.models import Cluster, ControlState, Job, Node, Run
+from scheduler_bridge.plans.forecasts import forecasts_for
 from scheduler_bridge.records import JobState
 
 # Joins a node to one of its MIG profiles, and a waiting array to one of its tasks.
@@ -26,8 +28,8 @@ NO_POOL = "(none)"
 _CLASSES = {str(job_class): job_class for job_class in work.JobClass}
 
 
-def build_snapshot(cluster: Cluster, now_s: int | None = None) -> Snapshot:
-    """As of the cluster's last reading, unless a time is given."""
+def build_snapshot(cluster: Cluster, now_s: int | None = None, *, with_forecasts: bool = False) -> Snapshot:
+    """As of the cluster's last reading, unless a time is given. Under the planner it always has forecasts."""
     now_s = now_s or cluster.seen_s or clock.now_s()
     rates = RateCard()
     site = Hardware(cluster, rates, now_s)
@@ -35,9 +37,10 @@ def build_snapshot(cluster: Cluster, now_s: int | None = None) -> Snapshot:
     runs = Run.objects.filter(job__cluster=cluster, job__state=JobState.RUNNING, end_s=None)
     running = [site.run(run, jobs[run.job_id]) for run in runs if run.job_id in jobs]
     waiting = tuple(task for job in jobs.values() if job.state == JobState.WAITING for task in site.tasks(job))
-    tree = budget_tree(now_s, policy_of(cluster).usage_window_s, rates)
+    policy = policy_of(cluster)
+    tree = budget_tree(now_s, policy.usage_window_s, rates)
     memory = ControlState.objects.filter(cluster=cluster).values_list("memory", flat=True).first()
-    return Snapshot(
+    snapshot = Snapshot(
         now_s=now_s,
         nodes=tuple(site.nodes.values()),
         tree=tuple(replace(n, allowed_pools=site.pools(n.allowed_pools)) if n.allowed_pools else n for n in tree),
@@ -47,6 +50,9 @@ def build_snapshot(cluster: Cluster, now_s: int | None = None) -> Snapshot:
         exemptions=exemptions_on(cluster.name, now_s, [*(run.job for run in running), *waiting]),
         memory=Memory.from_json(memory or {}),
     )
+    if with_forecasts or policy.name == PolicyName.PLANNER:
+        return replace(snapshot, forecasts=forecasts_for(cluster, site.job, now_s))
+    return snapshot
 
 
 class Hardware:

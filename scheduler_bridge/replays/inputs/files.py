@@ -1,17 +1,19 @@
 """A scenario from three files, with no database."""
 
 from collections import Counter
+from dataclasses import replace
 
 from budgets.imports.rows import read_budgets
 from common.errors import Refused
 from common.templatetags.figures import when
-from engine.simulation.scenario import Scenario
+from engine.simulation.scenario import Scenario, ServingCurve
 from engine.units import DAY_S
 from scheduler_bridge.imports.job_rows import read_jobs
 from scheduler_bridge.imports.node_rows import read_nodes
 from scheduler_bridge.replays.inputs.funding import NO_PROJECT, Funding
 from scheduler_bridge.replays.inputs.hardware import Hardware
 from scheduler_bridge.replays.inputs.scenarios import build_scenario, quarters_between
+from scheduler_bridge.replays.inputs.serving_curve import read_curve
 from scheduler_bridge.replays.inputs.trace import LeftOut, Trace
 from scheduler_bridge.replays.inputs.whole_jobs import whole_jobs
 from tabular import Source
@@ -46,3 +48,20 @@ def read_scenario(*, jobs: Source, nodes: Source, budgets: Source, until_s: int)
     if unassigned := sum(traced.job.project_id == NO_PROJECT for traced in scenario.jobs):
         budgets.warn(f"no project has the account of {counted(unassigned, 'job')}. Such jobs run unfunded.")
     return scenario, trace.left_out
+
+
+def with_serving(scenario: Scenario, source: Source, peak: int | None, *, forecast: bool) -> Scenario:
+    steps = read_curve(source)
+    first_s, cards = min(traced.job.submit_s for traced in scenario.jobs), sum(node.cards for node in scenario.nodes)
+    if steps[0][0] >= scenario.until_s:
+        raise Refused(f"{source.name} begins at {when(steps[0][0])}, after --until. Check both.")
+    if steps[-1][0] < first_s - DAY_S:
+        source.warn(f"ends at {when(steps[-1][0])}, before the first job. Its last value holds from then on.")
+    if (most := max(needed for time_s, needed in steps if time_s < scenario.until_s)) > cards:
+        source.warn(f"asks for {most:,} GPUs, and the nodes have {cards:,}. The rest counts as shortfall.")
+    if forecast and peak is None and steps[0][0] > first_s - DAY_S:
+        source.warn(
+            "has less than a day before the first job, so the planner protects no run until it has seen one. "
+            "Add earlier rows, or give --serving-peak."
+        )
+    return replace(scenario, serving=ServingCurve(steps=steps, peak=peak))
