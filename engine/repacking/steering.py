@@ -4,7 +4,7 @@ The plan's nodes are held by showing them to the scheduler as taken, in this cyc
 the repack ends, for whatever reason, there is nothing to undo.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from engine.actions import Cause, Preempt, Start
@@ -80,7 +80,9 @@ def next_orders(plan: Plan, snapshot: Snapshot, policy: Policy, told: Collection
     )
 
 
-def decide_around(orders: Orders, snapshot: Snapshot, policy: Policy) -> Decision:
+def decide_around(
+    orders: Orders, snapshot: Snapshot, policy: Policy, out_of_time: Callable[[], bool] | None = None
+) -> Decision:
     """The decision for the rest of the cluster, with the repack's actions first."""
     holds = tuple(
         Run(
@@ -96,7 +98,9 @@ def decide_around(orders: Orders, snapshot: Snapshot, policy: Policy) -> Decisio
     )
     ours = [job for job in snapshot.waiting if job.id in orders.job_ids]
     others = tuple(job for job in snapshot.waiting if job.id not in orders.job_ids)
-    rest = decide(replace(snapshot, waiting=others, running=(*snapshot.running, *holds)), policy)
+    rest = decide(
+        replace(snapshot, waiting=others, running=(*snapshot.running, *holds)), policy, out_of_time=out_of_time
+    )
     starting, stopping = {start.job_id for start in orders.starts}, {stop.job_id for stop in orders.stops}
     waiting = (
         Waiting(

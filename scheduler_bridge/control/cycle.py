@@ -29,7 +29,7 @@ from scheduler_bridge.backends.wording import change_for
 from scheduler_bridge.control import journal
 from scheduler_bridge.control.applying import apply_records, within_cap
 from scheduler_bridge.control.lease import Lease, leased
-from scheduler_bridge.control.policy import policy_of
+from scheduler_bridge.control.policy import planning_timer, policy_of
 from scheduler_bridge.control.queue import store_queue
 from scheduler_bridge.control.recording import record
 from scheduler_bridge.control.rules import rules_as_shown
@@ -88,7 +88,8 @@ def _run(cluster: Cluster, backend: Backend, lease: Lease, accept_shrink: bool) 
         cordons_single_cards=backend.cordons_single_cards,
     )
     repack = advance_repacks(cluster, snapshot, policy, lease)
-    decision = decide_around(repack, snapshot, policy) if repack else decide(snapshot, policy)
+    late = planning_timer(policy)
+    decision = decide_around(repack, snapshot, policy, late) if repack else decide(snapshot, policy, out_of_time=late)
     decision = with_reclaims(cluster, snapshot, decision, policy)
     plan = backend.plan(Situation(reading=reading, snapshot=snapshot, decision=decision, policy=policy, repack=repack))
 

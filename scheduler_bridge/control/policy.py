@@ -1,7 +1,8 @@
 """A cluster's settings for the contract."""
 
 import math
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
@@ -19,6 +20,12 @@ SHARES = {"lane_reserve", "cordon_cap", "guaranteed_share"}
 def policy_of(cluster: Cluster) -> Policy:
     settings = {name: value for name, value in cluster.policy.items() if name in DEFAULTS}
     return replace(Policy(**settings), name=PolicyName(settings.get("name", DEFAULTS["name"])))
+
+
+def planning_timer(policy: Policy) -> Callable[[], bool]:
+    """Tells the planner, which has no clock, when its time is up."""
+    deadline = time.monotonic() + policy.plan_timeout_s
+    return lambda: time.monotonic() >= deadline
 
 
 def checked_settings(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ JOBS_LEARNED_FROM = 2_000
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ServiceHistory:
-    """A project with a serving cap, and the cards that its serving jobs have asked for, whether they got them or not."""
+    """A project with a serving cap, and the cards that its serving jobs asked for, whether they got them or not."""
 
     project_id: int
     cap: int

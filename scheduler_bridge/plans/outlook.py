@@ -1,6 +1,5 @@
 """A cluster's plan as one user may see it. The page and the API both show this."""
 
-import time
 from dataclasses import dataclass, replace
 
 from engine.decide import decide
@@ -10,7 +9,7 @@ from engine.planner.plan import Block
 from engine.policy import PolicyName
 from engine.units import DAY_S
 from people.models import User
-from scheduler_bridge.control.policy import policy_of
+from scheduler_bridge.control.policy import planning_timer, policy_of
 from scheduler_bridge.control.snapshots import PART_OF, build_snapshot
 from scheduler_bridge.models import Cluster, Job
 from scheduler_bridge.plans.forecasts import ServiceHistory, service_histories
@@ -73,9 +72,8 @@ class Outlook:
 def outlook_of(cluster: Cluster, user: User) -> Outlook:
     policy = policy_of(cluster)
     snapshot = build_snapshot(cluster, with_forecasts=True)
-    deadline = time.monotonic() + policy.plan_timeout_s
     planning = replace(policy, name=PolicyName.PLANNER)
-    plan = decide(snapshot, planning, out_of_time=lambda: time.monotonic() >= deadline).day_plan
+    plan = decide(snapshot, planning, out_of_time=planning_timer(policy)).day_plan
     now_s, room = snapshot.now_s, Room(snapshot)
     histories = service_histories(cluster, now_s)
     cards_by_node = {node.id: node.cards for node in snapshot.nodes}

@@ -33,6 +33,8 @@ def timeline(outlook: Outlook) -> tuple[Figure, int]:
             "type": "date",
             "range": [_local(from_s), _local(outlook.now_s + DAY_S)],
             "anchor": "y2",
+            "tickformat": "%H:%M<br>%a",
+            "tickangle": 0,
             "title": {"text": f"Time, {clock.moment(outlook.now_s):%Z}"},
         },
         "yaxis": {"domain": [min(1, split + 0.04), 1], "title": {"text": "Serving, cards"}, "rangemode": "tozero"}
