@@ -36,11 +36,13 @@ def measured(scenario: Scenario, name: PolicyName, *, hold_peak: bool = False) -
     return lending(scenario, replay, policy.shortfall_cost)
 
 
+def print_heading(*titles: str) -> None:
+    print(f"| {' | '.join(titles)} |\n" + "|---" * len(titles) + "|")
+
+
 def print_table(vary: Callable[[Scenario], Scenario]) -> None:
-    print(
-        "| Scenario | GPUs | Utilization, % | Work | Value | Shortfall, % | Over `fifo` | Over `fairshare` | Over it with the peak held |"
-    )  # noqa: E501
-    print("|---" * 9 + "|")
+    over = ("Over `fifo`", "Over `fairshare`", "Over it with the peak held")
+    print_heading("Scenario", "GPUs", "Utilization, %", "Work", "Value", "Shortfall, %", *over)
     gains, points = [], []
     for case in CASES:
         scenario = vary(scenario_of(case))
@@ -61,9 +63,7 @@ def print_table(vary: Callable[[Scenario], Scenario]) -> None:
 
 
 def print_other_draws(seeds: range) -> None:
-    print(
-        "| Scenario | Value over `fairshare`, mean | Worst | Draws lost | Work over `fairshare` |\n" + "|---" * 5 + "|"
-    )
+    print_heading("Scenario", "Value over `fairshare`, mean", "Worst", "Draws lost", "Work over `fairshare`, mean")
     for case in CASES:
         pairs = [[measured(scenario_of(case, seed), name) for name in POLICIES[1:]] for seed in seeds]
         gains = [planner.value / rival.value - 1 for rival, planner in pairs]
@@ -73,11 +73,7 @@ def print_other_draws(seeds: range) -> None:
 
 def print_forecast_errors() -> None:
     """Forecasts made every 6 hours of the last 9 days, each for the 24 hours after."""
-    print(
-        "| Curve | Mean error, cards | Of yesterday's curve | Inside the 80% band | Within headroom |\n"
-        + "|---" * 5
-        + "|"
-    )
+    print_heading("Curve", "Mean error, cards", "Of repeating yesterday", "Inside the 80% band", "Within headroom")
     for case in (CASES[3], CASES[-1]):
         curve, errors, naive, inside, within = scenario_of(case).serving, [], [], [], []
         assert curve

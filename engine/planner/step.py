@@ -60,6 +60,8 @@ def _plan_next_step(state: State) -> Due:
     state.planned_order = {}
     if not state.queue.that_may_fit(state.hardware, FREE, state.hardware.everything)[0]:
         return due  # No plan could start anything.
+    if state.out_of_time and state.out_of_time():
+        return due
     survey = Survey(state)
     try:
         solution = solve(survey.problem, _effort(state, survey), state.out_of_time)

@@ -26,7 +26,7 @@ def declared_by(comment: str) -> Declared:
             declared = declared._replace(min_runtime_s=round(float(match[1]) * _UNITS_S[match[2]]))
         elif name == "checkpoint" and (signal := value.upper().removeprefix("SIG") or "USR1") in SIGNALS:
             declared = declared._replace(checkpoint_signal=signal)
-        elif name == "class" and value in ("training", "batch", "serving"):
+        elif name == "class" and value in ("training", "batch", "quantization", "serving"):
             declared = declared._replace(job_class=value)
         else:
             declared = declared._replace(has_fault=True)

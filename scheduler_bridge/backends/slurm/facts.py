@@ -117,6 +117,15 @@ class Association:
         return {"Fairshare": self.share, "GrpTRES": self.gpu_cap}[name]
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SlurmReservation:
+    name: str
+    node: str
+    accounts: tuple[str, ...]
+    start_s: int
+    end_s: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Site:
     """One whole look at a cluster. Without Slurm's commands, `settings`, `qoses` and `partitions` are empty."""
@@ -132,6 +141,7 @@ class Site:
     settings: Mapping[str, str] = field(default_factory=dict)  # By slurm.conf's names, in small letters.
     qoses: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # With sacctmgr's names for the fields.
     partitions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # With scontrol's names.
+    reservations: Mapping[str, SlurmReservation] = field(default_factory=dict)  # Only those that gpufolio made.
     is_admin: bool = False
 
     @cached_property

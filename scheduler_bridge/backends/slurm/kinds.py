@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+HEADROOM = "Serving's headroom"  # A rule only under the planner.
+
 
 class Kind(StrEnum):
     QOS = "qos"
@@ -18,6 +20,8 @@ class Kind(StrEnum):
     RESTORE_JOB = "restore_job"
     REQUEUE = "requeue"
     CANCEL = "cancel"
+    RESERVE = "reserve"
+    UNRESERVE = "unreserve"
 
 
 class Rule(StrEnum):

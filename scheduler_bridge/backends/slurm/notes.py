@@ -23,6 +23,7 @@ class Hold(TypedDict):
 class Notes:
     made_qoses: list[str] = field(default_factory=list)
     preempting_qoses: list[str] = field(default_factory=list)  # The site's own, which were let preempt ours.
+    made_reservations: list[str] = field(default_factory=list)
     made_accounts: list[str] = field(default_factory=list)
     made_members: dict[str, list[str]] = field(default_factory=dict)  # Users by account.
     found: dict[str, dict[str, Any]] = field(default_factory=dict)  # By account, each adopted field as it was.
@@ -54,6 +55,7 @@ class Notes:
     def forget_the_past(self, site: Site) -> None:
         """Slurm reuses job ids, so no note may outlive its job."""
         families = {job.family for job in site.queue}
+        self.made_reservations = [name for name in self.made_reservations if name in site.reservations]
         self.former_qos = {family: qos for family, qos in self.former_qos.items() if family in families}
         self.raised = [family for family in self.raised if family in families]
         for hold in self.holds.values():

@@ -20,6 +20,7 @@ from scheduler_bridge.control.snapshots import PART_OF
 from scheduler_bridge.models import Cluster
 
 NEXT_IN_LINE = Reason(code=ReasonCode.SCHEDULER, text="It is next in line.")
+_ON_KEPT_CARDS = (Cause.BACKFILL, Cause.LENT)
 
 
 class Context:
@@ -55,7 +56,7 @@ class Context:
         """Slurm's waiting GPU jobs, the first in line first. An array stands where its first task does."""
         starts = [
             # Slurm knows no reserve, so what the engine would backfill unfunded starts funded.
-            Waiting(job_id=each.job_id, funded=each.funded or each.cause == Cause.BACKFILL, reasons=(NEXT_IN_LINE,))
+            Waiting(job_id=each.job_id, funded=each.funded or each.cause in _ON_KEPT_CARDS, reasons=(NEXT_IN_LINE,))
             for each in self.decision.actions
             if isinstance(each, Start)
         ]

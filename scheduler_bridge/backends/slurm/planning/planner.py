@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from engine.actions import Cordon, SetFunding, Uncordon
+from engine.policy import PolicyName
 from scheduler_bridge.backends.base import Change, Enforcement, Plan, RuleStatus
-from scheduler_bridge.backends.slurm.kinds import Rule
+from scheduler_bridge.backends.slurm.kinds import HEADROOM, Rule
 from scheduler_bridge.backends.slurm.planning.accounts import account_changes
 from scheduler_bridge.backends.slurm.planning.comments import comment_changes
 from scheduler_bridge.backends.slurm.planning.context import Context
 from scheduler_bridge.backends.slurm.planning.funding import funding_changes
+from scheduler_bridge.backends.slurm.planning.headroom import headroom_changes
 from scheduler_bridge.backends.slurm.planning.order import order_changes
 from scheduler_bridge.backends.slurm.planning.qoses import qos_changes
 from scheduler_bridge.backends.slurm.planning.stops import due_changes, stop_changes
@@ -38,6 +40,7 @@ def plan_changes(context: Context) -> Plan:
         *_run_funding_changes(context),
         *funding_changes(context),
         *account_changes(context),
+        *headroom_changes(context),
         *_capped(context, [*(order_changes(context) if can_order else ()), *comment_changes(context)]),
     ]
     if context.decision.over_cordon_cap:
@@ -75,5 +78,7 @@ def _rules(context: Context) -> Iterator[RuleStatus]:
             yield RuleStatus(rule, Enforcement.NOT_ENFORCED, context.faults[rule])
         else:
             yield RuleStatus(rule, Enforcement.ENFORCED, context.remarks.get(rule, ""))
+    if context.policy.name == PolicyName.PLANNER:
+        yield RuleStatus(HEADROOM, Enforcement.ENFORCED, "As reservations of whole nodes.")
     for name, detail in LEFT_TO_SLURM.items():
         yield RuleStatus(name, Enforcement.SCHEDULER, detail)

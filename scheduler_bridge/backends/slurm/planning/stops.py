@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from engine.actions import Cause, End, Preempt
+from engine.scheduling.entries import FOREVER_S
 from scheduler_bridge.backends.base import Change
 from scheduler_bridge.backends.slurm.facts import SlurmJob
 from scheduler_bridge.backends.slurm.kinds import Kind, Rule
@@ -98,4 +99,7 @@ def _would_start(context: Context, eligibility: Eligibility, task_id: str) -> bo
         if running + int(number or 1) > job.task_limit:
             return False
     spots = context.decision.placements.get(task_id, ())
-    return {spot.node_id.partition(PART_OF)[0] for spot in spots} <= eligibility.nodes(job)
+    ends_s = context.now_s + (job.time_limit_s or FOREVER_S)
+    kept = context.site.reservations.values()
+    barred = {r.node for r in kept if job.account not in r.accounts and r.start_s < ends_s and r.end_s > context.now_s}
+    return {spot.node_id.partition(PART_OF)[0] for spot in spots} <= eligibility.nodes(job) - barred

@@ -11,7 +11,14 @@ from engine.units import MINUTE_S
 from scheduler_bridge import gres, hostlist
 from scheduler_bridge.backends.base import BackendUnavailable
 from scheduler_bridge.backends.slurm.connection import Connection
-from scheduler_bridge.backends.slurm.facts import Association, SlurmJob, SlurmNode, job_id, waiting_tasks
+from scheduler_bridge.backends.slurm.facts import (
+    Association,
+    SlurmJob,
+    SlurmNode,
+    SlurmReservation,
+    job_id,
+    waiting_tasks,
+)
 from scheduler_bridge.backends.slurm.programs import Programs, plain
 from scheduler_bridge.backends.slurm.reading.amounts import gpus_of, memory_mib
 from scheduler_bridge.imports import job_values
@@ -82,6 +89,24 @@ class CommandReader:
         lines = self.programs.read("scontrol", "--all", "--oneliner", "show", "partition").splitlines()
         rows = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines]
         return {row["PartitionName"]: row for row in rows if "PartitionName" in row}
+
+    def reservations(self) -> dict[str, SlurmReservation]:
+        lines = self.programs.read("scontrol", "--oneliner", "show", "reservation").splitlines()
+        rows = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines if line.startswith("ReservationName=")]
+        return {
+            row["ReservationName"]: SlurmReservation(
+                name=row["ReservationName"],
+                node=row["Nodes"],
+                accounts=tuple(sorted(row["Accounts"].split(","))),
+                start_s=int(row["StartTime"]),
+                end_s=int(row["EndTime"]),
+            )
+            for row in rows
+        }
+
+    def runs_in(self, reservation: str) -> bool:
+        options = ["--all", "--local", "--noheader", "--format=%i", f"--reservation={plain(reservation)}"]
+        return bool(self.programs.read("squeue", *options).strip())
 
     def associations(self, cluster: str) -> list[Association]:
         return [

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from scheduler_bridge.backends.base import Change
 from scheduler_bridge.backends.slurm.connection import Connection
-from scheduler_bridge.backends.slurm.facts import Association, SlurmJob, SlurmNode
+from scheduler_bridge.backends.slurm.facts import Association, SlurmJob, SlurmNode, SlurmReservation
 from scheduler_bridge.backends.slurm.notes import Notes
 from scheduler_bridge.backends.slurm.reading.command_reader import CommandReader
 
@@ -24,6 +24,8 @@ class View(Protocol):
     def associations(self) -> Sequence[Association]: ...
     @property
     def qoses(self) -> Mapping[str, Mapping[str, str]]: ...
+    @property
+    def reservations(self) -> Mapping[str, SlurmReservation]: ...
 
 
 class FreshView:
@@ -47,6 +49,10 @@ class FreshView:
     @cached_property
     def qoses(self) -> dict[str, dict[str, str]]:
         return self.reader.qoses()
+
+    @cached_property
+    def reservations(self) -> dict[str, SlurmReservation]:
+        return self.reader.reservations()
 
 
 class Declined(Exception):

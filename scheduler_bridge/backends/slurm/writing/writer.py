@@ -8,7 +8,13 @@ from scheduler_bridge.backends.slurm.connection import Connection
 from scheduler_bridge.backends.slurm.kinds import Kind
 from scheduler_bridge.backends.slurm.notes import Notes
 from scheduler_bridge.backends.slurm.programs import Programs, UnsafeWord
-from scheduler_bridge.backends.slurm.writing import account_writes, job_writes, node_writes, qos_writes
+from scheduler_bridge.backends.slurm.writing import (
+    account_writes,
+    job_writes,
+    node_writes,
+    qos_writes,
+    reservation_writes,
+)
 from scheduler_bridge.backends.slurm.writing.write import Declined, FreshView, View, Write
 from scheduler_bridge.models import Cluster
 
@@ -29,6 +35,8 @@ WRITES: dict[str, type[Write]] = {
     Kind.ACCOUNT: account_writes.SetField,
     Kind.ACCOUNT_QOSES: account_writes.AllowQoses,
     Kind.MEMBER: account_writes.Member,
+    Kind.RESERVE: reservation_writes.Reserve,
+    Kind.UNRESERVE: reservation_writes.Unreserve,
 }
 
 

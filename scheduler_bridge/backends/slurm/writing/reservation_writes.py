@@ -1,0 +1,48 @@
+"""Writes to the reservations that keep serving's headroom. No other reservation is ever touched."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from common import clock
+from scheduler_bridge.backends.slurm.programs import plain
+from scheduler_bridge.backends.slurm.writing.write import Declined, FreshView, View, Write, discard, include
+
+# Replicas land in it unasked, may run outside it and past its end, and jobs that are there already run on.
+FLAGS = "MAGNETIC,FLEX,IGNORE_JOBS"
+
+
+class Reserve(Write):
+    def shows(self, view: View) -> bool:
+        made = view.reservations.get(self.data["name"])
+        return made is not None and made.end_s == self.data["end_s"]
+
+    def prepare(self, view: FreshView) -> Sequence[str]:
+        name, end = plain(self.data["name"]), f"EndTime={_time(self.data['end_s'])}"
+        if name in view.reservations:
+            if name not in self.notes.made_reservations:
+                raise Declined("Someone else has made a reservation of that name.")
+            return ["scontrol", "update", f"ReservationName={name}", end]
+        start = _time(self.data["start_s"]) if self.data["start_s"] > clock.now_s() else "now"
+        place = [f"Nodes={plain(self.data['node'])}", f"Accounts={','.join(map(plain, self.data['accounts']))}"]
+        include(self.notes.made_reservations, name)
+        what = [f"ReservationName={name}", f"StartTime={start}", end, *place, f"Flags={FLAGS}"]
+        return ["scontrol", "create", "reservation", *what]
+
+
+class Unreserve(Write):
+    def shows(self, view: View) -> bool:
+        made = view.reservations.get(self.data["name"])
+        return made is None or made.end_s <= clock.now_s()
+
+    def prepare(self, view: FreshView) -> Sequence[str]:
+        name = plain(self.data["name"])
+        if view.reader.runs_in(name):  # Slurm deletes none that is in use. Once ended, it goes with its last job.
+            return ["scontrol", "update", f"ReservationName={name}", "EndTime=now"]
+        return ["scontrol", "delete", f"ReservationName={name}"]
+
+    def confirmed(self) -> None:
+        discard(self.notes.made_reservations, self.data["name"])
+
+
+def _time(time_s: int) -> str:
+    return f"{datetime.fromtimestamp(time_s, UTC):%Y-%m-%dT%H:%M:%S}"  # The commands run with TZ=UTC.
