@@ -11,6 +11,7 @@ from people.access import require_operator
 from people.audit import audit
 from people.models import User
 from scheduler_bridge.clusters import ensure_cluster
+from scheduler_bridge.forgetting import forget_jobs
 from scheduler_bridge.imports.job_rows import read_jobs
 from scheduler_bridge.imports.node_rows import read_nodes
 from scheduler_bridge.models import Cluster
@@ -38,10 +39,16 @@ def import_nodes(
     return summary
 
 
-def import_jobs(*, actor: User | None, source: Source, cluster: str, dry_run: bool = False) -> Summary:
+def import_jobs(
+    *, actor: User | None, source: Source, cluster: str, replace: bool = False, dry_run: bool = False
+) -> Summary:
+    """With `replace`, the file takes the place of all the cluster's jobs."""
     require_operator(actor, "import jobs")
     with importing(source, "run", dry_run) as summary:
         target = ensure_cluster(cluster)
+        if replace:
+            hours, jobs = _card_hours(target)[0], forget_jobs(actor=actor, cluster=target)
+            summary.notes.append(f"Removed first: {counted(jobs, 'job')} with {amount(hours)} card-hours.")
         total_before, unassigned_before = _card_hours(target)
         counts = store_jobs(target, read_jobs(source))
         total, unassigned = _card_hours(target)
@@ -78,6 +85,11 @@ def _warn(source: Source, counts: JobCounts) -> None:
         source.warn(
             f"{counted(len(counts.repeated), 'row')}, as for job {quoted(counts.repeated[0])}, repeat a run with other "
             "cards or nodes. The last row stands: give a run one row, with all its GPUs."
+        )
+    if counts.moved:
+        source.warn(
+            f"{counted(len(counts.moved), 'job')}, such as {quoted(counts.moved[0])}, had been stored under another "
+            "account. The file's account stands, and the usage has moved to it."
         )
     if counts.ending_earlier:
         source.warn(

@@ -135,6 +135,11 @@ def _warn_of_gaps(table: Table, jobs: int, gpu_jobs: int, clusters: set[str]) ->
         warn("has no column AllocTRES, so jobs are charged for what they asked for.")
     if not table.has("Submit"):
         warn("has no column Submit, so each job's Start stands in for it.")
+    if "jobidraw" in table.header.keys and "jobid" not in table.header.keys:
+        warn(
+            "names jobs by JobIDRaw, which for array tasks is not their JobID. A task that is also read by its JobID, "
+            "from another export or a connected cluster, is charged twice."
+        )
     if len(clusters) > 1:
         warn(f"holds jobs of {len(clusters)} clusters, which all go to one. Export each with sacct -M NAME.")
 

@@ -27,6 +27,7 @@ class JobCounts(Counts):
     awaiting_nodes: int = 0  # Runs whose model or slice is not known.
     repeated: list[str] = field(default_factory=list)  # Ids whose run came twice, with different cards.
     ending_earlier: list[str] = field(default_factory=list)  # Ids whose stored, later end was kept.
+    moved: list[str] = field(default_factory=list)  # Ids that were stored under another account.
 
 
 def store_jobs(cluster: Cluster, records: Iterable[JobRecord], *, live: bool = False) -> JobCounts:
@@ -49,6 +50,7 @@ class _Writer:
         self.user_ids: dict[str, int] = dict(cluster.users.values_list("name", "id"))
         self.user_names: dict[int | None, str] = {key: name for name, key in self.user_ids.items()}
         self.first_new_run_id = (Run.objects.aggregate(last=models.Max("id"))["last"] or 0) + 1
+        self.confirmed: set[int] = set()  # Stored jobs that a record of this import has been matched with.
 
     def write(self, records: list[JobRecord]) -> None:
         self._learn_names(records)
@@ -96,9 +98,16 @@ class _Writer:
         if len(self.jobs[record.job_id]) > 1:
             self._join(merging.parts_of_one_job(self.jobs[record.job_id], record, account_id, user_id))
         job = merging.find_job(self.jobs[record.job_id], record, account_id, user_id)
+        corrections: dict[str, Any] = {}
+        if job is None and not self.live and (job := self._stored_under_other_names(record)):
+            corrections = self._corrections(job, record, account_id, user_id)
+        if job and job.pk:
+            self.confirmed.add(job.pk)
+        if job and not self.live:
+            merging.refuse_other_zone(job, self._stored_runs(job), record)
         is_new = job is None
         job = job or self._new_job(record, account_id, user_id)
-        changes = {} if is_new else merging.job_changes(job, record, live=self.live)
+        changes = {} if is_new else merging.job_changes(job, record, live=self.live) | corrections
         if user_id and not job.user_id:
             changes["user_id"] = user_id
             self.touched_runs |= {id(run): run for run in self.runs[id(job)]}
@@ -117,6 +126,28 @@ class _Writer:
             self.counts.changed += 1
         else:
             self.counts.unchanged += 1
+
+    def _stored_under_other_names(self, record: JobRecord) -> Job | None:
+        """A corrected account, or a UID for a user's name, must not make a second job of the same run."""
+        for job in self.jobs[record.job_id]:
+            if job.pk not in self.confirmed and any(run.start_s == record.start_s for run in self._stored_runs(job)):
+                return job
+        return None
+
+    def _corrections(self, job: Job, record: JobRecord, account_id: int, user_id: int | None) -> dict[str, Any]:
+        corrections = {}
+        if account_id != job.account_id:
+            corrections["account_id"] = account_id
+            self.counts.moved.append(job.job_id)
+        if user_id and user_id != job.user_id and not record.user.isdecimal():
+            corrections["user_id"] = user_id
+        if corrections:
+            self.touched_runs |= {id(run): run for run in self.runs[id(job)]}
+        return corrections
+
+    def _stored_runs(self, job: Job) -> list[Run]:
+        """Those from before this import."""
+        return [run for run in self.runs[id(job)] if run.pk and run.pk < self.first_new_run_id]
 
     def _join(self, parts: list[Job]) -> None:
         for part in parts[:-1]:

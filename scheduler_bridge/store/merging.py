@@ -7,13 +7,16 @@ from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
-from engine.units import DAY_S, HOUR_S
+from common.errors import Conflict
+from engine.units import DAY_S, HOUR_S, MINUTE_S
 from scheduler_bridge.models import Job, Run
 from scheduler_bridge.records import JobRecord, JobState, Needs
 
 # A requeue resets the submit time to the end of the run before. A reused id comes back weeks later.
 SAME_JOB_GAP_S = DAY_S
 _PROGRESS = {JobState.WAITING: 0, JobState.RUNNING: 1, JobState.LOST: 1}  # Any other state is final.
+_NEVER_RERUN = (JobState.COMPLETED, JobState.CANCELLED)
+_ZONE_STEP_S = 15 * MINUTE_S
 _PLAIN_NEEDS = [(field.name, field.default) for field in fields(Needs)]
 
 
@@ -60,6 +63,28 @@ def find_run(runs: list[Run], record: JobRecord, start_s: int) -> Run | None:
         and run.job.submit_s == record.submit_s
     )
     return same_start or next(overlapping, None)
+
+
+def refuse_other_zone(job: Job, stored: list[Run], record: JobRecord) -> None:
+    """A finished job whose every time is off by one zone's offset would be charged again, as a second run."""
+    if record.state not in _NEVER_RERUN or record.start_s is None or record.end_s is None:
+        return
+    shift_s = record.submit_s - job.submit_s
+    if (
+        not shift_s
+        or shift_s % _ZONE_STEP_S
+        or abs(shift_s) > DAY_S
+        or any(r.start_s == record.start_s for r in stored)
+    ):
+        return
+    unshifted = (record.state, record.start_s - shift_s, record.end_s - shift_s)
+    if any((run.state, run.start_s, run.end_s) == unshifted for run in stored):
+        raise Conflict(
+            f"Job {job.job_id} is stored with all its times {abs(shift_s) / HOUR_S:g} h "
+            f"{'earlier' if shift_s > 0 else 'later'} than in this file, so one of the two was read in the wrong time "
+            "zone. Nothing was imported. Set --timezone; or, if the stored times are wrong, import the whole history "
+            "again with `gpufolio import_jobs --replace`."
+        )
 
 
 def state_time_s(record: JobRecord) -> int:

@@ -7,7 +7,9 @@ from django.db import transaction
 from common import clock, commands
 from scheduler_bridge.clusters import find_cluster
 from scheduler_bridge.control import switches
+from scheduler_bridge.forgetting import remove_cluster
 from scheduler_bridge.models import Cluster
+from tabular.faults import counted
 
 COLUMNS = ["name", "backend", "mode", "paused", "last_read", "policy", "problem"]
 CHANGES = ("mode", "pause", "max_changes", "max_age", "set")
@@ -23,13 +25,19 @@ class Command(commands.Command):
         parser.add_argument("--max-changes", type=int, metavar="N", help="The cap on changes in one cycle.")
         parser.add_argument("--max-age", type=int, metavar="SECONDS", help="No older reading is acted on.")
         parser.add_argument("--set", action="append", metavar="SETTING=VALUE", help="A setting of the contract.")
+        parser.add_argument("--remove", action="store_true", help="Delete one made from files, with its usage.")
         commands.add_format_argument(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
+        if options["name"] is not None and options["remove"]:
+            cluster = find_cluster(options["name"])
+            jobs = remove_cluster(actor=None, cluster=cluster)
+            self.stdout.write(f"Removed {cluster}, with {counted(jobs, 'job')}.")
+            return
         if options["name"] is not None:
             clusters = [find_cluster(options["name"])]
             self._change(clusters[0], options)
-        elif any(options[name] is not None for name in CHANGES):
+        elif options["remove"] or any(options[name] is not None for name in CHANGES):
             raise CommandError("Name the cluster to change.")
         else:
             clusters = list(Cluster.objects.all())

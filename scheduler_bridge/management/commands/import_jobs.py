@@ -16,7 +16,14 @@ class Command(ImportCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--cluster", required=True, metavar="NAME", help="Made if it is new.")
+        parser.add_argument("--replace", action="store_true", help="Remove all the cluster's jobs and usage first.")
         super().add_arguments(parser)
 
     def run_import(self, source: Source, options: dict[str, Any]) -> Summary:
-        return import_jobs(actor=None, source=source, cluster=options["cluster"], dry_run=options["dry_run"])
+        return import_jobs(
+            actor=None,
+            source=source,
+            cluster=options["cluster"],
+            replace=options["replace"],
+            dry_run=options["dry_run"],
+        )
