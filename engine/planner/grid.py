@@ -5,6 +5,7 @@ each read as a number.
 """
 
 from bisect import bisect_right
+from itertools import zip_longest
 from typing import NamedTuple
 
 from engine.planner.demand import SLOTS
@@ -32,10 +33,9 @@ class Grid:
         self._signs = ones << width - 1
         self._rows = [column * self._row for column in self._column]
         self._rises = sorted({slot for trough in problem.troughs for slot in trough.rises})
-        self._largest = max([piece.cards for t in problem.tasks for layout in t.layouts for piece in layout], default=0)
-        self._largest = max([self._largest, *map(len, problem.free_from)])
+        pieces = [piece.cards for task in problem.tasks for layout in task.layouts for piece in layout]
         self._cells: dict[int, int] = {}
-        room = [0] * (self._largest + 2)
+        room = [0] * (max([0, *pieces, *map(len, problem.free_from)]) + 2)
         for machine, slots in enumerate(problem.free_from):
             for count, slot in enumerate(sorted(slots), 1):
                 room[count] |= (ones ^ self._column[min(slot, SLOTS)]) << machine
@@ -69,13 +69,11 @@ class Grid:
         return found
 
     def without(self, space: Space, task: Task, block: Slotted) -> Space:
-        slots, room, largest = self._column[block.end] ^ self._column[block.start], space.room, self._largest
+        slots, room = self._column[block.end] ^ self._column[block.start], space.room
         for machines, cards in block.machines:
             inside = slots * machines
-            outside = ~inside
-            room = [grid & outside | fewer & inside for grid, fewer in zip(room, room[cards:], strict=False)] + [
-                grid & outside for grid in room[largest + 2 - cards :]
-            ]
+            # Inside the block, k cards are left only where there were k more than it takes.
+            room = [grid ^ (grid ^ more) & inside for grid, more in zip_longest(room, room[cards:], fillvalue=0)]
         anywhere = block.machines[0][0]
         return Space(
             room,

@@ -10,6 +10,9 @@ from engine.planner.grid import Grid, Space
 from engine.planner.problem import Problem, Slotted, Task
 
 _NOISE = 1e-9
+# On the way to a better plan, the search may pass through ones that are unfair, or a little worse.
+_UNFAIRNESS_COST = 2.0
+_FIRST_SLACK = 0.3  # Of a task's mean value. It shrinks to nothing as the effort is spent.
 
 Turn = tuple[int, int]  # A task, and which of its options it takes.
 # Each orders a project's tasks among the turns that the project has.
@@ -45,23 +48,29 @@ class _Search:
         self._tasks, self._grid, self._out_of_time = problem.tasks, Grid(problem), out_of_time
         self._projects = 1 + max((task.project for task in problem.tasks), default=0)
         self._spent = 0
-        self.best = _Laid([], [], [self._grid.empty], [])
-        self.best = self._lay([(task, 0) for task in range(len(problem.tasks))], 0)
+        self._current = _Laid([], [], [self._grid.empty], [])
+        self.best = self._current = self._lay([(task, 0) for task in range(len(problem.tasks))], 0)
         self._floors = [value - _NOISE for value in self.best.values]
+        self._score = sum(self.best.values)
 
     def improve(self, effort: int) -> None:
         tasks, random, self._spent = self._tasks, Random(0), 0
         ceiling = sum(task.value(0, min(task.slots, SLOTS)) for task in tasks) - _NOISE
-        first_tries = list(_FIRST_TRIES)
+        first_tries, slack = list(_FIRST_TRIES), _FIRST_SLACK * self._score / len(tasks)
         while self._spent < effort and sum(self.best.values) < ceiling and len(tasks) > 1:
             turns = self._sorted_within_projects(first_tries.pop()) if first_tries else self._varied(random)
-            same = next((i for i, (a, b) in enumerate(zip(turns, self.best.turns, strict=True)) if a != b), None)
+            same = next((i for i, (a, b) in enumerate(zip(turns, self._current.turns, strict=True)) if a != b), None)
             self._spent += 1
             if same is not None:
-                laid = self._lay(turns, same)
-                fair = all(value >= floor for value, floor in zip(laid.values, self._floors, strict=True))
-                if fair and sum(laid.values) > sum(self.best.values) - _NOISE:  # Equals too: they lead off plateaus.
-                    self.best = laid
+                self._weigh(self._lay(turns, same), slack * max(0, 1 - self._spent / effort))
+
+    def _weigh(self, laid: _Laid, slack: float) -> None:
+        value = sum(laid.values)
+        taken = sum([floor - own for own, floor in zip(laid.values, self._floors, strict=True) if own < floor])
+        if not taken and value > sum(self.best.values) + _NOISE:
+            self.best = laid
+        if (score := value - _UNFAIRNESS_COST * taken) > self._score - slack - _NOISE:
+            self._current, self._score = laid, score
 
     def _sorted_within_projects(self, key: Callable[[Task], tuple[float, ...]]) -> list[Turn]:
         queues: dict[int, list[int]] = defaultdict(list)
@@ -70,7 +79,7 @@ class _Search:
         return [(queues[task.project].pop(), 0) for task in self._tasks]
 
     def _varied(self, random: Random) -> list[Turn]:
-        turns, blocks, kind = list(self.best.turns), self.best.blocks, random.random()
+        turns, blocks, kind = list(self._current.turns), self._current.blocks, random.random()
         placed = [index for index, block in enumerate(blocks) if block] or [0]
         one, other = random.choice(placed), random.randrange(len(turns))
         if kind < 0.15:
@@ -84,10 +93,10 @@ class _Search:
         return turns
 
     def _lay(self, turns: list[Turn], same: int) -> _Laid:
-        """The first `same` turns are those of the best plan so far."""
+        """The first `same` turns are those of the current plan."""
         if self._out_of_time and self._out_of_time():
             raise OutOfTime
-        grid, blocks, spaces = self._grid, self.best.blocks[:same], self.best.spaces[: same + 1]
+        grid, blocks, spaces = self._grid, self._current.blocks[:same], self._current.spaces[: same + 1]
         space = spaces[-1]
         hopeless: dict[tuple[int, bool], int] = {}  # Tasks of one shape share their layouts.
         for index, choice in turns[same:]:
