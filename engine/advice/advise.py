@@ -8,6 +8,8 @@ from engine.advice.futures import Outlook, StartEstimate
 from engine.advice.habits import Habits
 from engine.advice.reasons import CheckedReason, checked_reasons
 from engine.advice.trial import Case, Trial
+from engine.planner.step import plan_after_cycle
+from engine.policy import PolicyName
 from engine.scheduling.order import is_funded
 
 MAX_CHANCES = 3
@@ -57,7 +59,18 @@ class Advice:
         if placed := self.trial.placed:
             at_s = placed.started_at_s
             return StartEstimate(earliest_s=self.case.snapshot.now_s, likely_s=at_s, latest_s=at_s, horizon_s=at_s)
-        return self._outlook.estimate() if self.trial.entry.ready else None
+        if not self.trial.entry.ready:
+            return None
+        estimate = self._outlook.estimate()
+        return estimate if self.planned_for_s is None else estimate.around(self.planned_for_s)
+
+    @cached_property
+    def planned_for_s(self) -> int | None:
+        """Its start in the 24-hour plan, if the cluster follows one and the job is in it."""
+        plan = plan_after_cycle(self.trial.state) if self.case.policy.name == PolicyName.PLANNER else None
+        return (
+            next((block.start_s for block in plan.blocks if block.job_id == self.case.job_id), None) if plan else None
+        )
 
     @cached_property
     def remedies(self) -> list[Remedy]:

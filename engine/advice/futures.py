@@ -32,6 +32,15 @@ class StartEstimate:
     latest_s: int | None
     horizon_s: int
 
+    def around(self, planned_s: int) -> "StartEstimate":
+        """The plan gives the likely start. The futures, which know of arrivals and preemptions, give the range."""
+        return StartEstimate(
+            earliest_s=min(planned_s, self.earliest_s or planned_s),
+            likely_s=planned_s,
+            latest_s=self.latest_s and max(planned_s, self.latest_s),
+            horizon_s=max(planned_s, self.horizon_s),
+        )
+
 
 class Future:
     """One draw of what nobody knows. It can be lived through again with the job changed, and all else the same."""
@@ -54,6 +63,7 @@ class Future:
 
     def follow(self, case: Case, until_s: int) -> Reach:
         simulator, days = Resumed(case.snapshot, case.policy, self._traces), 0
+        simulator.state.out_of_time = lambda: True  # Thousands of plans would take too long. The headroom stays.
         for _ in range(MAX_STEPS):
             while (time_s := simulator.next_time_s()) >= self._now_s + days * DAY_S:
                 simulator.expect(self._day(days))

@@ -18,7 +18,7 @@ SLOTS = DAY_S // SLOT_S
 HISTORY_DAYS = 28
 HALF_LIFE_DAYS = 7
 STRETCH = 12  # Days are compared in stretches of this many slots.
-ASSUMED_SPREAD = 0.2  # Of the demand. It counts as one day seen, so that a day or two never look certain.
+ASSUMED_SPREAD = 0.1  # Of the demand. It counts as one day seen, so that a day or two never look certain.
 SURPRISE_KEPT = 0.85  # From one slot to the next, of the gap between the demand now and its forecast.
 
 Steps = Sequence[tuple[int, float]]  # From each time on, a number of cards. In order of time.
@@ -46,7 +46,7 @@ class Demand:
         """A card is worth keeping while the chance that it is needed, times the cost, exceeds what lending gains."""
         reach = _NORMAL.inv_cdf(max(0.5, shortfall_cost / (1 + shortfall_cost))) / _NORMAL_90
         wanted = (mean + reach * (high - mean) for mean, high in zip(self.expected, self.high, strict=True))
-        return tuple(min(self.peak, ceil(cards - 0.25)) for cards in wanted)
+        return tuple(min(self.peak, ceil(cards - 0.5)) for cards in wanted)
 
 
 def forecast_demand(steps: Steps, now_s: int, peak: int) -> Demand:
@@ -103,7 +103,7 @@ def _weights(days: list[list[float]]) -> list[float]:
     if weeks_ago := days[6::7]:
         usual = [sum(seen) / len(seen) for seen in zip(*weeks_ago, strict=True)]
         gaps = [sum([abs(a - b) for a, b in zip(day, usual, strict=True)]) for day in days]
-        noise = max(sorted(gaps)[len(gaps) // 4], 0.05 * sum(usual), 1e-6)
+        noise = max(sorted(gaps)[len(gaps) // 7], 0.05 * sum(usual), 1e-6)
         weights = [weight / (1 + (gap / noise) ** 4) for weight, gap in zip(weights, gaps, strict=True)]
     total = sum(weights)
     return [weight / total for weight in weights]

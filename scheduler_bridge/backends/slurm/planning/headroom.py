@@ -20,16 +20,16 @@ Window = tuple[str, tuple[str, ...], int, int]  # The node, the accounts that ma
 
 def headroom_changes(context: Context) -> Iterator[Change]:
     """Removals come first, since Slurm refuses reservations that overlap."""
-    wanted, ends = list(_windows(context)), []
+    wanted, moved, now_s = list(_windows(context)), [], context.now_s
     for made in context.site.reservations.values():
         window = next((each for each in wanted if _continues(made, each, context.now_s)), None)
         if window:
             wanted.remove(window)
-            if window[3] != made.end_s:
-                ends.append(_reserve(made.name, window))
+            if (max(made.start_s, now_s), made.end_s) != (max(window[2], now_s), window[3]):
+                moved.append(_reserve(made.name, window))
         elif made.end_s > context.now_s:
             yield removal(made.name, "Serving is no longer forecast to need the node then.")
-    yield from ends
+    yield from moved
     for window in wanted:
         start_s = max(window[2], context.now_s)
         yield _reserve(f"{context.connection.qos_prefix}-serving-{window[0]}-{start_s}", window)
@@ -52,9 +52,10 @@ def _reserve(name: str, window: Window) -> Change:
 
 
 def _continues(made: SlurmReservation, window: Window, now_s: int) -> bool:
-    node, accounts, start_s, _ = window
-    same_start = made.start_s == start_s or max(made.start_s, start_s) <= now_s < made.end_s
-    return same_start and (made.node, made.accounts) == (node, accounts)
+    """Whether changing its times can make it the window. One that has begun cannot start later."""
+    node, accounts, start_s, end_s = window
+    overlaps = max(made.start_s, start_s, now_s) < min(made.end_s, end_s)
+    return overlaps and not made.start_s <= now_s < start_s and (made.node, made.accounts) == (node, accounts)
 
 
 def _windows(context: Context) -> Iterator[Window]:

@@ -9,20 +9,23 @@ from scheduler_bridge.backends.slurm.writing.write import Declined, FreshView, V
 
 # Replicas land in it unasked, may run outside it and past its end, and jobs that are there already run on.
 FLAGS = "MAGNETIC,FLEX,IGNORE_JOBS"
+LAST_MOMENT_S = 3  # A reservation must end after it starts, and not in the past.
 
 
 class Reserve(Write):
     def shows(self, view: View) -> bool:
         made = view.reservations.get(self.data["name"])
-        return made is not None and made.end_s == self.data["end_s"]
+        if made is None or made.end_s != self.data["end_s"]:
+            return False
+        return made.start_s == self.data["start_s"] or max(made.start_s, self.data["start_s"]) <= clock.now_s()
 
     def prepare(self, view: FreshView) -> Sequence[str]:
         name, end = plain(self.data["name"]), f"EndTime={_time(self.data['end_s'])}"
+        start = _time(self.data["start_s"]) if self.data["start_s"] > clock.now_s() else "now"
         if name in view.reservations:
             if name not in self.notes.made_reservations:
                 raise Declined("Someone else has made a reservation of that name.")
-            return ["scontrol", "update", f"ReservationName={name}", end]
-        start = _time(self.data["start_s"]) if self.data["start_s"] > clock.now_s() else "now"
+            return ["scontrol", "update", f"ReservationName={name}", *_new_start(view, name, start), end]
         place = [f"Nodes={plain(self.data['node'])}", f"Accounts={','.join(map(plain, self.data['accounts']))}"]
         include(self.notes.made_reservations, name)
         what = [f"ReservationName={name}", f"StartTime={start}", end, *place, f"Flags={FLAGS}"]
@@ -32,16 +35,22 @@ class Reserve(Write):
 class Unreserve(Write):
     def shows(self, view: View) -> bool:
         made = view.reservations.get(self.data["name"])
-        return made is None or made.end_s <= clock.now_s()
+        return made is None or made.end_s <= clock.now_s() + LAST_MOMENT_S
 
     def prepare(self, view: FreshView) -> Sequence[str]:
         name = plain(self.data["name"])
         if view.reader.runs_in(name):  # Slurm deletes none that is in use. Once ended, it goes with its last job.
-            return ["scontrol", "update", f"ReservationName={name}", "EndTime=now"]
+            times = [*_new_start(view, name, "now"), f"EndTime=now+{LAST_MOMENT_S}"]
+            return ["scontrol", "update", f"ReservationName={name}", *times]
         return ["scontrol", "delete", f"ReservationName={name}"]
 
     def confirmed(self) -> None:
         discard(self.notes.made_reservations, self.data["name"])
+
+
+def _new_start(view: FreshView, name: str, start: str) -> list[str]:
+    """One that has begun keeps its start."""
+    return [f"StartTime={start}"] if view.reservations[name].start_s > clock.now_s() else []
 
 
 def _time(time_s: int) -> str:
