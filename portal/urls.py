@@ -14,7 +14,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("metrics", MetricsView.as_view(), name="metrics"),
     path("", include("scheduler_bridge.telemetry.urls")),
     path("", include("signin.urls")),
-    path("clusters/", include("scheduler_bridge.backends.slurm.setup.urls")),
+    path("clusters/", include("scheduler_bridge.backends.setup.urls")),
     path("", include("scheduler_bridge.plans.urls")),
     path("", include("people.urls")),
     path("", include("budgets.urls")),

@@ -1,5 +1,5 @@
 # The webhook and the watchdog. They need no database and no route to the portal.
-# Give them an image with gpufolio[kubernetes] installed, and a TLS secret named webhook-tls (see certificate.yaml).
+# Give them the image that deploy/Dockerfile builds, and a TLS secret named webhook-tls (see certificate.yaml).
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: kubeconfig, namespace: gpufolio}

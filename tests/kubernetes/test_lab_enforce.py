@@ -277,6 +277,7 @@ def test_with_the_bridge_killed_pods_start_and_its_restart_doubles_nothing(kube,
     kube.add_nodes(1)
     lease_s = os.environ.get("GPUFOLIO_TEST_LEASE_S", "10")
     gpufolio("connect", "kube", "--kubeconfig", kube.lab.kubeconfig("bridge"), "--lease", lease_s)
+    assert "FAULT" not in gpufolio("doctor", GPUFOLIO_CYCLE_S="1").stdout
     gpufolio("cluster", "kube", "--mode", "enforce")
     variables = {"GPUFOLIO_HOME": str(tmp_path / "home"), "GPUFOLIO_DATABASE_URL": "", "GPUFOLIO_CYCLE_S": "1"}
     command = [sys.executable, ROOT / "manage.py", "serve", "--port", "0"]

@@ -3,7 +3,10 @@
 Kueue and KAI themselves do not run here: their queues are custom resources with no schema and no controller.
 """
 
+import shutil
+
 import pytest
+from django.urls import reverse
 from kubernetes_lab.lab import MANIFESTS
 from slurm_lab.lab import wait_for
 
@@ -13,10 +16,11 @@ from engine.units import CARD
 from scheduler_bridge.backends.base import BackendUnavailable
 from scheduler_bridge.backends.kubernetes import api, names
 from scheduler_bridge.backends.kubernetes.setup.connecting import connect
+from scheduler_bridge.backends.kubernetes.setup.doctor import diagnose
 from scheduler_bridge.control import switches
 from scheduler_bridge.control.cycle import run_cycle
 from scheduler_bridge.models import Run
-from tests.builders import HOUR, Q4, card_hours, load_budgets
+from tests.builders import HOUR, Q4, card_hours, load_budgets, signed_in
 from tests.kubernetes.bench import Bench
 from tests.kubernetes.objects import GPU, container, nvidia
 
@@ -147,6 +151,29 @@ def test_one_cluster_is_connected_once_and_only_through_the_kubeconfig_given(kub
     assert "leads to another cluster" in run_cycle(kube.cluster).problem
 
 
+def test_the_page_connects_and_proposes_budgets_and_the_doctor_says_what_enforcing_lacks(kube, lab, settings, tmp_path):
+    kube.add_nodes(1)
+    settings.HOME, url, admin = tmp_path, reverse("connect-kubernetes"), signed_in(lab.admin)
+    assert "First, a kubeconfig" in admin.get(url).text
+    (tmp_path / "kubeconfigs").mkdir()
+    shutil.copy(kube.lab.kubeconfig("bridge"), tmp_path / "kubeconfigs" / "lab")
+    form = {"name": "kube", "kubeconfig": "lab", "manager": "auto"}
+    assert [signed_in(user).post(url, form).status_code for user in (lab.outsider, lab.operator)] == [403, 403]
+    assert "valid choice" in admin.post(url, form | {"kubeconfig": str(kube.lab.kubeconfig("admin"))}).text
+
+    proposal = admin.post(url, form).url
+    assert f"kube/{kube.alder}" in admin.get(proposal).text and "kube-system" not in admin.get(proposal).text
+    doctor = admin.post(proposal).url
+    assert "kubectl apply -f deploy/kubernetes/enforce.yaml" in signed_in(lab.operator).get(doctor).text
+    assert signed_in(lab.outsider).get(doctor).status_code == 403
+    faults = {finding.check for finding in diagnose(kube.connection()).faults}
+    assert faults == {"The rights to enforce", "The webhook", "The watchdog", "Gates are guarded"}
+    as_admin = diagnose(kube.connection(kubeconfig=str(kube.lab.kubeconfig("admin"))))
+    assert [finding.check for finding in as_admin.advice] == ["No more rights than needed"]
+    (refused,) = diagnose(kube.connection(kubeconfig=str(kube.lab.kubeconfig("tenant")))).faults
+    assert refused.fix.endswith("observe.yaml")
+
+
 def test_a_list_that_expires_between_pages_begins_again(kube, monkeypatch):
     monkeypatch.setattr(api, "PAGE", 1)
     kube.add_nodes(3)
@@ -223,6 +250,7 @@ def test_kueues_queues_follow_the_budgets_and_are_put_back(kube, queues, site_cl
     assert quotas("a") == [{"name": "cpu", "nominalQuota": 90}, {"name": GPU, "nominalQuota": 12}]
     assert quotas("b")[1] == {"name": GPU, "nominalQuota": 4, "lendingLimit": 4}
     assert [now()[name]["fairSharing"]["weight"] for name in "ab"] == ["7500m", "2500m"]
+    assert not diagnose(kube.connection()).faults
     assert not kube.cycle().tried and now()["theirs"] == specs["theirs"]
     assert [kube.rule(name)["status"] for name in ("Order by share", "Protection")] == ["enforced", "scheduler decides"]
 

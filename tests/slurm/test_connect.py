@@ -40,7 +40,7 @@ def test_the_page_connects_and_proposes_a_tree_from_past_use(used):
     assert (cluster.mode, cluster.nodes.get().domain, cluster.users.get().name) == ("observe", "rack1", "ana")
     assert "8 × h100" in page.text and "1,600 GPU-hours" in page.text
     assert "signature" not in str(cluster.connection)
-    url = reverse("slurm-proposal", args=[cluster.pk])
+    url = reverse("cluster-proposal", args=[cluster.pk])
     assert "hpc/vision/alder,2026Q4,1200,alder" in client.get(url, {"format": "csv"}).text
 
     doctor = client.post(url, follow=True)
@@ -71,7 +71,7 @@ def test_connecting_again_keeps_the_settings_and_charges_nothing_twice(used, tmp
 
 def test_only_admins_connect_and_only_operators_see_the_doctor(used, lab):
     pk = used.connect().pk
-    urls = [reverse("connect"), reverse("slurm-proposal", args=[pk]), reverse("doctor", args=[pk])]
+    urls = [reverse("connect"), reverse("cluster-proposal", args=[pk]), reverse("doctor", args=[pk])]
     for user, allowed in [(lab.outsider, 0), (lab.owner, 0), (lab.operator, 1), (lab.admin, 3)]:
         statuses = [signed_in(user).get(url).status_code for url in urls]
         assert statuses == [403] * (3 - allowed) + [200] * allowed

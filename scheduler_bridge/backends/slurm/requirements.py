@@ -1,8 +1,8 @@
 """The Slurm settings that the contract needs. `doctor` prints them, and the cluster's rules follow them."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from scheduler_bridge.backends.setup.findings import Finding
 from scheduler_bridge.backends.slurm import priorities
 from scheduler_bridge.backends.slurm.connection import OwnQoses
 from scheduler_bridge.backends.slurm.facts import Site
@@ -10,16 +10,6 @@ from scheduler_bridge.backends.slurm.kinds import Rule
 from scheduler_bridge.backends.slurm.reading.command_reader import own_user
 from scheduler_bridge.backends.slurm.reading.node_records import models_of
 from scheduler_bridge.gres import split_type
-
-
-class Finding(NamedTuple):
-    check: str
-    is_met: bool
-    why: str  # What goes wrong without it.
-    fix: str  # The line to add, or the command to run.
-    place: str = "slurm.conf"  # Empty for a command.
-    rules: tuple[Rule, ...] = ()  # Those that cannot be enforced without it.
-    is_advice: bool = False  # The contract holds without it.
 
 
 def findings(site: Site, qoses: OwnQoses) -> list[Finding]:

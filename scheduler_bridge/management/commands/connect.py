@@ -1,11 +1,14 @@
+from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandParser
 
 from common import commands
+from scheduler_bridge.backends.kubernetes.setup import cli as kubernetes
 from scheduler_bridge.backends.slurm.setup import cli as slurm
+from scheduler_bridge.models import Cluster
 
-SETUPS = {"slurm": slurm}
+SETUPS = {"slurm": slurm, "kubernetes": kubernetes}
 
 
 class Command(commands.Command):
@@ -13,9 +16,19 @@ class Command(commands.Command):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name", metavar="NAME", help="What the portal calls the cluster.")
-        parser.add_argument("--backend", choices=list(SETUPS), default="slurm", help="Default: slurm.")
+        add = parser.add_argument
+        add(
+            "--backend",
+            choices=list(SETUPS),
+            help="Default: the cluster's own; kubernetes with --kubeconfig; or slurm.",
+        )
+        add("--timeout", dest="timeout_s", type=int, metavar="SECONDS", help="For each call. Default: 30.")
+        add("--accept-budgets", action="store_true", help="Make the proposed projects, with their budgets.")
+        add("--budgets-out", type=Path, metavar="FILE", help="Save the proposal, to edit and give to import_budgets.")
         for setup in SETUPS.values():
             setup.add_connect_arguments(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        SETUPS[options["backend"]].run_connect(self, options)
+        known = Cluster.objects.filter(name__iexact=options["name"].strip(), backend__in=SETUPS).first()
+        implied = "kubernetes" if options["kubeconfig"] is not None else known.backend if known else "slurm"
+        SETUPS[options["backend"] or implied].run_connect(self, options)

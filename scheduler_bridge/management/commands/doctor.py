@@ -3,8 +3,9 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from common import commands
+from scheduler_bridge.backends.setup.printing import print_diagnosis
+from scheduler_bridge.backends.setup.schedulers import SCHEDULERS, diagnose
 from scheduler_bridge.clusters import find_cluster
-from scheduler_bridge.management.commands.connect import SETUPS
 from scheduler_bridge.models import Cluster
 
 
@@ -19,14 +20,16 @@ class Command(commands.Command):
 
     def handle(self, *args: Any, **options: Any) -> None:
         cluster = _only_cluster() if options["cluster"] is None else find_cluster(options["cluster"])
-        if cluster.backend not in SETUPS:
+        if cluster.backend not in SCHEDULERS:
             raise CommandError(f"{cluster} has no scheduler to check. Connect one with `gpufolio connect`.")
-        if not SETUPS[cluster.backend].run_doctor(self, cluster, options["format"]):
+        diagnosis = diagnose(cluster)
+        print_diagnosis(self, cluster, diagnosis, options["format"])
+        if diagnosis.faults:
             raise CommandError(f"{cluster} lacks something that the contract needs.")
 
 
 def _only_cluster() -> Cluster:
-    clusters = list(Cluster.objects.filter(backend__in=SETUPS))
+    clusters = list(Cluster.objects.filter(backend__in=SCHEDULERS))
     if not clusters:
         raise CommandError("No cluster is connected. Connect one with `gpufolio connect NAME`.")
     if len(clusters) > 1:

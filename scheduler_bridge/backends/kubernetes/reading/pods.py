@@ -46,6 +46,7 @@ class Pod:
     tolerations: list[Json]
     one_to_a_node: bool
     priority: int
+    may_preempt: bool
     time_limit_s: int | None
     is_gated: bool
     has_other_gates: bool
@@ -132,6 +133,7 @@ class Slimmer:
             one_to_a_node=any(term.get("topologyKey") == "kubernetes.io/hostname" for term in apart)
             or any(port.get("hostPort") for each in spec["containers"] for port in each.get("ports") or ()),
             priority=spec.get("priority") or 0,
+            may_preempt=spec.get("preemptionPolicy") != "Never",
             time_limit_s=spec.get("activeDeadlineSeconds"),
             is_gated=is_gated(item),
             has_other_gates=len(spec.get("schedulingGates") or ()) > is_gated(item),

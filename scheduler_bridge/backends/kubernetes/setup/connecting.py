@@ -15,6 +15,7 @@ from scheduler_bridge.backends.kubernetes.connection import Connection
 from scheduler_bridge.backends.kubernetes.managers import MANAGERS
 from scheduler_bridge.backends.kubernetes.reading.survey import Site, survey, understood
 from scheduler_bridge.backends.kubernetes.reading.whole import reading_of
+from scheduler_bridge.backends.setup.proposal import Candidate
 from scheduler_bridge.clusters import ensure_cluster
 from scheduler_bridge.control.lease import leased
 from scheduler_bridge.control.recording import record
@@ -83,3 +84,15 @@ def found_on(site: Site) -> dict[str, str]:
         "Queue manager": MANAGERS[site.manager].title if site.manager else "none",
     }
     return {name: text for name, text in found.items() if text}
+
+
+def candidates_on(site: Site) -> list[Candidate]:
+    """Most namespaces never hold a GPU, so only those that have, or that opted in, are proposed."""
+    in_use = {account for name in site.opted_in for account in site.namespaces[name]}
+    accounts = set().union(*site.namespaces.values())
+    return [Candidate(name, only_if_used=name not in in_use) for name in sorted(accounts) if "/" not in name]
+
+
+def discover(cluster: Cluster) -> tuple[dict[str, str], list[Candidate]]:
+    site = look_at(Connection.from_json(cluster.connection))
+    return found_on(site), candidates_on(site)

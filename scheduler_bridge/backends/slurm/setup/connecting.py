@@ -12,9 +12,11 @@ from people.access import require_admin
 from people.audit import audit
 from people.models import User
 from scheduler_bridge.backends.base import BackendUnavailable
+from scheduler_bridge.backends.setup.proposal import Candidate
 from scheduler_bridge.backends.slurm.connection import Connection
-from scheduler_bridge.backends.slurm.facts import Site
+from scheduler_bridge.backends.slurm.facts import ROOT, Site
 from scheduler_bridge.backends.slurm.notes import Notes
+from scheduler_bridge.backends.slurm.programs import is_plain
 from scheduler_bridge.backends.slurm.reading.node_records import node_record
 from scheduler_bridge.backends.slurm.reading.rest_client import RestClient
 from scheduler_bridge.backends.slurm.reading.survey import survey, understood
@@ -106,3 +108,24 @@ def found_on(cluster: Cluster, site: Site) -> dict[str, str]:
         "Users": f"{len({each.user for each in site.associations} - {'', 'root'}):,}",
         "GPU jobs": f"{cluster.jobs.count():,}",
     }
+
+
+def candidates_on(site: Site) -> list[Candidate]:
+    users = Counter(account for account, user in {(each.account, each.user) for each in site.associations} if user)
+    parents = {each.parent for each in site.accounts.values()}
+    return [
+        # Only a leaf can be a project, so an account with jobs and sub-accounts is a portfolio and a project.
+        Candidate(
+            name,
+            [*reversed(site.ancestors(name)), *([name] if name in parents else [])],
+            users[name],
+            only_if_used=name in parents and not users[name],
+        )
+        for name in site.accounts
+        if name != ROOT and is_plain(name)
+    ]
+
+
+def discover(cluster: Cluster) -> tuple[dict[str, str], list[Candidate]]:
+    site = survey(Connection.from_json(cluster.connection), None)
+    return found_on(cluster, site), candidates_on(site)

@@ -2,38 +2,20 @@
 
 import ipaddress
 from collections.abc import Iterator
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from common import clock
 from engine.units import DAY_S
 from scheduler_bridge.backends.base import BackendUnavailable
+from scheduler_bridge.backends.setup.findings import Diagnosis, Finding
 from scheduler_bridge.backends.slurm.connection import Connection
 from scheduler_bridge.backends.slurm.facts import Site
 from scheduler_bridge.backends.slurm.reading.node_records import models_of
 from scheduler_bridge.backends.slurm.reading.rest_client import RestClient
 from scheduler_bridge.backends.slurm.reading.survey import survey
-from scheduler_bridge.backends.slurm.requirements import Finding, findings
+from scheduler_bridge.backends.slurm.requirements import findings
 
 OLDEST, NEWEST = "22.05", "25.11"
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    version: str
-    findings: list[Finding]
-
-    @property
-    def faults(self) -> list[Finding]:
-        return [each for each in self.findings if not (each.is_met or each.is_advice)]
-
-    @property
-    def advice(self) -> list[Finding]:
-        return [each for each in self.findings if not each.is_met and each.is_advice]
-
-    @property
-    def passed(self) -> list[Finding]:
-        return [each for each in self.findings if each.is_met]
 
 
 def diagnose(connection: Connection) -> Diagnosis:

@@ -1,8 +1,8 @@
-"""A budget tree shaped like Slurm's accounts, with budgets drawn from past use."""
+"""A budget tree for a cluster's accounts, with budgets drawn from past use."""
 
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
@@ -20,14 +20,21 @@ from common import clock
 from common.errors import Refused
 from engine.units import CARD, DAY_S, HOUR_S
 from people.models import User
-from scheduler_bridge.backends.slurm.facts import ROOT, Site
-from scheduler_bridge.backends.slurm.programs import is_plain
 from scheduler_bridge.models import Cluster
 from tabular import Source
 from tabular.export import csv_lines
 
 SHORTEST_S = 7 * DAY_S  # A quarter is not guessed from less.
 LONGEST_S = 365 * DAY_S
+
+
+class Candidate(NamedTuple):
+    """An account that could become a project."""
+
+    name: str
+    above: Sequence[str] = ()  # The portfolios between the cluster's and it.
+    users: int = 0
+    only_if_used: bool = False
 
 
 class Project(NamedTuple):
@@ -54,7 +61,7 @@ class Proposal:
         return "".join(csv_lines([["path", "period", "gpu_hours", "account"], *rows]))
 
 
-def propose(cluster: Cluster, site: Site) -> Proposal:
+def propose(cluster: Cluster, candidates: Iterable[Candidate]) -> Proposal:
     """For the accounts that map to no project yet. Each gets its past rate of use, within the healthy supply."""
     now_s, quarter, rates = clock.now_s(), Quarter.current(), RateCard()
     segments = Segment.objects.filter(cluster=cluster.name, start_s__gte=now_s - LONGEST_S)
@@ -72,17 +79,13 @@ def propose(cluster: Cluster, site: Site) -> Proposal:
     scale = min(1.0, supply_ms / weighted_ms.total()) if supply_ms and weighted_ms.total() else 1.0
     hours_per_ms = scale * (quarter.end_s - quarter.start_s) / span_s / 1000 / HOUR_S
 
-    users = Counter(account for account, user in {(each.account, each.user) for each in site.associations} if user)
-    parents = {each.parent for each in site.accounts.values()}
-    mapped = {ROOT, *Account.objects.filter(mappings__isnull=False).values_list("key", flat=True)}
+    mapped = set(Account.objects.filter(mappings__isnull=False).values_list("key", flat=True))
     projects = []
-    for name in site.accounts:
-        if name not in mapped and is_plain(name) and (raw[name] or users[name] or name not in parents):
-            # Only a leaf can be a project, so an account with jobs and sub-accounts is a portfolio and a project.
-            above = [cluster.name, *reversed(site.ancestors(name)), *([name] if name in parents else [])]
-            path = "/".join([*(part.replace("/", "-") for part in above[: MAX_DEPTH - 1]), name])
+    for name, above, users, only_if_used in candidates:
+        if name not in mapped and (raw[name] or not only_if_used):
+            path = "/".join([*(part.replace("/", "-") for part in [cluster.name, *above][: MAX_DEPTH - 1]), name])
             hours = ceil(weighted_ms[name] * hours_per_ms)
-            projects.append(Project(path, name, users[name], raw[name] / CARD / HOUR_S, hours))
+            projects.append(Project(path, name, users, raw[name] / CARD / HOUR_S, hours))
     return Proposal(quarter, round(span_s / DAY_S), scale < 1, sorted(projects))
 
 

@@ -1,0 +1,1 @@
+"""What connecting a cluster and checking it have in common, whatever its scheduler."""
