@@ -1,6 +1,7 @@
 """Uses the lab as its users and its admin would, and watches every command that the portal runs."""
 
 import re
+import shlex
 import shutil
 from collections import Counter
 from itertools import count
@@ -13,6 +14,7 @@ from scheduler_bridge.control import switches
 from scheduler_bridge.control.cycle import run_cycle
 from scheduler_bridge.models import ControlState
 from scripts.slurm_lab.lab import PATH, wait_for
+from scripts.slurm_lab.safety import as_user
 from tests.builders import load_budgets, node
 from tests.conftest import ROOT
 
@@ -37,7 +39,8 @@ class Bench:
         self.add_accounts(self.alder, self.birch)
         shutil.copy(ROOT / "docs/examples/checkpoint.sh", lab.work)
         for name in PROGRAMS:
-            (folder / name).write_text(SPY.format(name=name, folder=folder, real=shutil.which(name, path=PATH)))
+            real = shlex.join([*as_user(lab.rest_user), shutil.which(name, path=PATH)])
+            (folder / name).write_text(SPY.format(name=name, folder=folder, real=real))
             (folder / name).chmod(0o755)
 
     def clear(self):

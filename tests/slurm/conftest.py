@@ -14,6 +14,10 @@ def slurm_lab(request):
     if missing := missing_programs():
         pytest.skip(f"The Slurm lab needs {', '.join(missing)}")
     with Lab(getattr(request.module, "NODES", NODES)) as lab:
+        # The portal's commands run as an ordinary user with the rights that the doctor asks for.
+        portal = lab.rest_user.pw_name
+        lab.run("sacctmgr", "--immediate", "add", "user", portal, "Account=root")
+        lab.run("sacctmgr", "--immediate", "modify", "user", portal, "set", "AdminLevel=Administrator")
         yield lab
 
 

@@ -98,7 +98,7 @@ def test_the_doctors_lines_keep_what_is_set_and_mend_every_fault():
     assert "AccountingStorageTRES=license/solver,gres/gpu,gres/gpu:a100,gres/gpu:a100_1g.5gb" in lines
     assert "SlurmctldParameters=enable_configless,preempt_send_user_signal" in lines
     mended = site("\n".join(reversed(lines)) + "\n" + DEFAULTS)
-    assert [line.split()[:3] for line in fixes(mended)] == [["sacctmgr", "add", "user"]]
+    assert [line.split()[:3] for line in fixes(mended)] == [["sacctmgr", "add", "user"], ["sacctmgr", "modify", "user"]]
 
 
 def test_the_doctor_uses_the_words_of_the_release():

@@ -54,16 +54,18 @@ class Notes:
 
     def forget_the_past(self, site: Site) -> None:
         """Slurm reuses job ids, so no note may outlive its job."""
-        families = {job.family for job in site.queue}
         self.made_reservations = [name for name in self.made_reservations if name in site.reservations]
-        self.former_qos = {family: qos for family, qos in self.former_qos.items() if family in families}
-        self.raised = [family for family in self.raised if family in families]
-        for hold in self.holds.values():
-            hold["until_s"] = [until_s for until_s in hold["until_s"] if until_s > site.at_s]
-        self.holds = {family: hold for family, hold in self.holds.items() if family in families and hold["until_s"]}
         self.claims = {key: made for key, made in self.claims.items() if key in site.jobs and site.jobs[key].waits}
         self.stops = {
             key: stop
             for key, stop in self.stops.items()
             if key in site.jobs and site.jobs[key].start_s == stop["start_s"] and stop["signalled"]
         }
+        if not site.queue:  # An empty reply may be a fault, and these notes cannot be made again.
+            return
+        families = {job.family for job in site.queue}
+        self.former_qos = {family: qos for family, qos in self.former_qos.items() if family in families}
+        self.raised = [family for family in self.raised if family in families]
+        for hold in self.holds.values():
+            hold["until_s"] = [until_s for until_s in hold["until_s"] if until_s > site.at_s]
+        self.holds = {family: hold for family, hold in self.holds.items() if family in families and hold["until_s"]}

@@ -172,7 +172,7 @@ def _rights(site: Site) -> Finding:
         "Administrator's rights",
         site.is_admin,
         f"The portal runs as {own_user()}, who may not change QOSes, nodes or a job's AdminComment.",
-        f"sacctmgr add user {own_user()} Account=root AdminLevel=Administrator",
+        f"sacctmgr add user {own_user()} Account=root\nsacctmgr modify user {own_user()} set AdminLevel=Administrator",
         place="",
         rules=tuple(Rule),
     )

@@ -1,0 +1,128 @@
+"""What the backend would change, on clusters that are written out here."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from budgets.tree import configure_node
+from scheduler_bridge.backends.slurm import backend
+from scheduler_bridge.backends.slurm.connection import Connection
+from scheduler_bridge.backends.slurm.facts import Association, Site, SlurmJob, SlurmNode
+from scheduler_bridge.backends.slurm.notes import Notes
+from scheduler_bridge.control.cycle import run_cycle
+from scheduler_bridge.gres import Resource
+from scheduler_bridge.models import Cluster, ControlState
+from tests.builders import HOUR, load_budgets
+
+SETTINGS = {"prioritytype": "priority/multifactor", "priorityweightfairshare": "1000"}
+
+
+@pytest.fixture
+def slurm(lab, site_clock, monkeypatch):
+    """One node of 8 cards in `advise` mode, so that a cycle's advice is its whole plan."""
+    slurm = SimpleNamespace(queue=[], qoses={"normal": {"Priority": "0"}}, usable=frozenset({"normal"}))
+    cluster = Cluster.objects.create(name="hpc", backend="slurm", mode="advise", policy={"lane_reserve": 0})
+    ControlState.objects.create(cluster=cluster)
+
+    def node(name, *features):
+        about = {"states": frozenset(), "partitions": ("gpu",), "cpus": 64, "memory_mib": 0, "features": features}
+        return SlurmNode(name=name, gpus=(Resource("gpu", "h100", 8),), **about)
+
+    def survey(connection, since_s):
+        parents = {"root": "", "alder": "root", "birch": "root"}
+        accounts = [
+            Association(account=a, user="", parent=p, share="1", qoses=slurm.usable) for a, p in parents.items()
+        ]
+        known = {"nodes": slurm.nodes, "queue": slurm.queue, "associations": accounts, "qoses": slurm.qoses}
+        fixed = {"name": "hpc", "version": "25.11.0", "history": [], "accounting_backlog": 0, "is_admin": True}
+        return Site(at_s=site_clock.now_s, settings=SETTINGS, **known, **fixed)
+
+    def add(job_id, account, gpus=8, ran_hours=None, on="n1", **fields):
+        start_s = None if ran_hours is None else site_clock.now_s - ran_hours * HOUR
+        values = {"user": "ana", "name": "", "qos": "normal", "partition": "gpu", "priority": 1, "requeueable": True}
+        values |= {"submit_s": start_s or site_clock.now_s, "start_s": start_s, "end_s": None, "time_limit_s": None}
+        values |= {"state": "RUNNING" if start_s else "PENDING", "nodes": (on,) if start_s else ()}
+        gres = (Resource("gpu", "", gpus),)
+        slurm.queue.append(SlurmJob(id=job_id, account=account, gpus=gres, **values | {"reason": "None"} | fields))
+
+    def advice(*kinds):
+        return [change for change in run_cycle(cluster).advice if change.kind in kinds]
+
+    def rule(name):
+        return next(rule["detail"] for rule in ControlState.objects.get().rules if rule["rule"] == name)
+
+    monkeypatch.setattr(backend, "survey", survey)
+    vars(slurm).update(cluster=cluster, nodes=[node("n1")], node=node, add=add, advice=advice, rule=rule)
+    return slurm
+
+
+@pytest.mark.parametrize(("constraint", "victims"), [("", ["1"]), ("ib|nvlink", []), ("ib&nvlink", [])])
+def test_nobody_is_preempted_on_a_node_that_the_job_cannot_use(slurm, constraint, victims):
+    slurm.nodes.append(slurm.node("n2", "ib"))
+    slurm.add("1", "birch", ran_hours=9)
+    slurm.add("2", "birch", ran_hours=1, on="n2")
+    slurm.add("3", "alder", constraint=constraint)
+    assert [change.job_id for change in slurm.advice("preempt")] == victims
+
+
+@pytest.mark.parametrize(("rounds", "victims"), [([1, 2], ["1"]), ([1, 2, 3], [])])
+def test_preemption_gives_up_on_a_job_that_slurm_does_not_start(slurm, rounds, victims):
+    slurm.add("1", "birch", ran_hours=9)
+    slurm.add("2", "alder")
+    Notes(claims={"2": rounds}).save(slurm.cluster)
+    assert [change.job_id for change in slurm.advice("preempt")] == victims
+
+
+@pytest.mark.parametrize(("limit", "victims"), [(0, 3), (2, 2)])
+def test_an_array_preempts_only_for_the_tasks_that_its_limit_lets_start(slurm, limit, victims):
+    for number in range(1, 9):
+        slurm.add(str(number), "birch", gpus=1, ran_hours=9)
+    slurm.add("9_*", "alder", gpus=1, tasks=(range(3),), task_limit=limit)
+    assert len(slurm.advice("preempt")) == victims
+
+
+@pytest.mark.parametrize(("overdue_s", "requeued"), [(-1, []), (0, ["1"]), (2 * HOUR, [])])
+def test_a_warned_run_is_requeued_at_its_deadline_and_not_long_after(slurm, site_clock, overdue_s, requeued):
+    slurm.add("1", "birch", ran_hours=9)
+    stop = {"start_s": slurm.queue[0].start_s, "deadline_s": site_clock.now_s - overdue_s}
+    Notes(stops={"1": stop | {"requeue": True, "signalled": True}}).save(slurm.cluster)
+    assert [change.job_id for change in slurm.advice("requeue")] == requeued
+
+
+@pytest.mark.parametrize(("left_s", "renewed"), [(HOUR - 60, False), (HOUR // 2 - 60, True)])
+def test_a_hold_is_renewed_only_when_half_of_it_has_passed(slurm, lab, site_clock, left_s, renewed):
+    load_budgets("Lab/Vision/alder,2026Q4,0")
+    configure_node(actor=None, node=lab.alder, when_spent="stop")
+    until_s = site_clock.now_s + left_s
+    slurm.add("1", "alder", qos="gpufolio-borrowed", begin_s=until_s, reason="BeginTime")
+    Notes(holds={"1": {"begin_s": 0, "until_s": [until_s]}}).save(slurm.cluster)
+    assert [change.data for change in slurm.advice("funding")] == [{"StartTime": site_clock.now_s + HOUR}] * renewed
+
+
+def test_writes_to_single_jobs_are_capped_and_order_comes_first(slurm):
+    slurm.add("1", "birch", ran_hours=1)
+    for number in range(2, 402):
+        slurm.add(str(number), "birch" if number < 200 else "alder", gpus=1)
+    assert [change.kind for change in slurm.advice("order", "comment")] == ["order"] * 50 + ["comment"] * 50
+    assert slurm.rule("Reasons in AdminComment") == "Catching up, at 100 jobs a cycle."
+
+
+def test_a_queue_in_order_and_a_job_that_an_admin_raised_are_left_alone(slurm):
+    slurm.add("1", "birch", ran_hours=1)
+    slurm.add("2", "alder", priority=900)
+    slurm.add("3", "birch", priority=400)
+    slurm.add("4", "birch", priority=5_000_000)
+    assert slurm.advice("order") == []
+
+
+def test_a_qos_of_the_same_name_that_someone_else_made_is_left_alone(slurm):
+    slurm.qoses[Connection().qoses.free] = {"Priority": "0"}
+    slurm.add("1", "nobody")
+    assert slurm.advice("qos", "qos_preempts", "account_qoses", "funding") == []
+    assert "this portal did not make it" in slurm.rule("Unfunded work yields")
+
+
+def test_an_account_keeps_its_only_qos_as_the_one_that_sbatch_gets(slurm):
+    slurm.usable = frozenset({"gpu"})
+    assert slurm.advice("account_qoses") == []
+    assert "set DefaultQOS=gpu" in slurm.rule("Fast lane")
