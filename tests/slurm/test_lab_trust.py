@@ -149,7 +149,7 @@ def test_a_block_shows_as_enforced_only_when_read_back_and_is_repaired_when_lost
     start = clock.moment(Quarter.current().start_s)
     load_jobs(job_row(1, bench.alder, 6060, start.isoformat(), start.replace(minute=1).isoformat()), cluster="old")
     assert card_hours()[bench.alder] == 101
-    bench.open_partition(False)
+    blocker = bench.block_nodes()
     job = bench.submit(bench.alder)
 
     bench.ignore("StartTime=")
@@ -175,7 +175,7 @@ def test_a_block_shows_as_enforced_only_when_read_back_and_is_repaired_when_lost
     assert {f"Hold job {job}", f"Set the share of the account {bench.alder} to 1"} <= repairs
 
     # On idle cards, a new job starts before the loop can hold it.
-    bench.open_partition()
+    bench.lab.run("scancel", blocker)
     wait_for(lambda: clock.now_s() > Notes.of(bench.cluster).spent[bench.alder], "a later second")
     slipped = bench.submit(bench.alder)
     wait_for(lambda: bench.runs(slipped), "the new job")
