@@ -1,12 +1,15 @@
 """Imports files of nodes and jobs."""
 
+from collections.abc import Iterable, Iterator
+
 from django.db.models import Sum
 
 from budgets.imports.summary import Summary, importing
 from budgets.models import DailyUsage, TreeNode
 from common import clock
+from common.errors import Refused
 from common.templatetags.figures import amount, cards
-from engine.units import CARD, HOUR_S
+from engine.units import CARD, DAY_S, HOUR_S
 from people.access import require_operator
 from people.audit import audit
 from people.models import User
@@ -15,6 +18,7 @@ from scheduler_bridge.forgetting import forget_jobs
 from scheduler_bridge.imports.job_rows import read_jobs
 from scheduler_bridge.imports.node_rows import read_nodes
 from scheduler_bridge.models import Cluster
+from scheduler_bridge.records import JobRecord
 from scheduler_bridge.store.jobs import JobCounts, store_jobs
 from scheduler_bridge.store.nodes import store_nodes
 from tabular import Source
@@ -29,9 +33,16 @@ def import_nodes(
     records = read_nodes(source)
     with importing(source, "node", dry_run) as summary:
         target = ensure_cluster(cluster)
+        models_before = dict(target.nodes.values_list("name", "model_id"))
         counts = store_nodes(target, records, clock.now_s(), remove_others=replace)
         summary.count(counts.new, counts.changed, counts.unchanged)
         nodes = list(target.nodes.exclude(state="removed").select_related("model"))
+        refitted = [node.name for node in nodes if models_before.get(node.name, node.model_id) != node.model_id]
+        if refitted and target.jobs.exists():
+            source.warn(
+                f"changes the model of {counted(len(refitted), 'node')}, such as {quoted(refitted[0])}. Past runs keep "
+                "the old one. If that was a mistake, import the jobs again with --replace."
+            )
         installed, healthy = sum(n.installed_parts for n in nodes), sum(n.healthy_parts for n in nodes)
         summary.notes.append(f"{target} has {cards(installed)} cards, {cards(healthy)} of them healthy.")
         if counts.new or counts.changed:
@@ -50,7 +61,9 @@ def import_jobs(
             hours, jobs = _card_hours(target)[0], forget_jobs(actor=actor, cluster=target)
             summary.notes.append(f"Removed first: {counted(jobs, 'job')} with {amount(hours)} card-hours.")
         total_before, unassigned_before = _card_hours(target)
-        counts = store_jobs(target, read_jobs(source))
+        counts = store_jobs(target, _with_doubts(source, read_jobs(source)))
+        if replace and not counts.new:
+            raise Refused(f"{source.name} holds no GPU job to put in place of those of {target}. Nothing was removed.")
         total, unassigned = _card_hours(target)
         summary.count(counts.new, counts.changed, counts.unchanged)
         summary.notes.append(f"{amount(total - total_before)} card-hours more on {target}, {amount(total)} in all.")
@@ -63,6 +76,26 @@ def import_jobs(
         if counts.new or counts.changed:
             audit(actor, "import jobs", target, file=source.name, new=counts.new, changed=counts.changed)
     return summary
+
+
+def _with_doubts(source: Source, records: Iterable[JobRecord]) -> Iterator[JobRecord]:
+    """Warn of runs that are charged for time which nobody has seen: one wrong cell can cost a project its budget."""
+    tomorrow_s = clock.now_s() + DAY_S
+    ahead: list[str] = []
+    endless: list[str] = []
+    for record in records:
+        if record.start_s and (record.end_s or record.seen_until_s or record.start_s) > tomorrow_s:
+            ahead.append(record.job_id)
+        elif record.start_s and record.end_s is None and record.seen_until_s is None:
+            endless.append(record.job_id)
+        yield record
+    if ahead:
+        source.warn(f"has {counted(len(ahead), 'run')} charged into the future, as for job {quoted(ahead[0])}.")
+    if endless:
+        source.warn(
+            f"has {counted(len(endless), 'run')} with no end, as for job {quoted(endless[0])}. "
+            "Such a run goes on being charged until a later import ends it."
+        )
 
 
 def _card_hours(cluster: Cluster) -> tuple[float, float]:

@@ -63,7 +63,7 @@ def records(table: Table, *, replay: bool) -> Iterator[JobRecord]:
             continue
         jobs += 1
         try:
-            if not held_by(cells[1] or cells[2]):
+            if not held_by(cells[1].strip() or cells[2]):
                 continue
         except ValueError:
             pass  # Parsing the row reports it.
@@ -160,10 +160,15 @@ def _parsers(table: Table) -> dict[str, Parser]:
         except ValueError:
             return None  # It changes no charge, and users can set it to centuries.
 
+    def length_s(text: str) -> int | None:
+        if re.fullmatch(r"\s*\d+\.\d{3}\s*", text):  # sacct prints whole seconds, so the point groups thousands.
+            raise ValueError(f"{quoted(text)} is not a length of time. Write seconds as plain digits.")
+        return job_values.slurm_duration_s(text)
+
     repeating: dict[str, Parser] = {
         **dict.fromkeys(("AllocTRES", "ReqTRES"), holdings),
         **dict.fromkeys(("Account", "User", "Partition", "Cluster"), label),
-        **dict.fromkeys(("ElapsedRaw", "Suspended"), job_values.slurm_duration_s),
+        **dict.fromkeys(("ElapsedRaw", "Suspended"), length_s),
         "State": job_values.state,
         "NodeList": job_values.nodes,
         "TimelimitRaw": time_limit_s,

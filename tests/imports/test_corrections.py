@@ -6,7 +6,7 @@ from django.core.management import CommandError
 from budgets.models import Capacity, DailyUsage
 from scheduler_bridge.imports.importers import import_jobs
 from scheduler_bridge.models import Cluster, Job
-from tests.builders import source
+from tests.builders import load_jobs, load_nodes, source
 from upkeep.audit import find_faults
 
 HEADER = "JobID|Account|User|State|Submit|Start|End|AllocTRES"
@@ -74,3 +74,33 @@ def test_a_misspelt_cluster_can_be_removed_but_a_connected_one_cannot(lab, comma
 def test_raw_ids_bring_a_warning(lab):
     summary = import_jobs(actor=None, source=source(HEADER.replace("JobID", "JobIDRaw"), row()), cluster="main")
     assert any("JobIDRaw" in warning for warning in summary.warnings)
+
+
+def test_an_empty_export_replaces_nothing(lab, commands):
+    commands.load("jobs", HEADER, row())
+    with pytest.raises(CommandError, match="no GPU job"):
+        commands.load("jobs", HEADER, options=["--replace"])
+    assert commands.usage() == {"alder": 2}
+
+
+@pytest.mark.parametrize(("end", "words"), [("2062-10-01T01:00Z", "into the future"), ("", "with no end")])
+def test_time_that_nobody_has_seen_brings_a_warning(lab, end, words):
+    rows = [f"{job},alder,1,2026-10-01T00:00Z,2026-10-01T00:00Z,{at}" for job, at in enumerate(["2026-10-02", end])]
+    [warning] = [warning for warning in load_jobs(*rows).warnings if words in warning]
+    assert "1 run " in warning
+    assert 'job "1"' in warning
+
+
+def test_a_corrected_model_reaches_past_runs_by_replacing_them(lab, commands):
+    load_nodes("n1,8,H100")
+    commands.load("jobs", HEADER, row())
+    assert any("--replace" in warning for warning in load_nodes("n1,8,A100").warnings)
+    commands.load("jobs", HEADER, row(), options=["--replace"])
+    assert list(commands.usage("model")) == ["A100"]
+
+
+def test_sacct_output_that_was_padded_or_regrouped_is_not_misread(lab, commands):
+    header = "JobID|Account|State|Submit|Start|ElapsedRaw|AllocTRES|ReqTRES"
+    assert "1 new" in commands.load("jobs", header, "1| alder| PENDING| 2026-10-05T09:00:00| Unknown| 0| | gres/gpu=1")
+    with pytest.raises(CommandError, match="plain digits"):
+        commands.load("jobs", header, "2|alder|RUNNING|2026-10-05T09:00:00|2026-10-05T09:00:00|3.600|gres/gpu=1|")
