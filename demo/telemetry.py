@@ -132,7 +132,7 @@ def _readings(activity: float | None, quirk: float) -> Iterator[tuple[str, float
 
 def collect_lab(arrival_s: int, now_s: int) -> None:
     """Only when a new step of telemetry is due, which keeps the live lab light."""
-    for cluster in Cluster.objects.filter(backend="simulated").exclude(
+    for cluster in Cluster.objects.filter(name__in=lab.CLUSTERS).exclude(
         monitor__read_until_s__gt=now_s - SETTLE_S - STEP_S
     ):
         collect(cluster, LabExporters(cluster, arrival_s))

@@ -47,6 +47,7 @@ router.register("users", UserViewSet, "user")
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("v1/", include((router.urls, "api"))),
+    path("v1/", include("assistant.api")),
     re_path("^v1/", NoSuchRoute.as_view()),
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
     path("docs/", login_required(SpectacularSwaggerSplitView.as_view(url_name="api-schema")), name="api-docs"),

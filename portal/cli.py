@@ -5,6 +5,8 @@ import sys
 import tempfile
 from importlib.metadata import PackageNotFoundError, version
 
+from assistant import remote
+
 # These read or change the schema themselves, or never touch it.
 NEED_NO_DATABASE = {
     "check", "collectstatic", "help", "kubernetes", "makemigrations", "migrate", "pack", "restore", "showmigrations",
@@ -16,6 +18,8 @@ def main() -> None:
     arguments = sys.argv[1:]
     if arguments in (["--version"], ["version"]):
         print(f"gpufolio {_version()}")
+    elif remote.is_wanted(arguments):  # From a login node: no settings, no home and no database.
+        sys.exit(remote.main(arguments))
     elif arguments[:1] == ["demo"]:
         # A home of its own, so that the demo can never reach real data.
         with tempfile.TemporaryDirectory(prefix="gpufolio-demo-", ignore_cleanup_errors=True) as home:

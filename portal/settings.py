@@ -38,6 +38,13 @@ if PUBLIC_URL.startswith("https:"):
     SILENCED_SYSTEM_CHECKS = ["security.W021"]  # Browsers' preload list takes whole domains, which are not ours.
 TRUSTED_PROXY = env.text("TRUSTED_PROXY")
 
+# The assistant's optional language model
+
+LLM_URL = env.text("LLM_URL")
+LLM_MODEL = env.text("LLM_MODEL")
+LLM_KEY = env.text("LLM_KEY")
+LLM_TIMEOUT_S = env.number("LLM_TIMEOUT_S", 20, most=100)
+
 # Signing in
 
 OIDC_ISSUER = env.text("OIDC_ISSUER")
@@ -96,6 +103,7 @@ CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 
 GPUFOLIO_APPS = [
     "portal",
+    "assistant",
     "dashboards",
     "upkeep",
     "signin",

@@ -16,6 +16,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("signin.urls")),
     path("clusters/", include("scheduler_bridge.backends.setup.urls")),
     path("", include("scheduler_bridge.plans.urls")),
+    path("", include("assistant.urls")),
     path("", include("people.urls")),
     path("", include("budgets.urls")),
     path("", include("scheduler_bridge.repacks.urls")),

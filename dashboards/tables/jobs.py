@@ -41,7 +41,9 @@ class WorkTable(tables.Table):
         self.paths = dict(TreeNode.objects.visible_to(user_of(request)).values_list("pk", "path"))
 
     def render_state(self, value: str, record: Job | Run) -> str:
-        return format_html('<span class="tag{}">{}</span>', " on" if record.state in ACTIVE_STATES else "", value)
+        tag = format_html('<span class="tag{}">{}</span>', " on" if record.state in ACTIVE_STATES else "", value)
+        waits = isinstance(record, Job) and record.state == "waiting"
+        return format_html("{}&nbsp;{}", tag, link(reverse("why", args=[record.pk]), "why?")) if waits else tag
 
     def value_state(self, value: str) -> str:
         return value

@@ -37,6 +37,7 @@ def facts_of(trial: Trial) -> dict[str, int | str]:
         "cards_per_node": per_node,
         "roomy_nodes": sum(machine.room[FREE] >= per_node for machine in machines),
         "suitable_cards": sum(cards_by_domain.values()),
+        "cards_of_model": sum(m.node.cards for m in state.hardware.machines if m.node.model in shape.request.models),
         "largest_node": max((machine.node.cards for machine in machines), default=0),
         "largest_domain": max(cards_by_domain.values(), default=0),
         "healthy_cards": healthy,

@@ -108,7 +108,14 @@ def checked_reasons(trial: Trial) -> list[CheckedReason]:
 # The numbers of the real cluster that bear on each reason.
 _SHAPE = ("cards", "model", "free_cards")
 _FACTS = {
-    ReasonCode.NO_MATCHING_SPEC: ("cards", "model", "suitable_cards", "largest_node", "largest_domain"),
+    ReasonCode.NO_MATCHING_SPEC: (
+        "cards",
+        "model",
+        "suitable_cards",
+        "cards_of_model",
+        "largest_node",
+        "largest_domain",
+    ),
     ReasonCode.HEALTH: (*_SHAPE, "sick_cards"),
     ReasonCode.TOPOLOGY: (*_SHAPE, "most_in_one_domain"),
     ReasonCode.FRAGMENTATION: (*_SHAPE, "most_on_one_node", "cards_per_node", "nodes", "roomy_nodes"),

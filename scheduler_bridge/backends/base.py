@@ -77,7 +77,10 @@ class Plan:
 
 
 class Backend(Protocol):
-    """Made anew for each cycle, from a `Cluster`. Only `apply` may write to the cluster."""
+    """Made anew for each cycle, from a `Cluster`. Only `apply` may write to the cluster.
+
+    One that can follow `Situation.repack` says so with `carries_out_repacks = True`.
+    """
 
     @property
     def supported_actions(self) -> frozenset[ActionKind]: ...

@@ -7,7 +7,6 @@ from budgets.models import Role
 from common import clock
 from common.database import lock
 from common.errors import Conflict, NotAllowed, Refused
-from engine.actions import ActionKind
 from engine.repacking.standing import objection
 from engine.snapshot import Snapshot
 from people.access import require_admin, require_operator
@@ -95,9 +94,8 @@ def hindrance(cluster: Cluster) -> str:
         return f"{cluster} is in {cluster.mode} mode, so gpufolio moves nothing on it."
     if cluster.paused:
         return f"{cluster} is paused."
-    backend = backend_for(cluster)
-    if not ({ActionKind.START, ActionKind.PREEMPT} <= backend.supported_actions or getattr(backend, "repacks", False)):
-        return f"gpufolio cannot choose the nodes of a job on {cluster}, so it cannot repack it."
+    if not getattr(backend_for(cluster), "carries_out_repacks", False):
+        return f"gpufolio cannot move jobs on {cluster} through its backend."
     return ""
 
 

@@ -32,7 +32,7 @@ def snapshot_of(cluster: Cluster) -> Snapshot:
     """As the control loop would see it."""
     snapshot = build_snapshot(cluster)
     if not cluster.backend:
-        return snapshot
+        return replace(snapshot, supported_actions=frozenset())
     backend = backend_for(cluster)
     return replace(
         snapshot, supported_actions=backend.supported_actions, cordons_single_cards=backend.cordons_single_cards

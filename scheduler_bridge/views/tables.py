@@ -1,4 +1,5 @@
 import django_tables2 as tables
+from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
@@ -16,7 +17,7 @@ class QueueTable(tables.Table):
     parts = NumberColumn("Cards")
     would_be_funded = tables.Column("Would run")
     submit_s = tables.Column("Waited", attrs={"td": {"class": "time"}})
-    reasons = tables.Column("Why it waits", orderable=False)
+    reasons = tables.Column("Why it waits", orderable=False, empty_values=())
 
     class Meta:
         empty_text = "No job that you can see is waiting."
@@ -39,7 +40,11 @@ class QueueTable(tables.Table):
     def render_submit_s(self, value: int) -> str:
         return span(self.now_s - value)
 
-    def render_reasons(self, value: list[dict[str, str]]) -> str:
+    def render_reasons(self, record: Job) -> str:
+        text = self.value_reasons(record.reasons)
+        return format_html('{} <a href="{}">Why?</a>', text, reverse("why", args=[record.pk]))
+
+    def value_reasons(self, value: list[dict[str, str]] | None) -> str:
         return value[0]["text"] if value else ""
 
 

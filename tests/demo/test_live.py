@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from demo.personas import PERSONAS
 from tests.demo.running import enter_as
+from tests.demo.visit_assistant import test_ask_why_then_propose_approve_and_start  # noqa: F401
 from tests.demo.visit_cockpit import test_the_demo_fills_every_view_of_the_cockpit  # noqa: F401
 
 pytestmark = pytest.mark.browser

@@ -17,6 +17,7 @@ RULES = ("Order by share", "Protection", "Preemption", "Spent budgets", "Reserva
 class SimulatedBackend:
     supported_actions = frozenset(ActionKind)
     cordons_single_cards = True
+    carries_out_repacks = True
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster

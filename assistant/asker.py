@@ -1,0 +1,33 @@
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from budgets.models import DailyUsage, TreeNode
+from people.models import User
+from scheduler_bridge.models import Job
+
+
+@dataclass(frozen=True, slots=True)
+class Asker:
+    """Every answer starts from these. With no user it is the server's command line, which sees everything."""
+
+    user: User | None
+
+    @property
+    def sees_everything(self) -> bool:
+        return self.user is None or self.user.sees_everything
+
+    def jobs(self) -> QuerySet[Job]:
+        jobs = Job.objects.select_related("cluster", "project", "user")
+        return jobs.visible_to(self.user) if self.user else jobs
+
+    def own_first(self, jobs: QuerySet[Job]) -> QuerySet[Job]:
+        """Those that the asker submitted, if there are any."""
+        own = jobs.filter(user__login=self.user) if self.user else jobs
+        return own if own.exists() else jobs
+
+    def tree(self) -> QuerySet[TreeNode]:
+        return TreeNode.objects.visible_to(self.user) if self.user else TreeNode.objects.all()
+
+    def usage(self) -> QuerySet[DailyUsage]:
+        return DailyUsage.objects.visible_to(self.user) if self.user else DailyUsage.objects.all()

@@ -1,0 +1,34 @@
+"""What `balance` and its API route give."""
+
+from typing import Any
+
+from assistant.asker import Asker
+from assistant.topics.budgets import about_a_budget
+from assistant.understanding.context import Context
+from assistant.understanding.intents import Intent
+from assistant.understanding.names import Names, projects_by_name
+from assistant.understanding.question import Question
+from budgets.balances import balances
+from budgets.quarters import Quarter
+from common.api.fields import DECIMALS
+from common.errors import Refused
+from engine.units import HOUR_S
+
+
+def balance_report(asker: Asker, name: str) -> dict[str, Any]:
+    project = projects_by_name(asker).get(name.strip().casefold())
+    if name and project is None:
+        raise Refused(f'There is no project "{name[:100]}" that you can see.', field="project")
+    answer = about_a_budget(Question(asker, Intent.BALANCE, Names(project=project), Context()))
+    rows = [
+        {"path": balance.path}
+        | {key: round(getattr(balance, key) / HOUR_S, DECIMALS) for key in ("budget", "used", "remaining")}
+        for balance in balances(Quarter.current(), asker.user).values()
+        if project is None or balance.node == project or project.is_above(balance.node)
+    ]
+    return {
+        "period": str(Quarter.current()),
+        "balances": rows,
+        "answer": answer.text,
+        "links": [link._asdict() for link in answer.links],
+    }

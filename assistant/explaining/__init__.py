@@ -1,0 +1,1 @@
+"""The advice on one waiting job, in words."""

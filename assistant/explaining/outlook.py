@@ -1,0 +1,48 @@
+"""Estimates and remedies in words."""
+
+from assistant.answer import counted
+from common.templatetags.figures import amount, span, when
+from engine.advice.advise import Chance, Remedy
+from engine.advice.changes import Change, ChangeKind
+from engine.advice.futures import StartEstimate
+
+
+def estimate_text(estimate: StartEstimate, now_s: int) -> str:
+    horizon = span(estimate.horizon_s - now_s)
+    if estimate.earliest_s is None:
+        return f"No start is in sight within {horizon}."
+    earliest = span(estimate.earliest_s - now_s) if estimate.earliest_s > now_s else "any moment"
+    if estimate.likely_s is None:
+        return f"It will likely wait more than {horizon}. With luck it could start in {earliest}."
+    latest = f"over {horizon}" if estimate.latest_s is None else span(estimate.latest_s - now_s)
+    return (
+        f"It will likely start in {span(estimate.likely_s - now_s)}, at {when(estimate.likely_s)}. "
+        f"The range is {earliest} to {latest}."
+    )
+
+
+def change_text(change: Change) -> str:
+    match change.kind:
+        case ChangeKind.ANOTHER_MODEL:
+            return f"Ask for {change.model} instead"
+        case ChangeKind.ANY_DOMAIN:
+            return "Let it span racks"
+        case ChangeKind.SHORTER_RUNTIME:
+            return f"Declare a minimum runtime of {span(change.runtime_s)}"
+        case ChangeKind.FEWER_GPUS:
+            return f"Ask for {counted(change.cards, 'GPU')}"
+        case ChangeKind.TRANSFER:
+            return f"Have {amount(change.gpu_hours)} GPU-hours transferred to its project"
+        case ChangeKind.UNFUNDED:
+            return "Submit it unfunded"
+    return f"Try it in the debug lane, with {counted(change.cards, 'GPU')} for {span(change.runtime_s)}"
+
+
+def remedy_text(remedy: Remedy, now_s: int) -> str:
+    start = "now" if remedy.start_s <= now_s else f"within {span(remedy.start_s - now_s)}"
+    return f"{change_text(remedy.change)}: it starts {start}{'' if remedy.funded else ', free but open to preemption'}."
+
+
+def chance_text(chance: Chance, now_s: int) -> str:
+    likely_s = chance.estimate.likely_s or chance.estimate.horizon_s
+    return f"{change_text(chance.change)}: it would likely start sooner, in about {span(likely_s - now_s)}."

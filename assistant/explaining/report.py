@@ -1,0 +1,89 @@
+"""What `why` and its API route give."""
+
+from typing import Any
+
+from assistant.asker import Asker
+from assistant.explaining.explanation import Explanation, NotWaiting
+from assistant.topics.jobs import status_of
+from common import clock
+from common.errors import Refused
+from engine.advice.changes import Change
+from engine.advice.futures import StartEstimate
+from scheduler_bridge.clusters import find_cluster
+from scheduler_bridge.models import Job
+from scheduler_bridge.repacks.serializers import RepackSerializer
+
+
+class NoSuchJob(Refused):
+    code = "not_found"
+    status = 404
+
+
+def find_job(asker: Asker, job_id: str, cluster: str = "") -> Job:
+    """The newest with that id. With no cluster given, one that waits comes first."""
+    jobs = asker.jobs().filter(job_id=job_id.strip()).order_by("-submit_s", "-pk")
+    found = list(jobs.filter(cluster=find_cluster(cluster)) if cluster else jobs)
+    newest = list({job.cluster_id: job for job in reversed(found)}.values())
+    candidates = [job for job in newest if job.state == "waiting"] or newest
+    if not candidates:
+        raise NoSuchJob(
+            f'There is no job "{job_id[:100]}"{f" on {cluster}" if cluster else ""} that you can see.', field="job"
+        )
+    if len(candidates) > 1:
+        names = ", ".join(sorted(job.cluster.name for job in candidates))
+        raise Refused(f"There is a job {job_id} on each of: {names}. Name the cluster.", field="cluster")
+    return candidates[0]
+
+
+def why_report(asker: Asker, job: Job) -> dict[str, Any]:
+    report = {"job": job.job_id, "cluster": job.cluster.name, "state": job.state}
+    try:
+        told = Explanation(asker, job)
+    except NotWaiting:
+        status = status_of(asker, job)
+        nothing = dict.fromkeys(("scheduler_reason", "place", "as_of", "start", "repack"))
+        said = {"answer": status.text, "links": [link._asdict() for link in status.links]}
+        return {**report, "reasons": [], "remedies": [], "chances": [], **nothing, **said}
+    advice = told.advice
+    return {
+        **report,
+        "reasons": [
+            {
+                "code": str(item.checked.reason.code),
+                "text": item.text,
+                "kind": str(item.checked.nature),
+                "check": str(item.checked.verdict),
+                "facts": {name: value for name, value in item.checked.reason.facts.items() if name != "balance"},
+            }
+            for item in told.reasons
+        ],
+        "remedies": [
+            _change(remedy.change) | {"text": text, "start": _time(remedy.start_s), "funded": remedy.funded}
+            for remedy, text in zip(advice.remedies if told.remedies else (), told.remedies, strict=True)
+        ],
+        "chances": [
+            _change(chance.change) | {"text": text, "start": _estimate(chance.estimate)}
+            for chance, text in zip(advice.chances if told.chances else (), told.chances, strict=True)
+        ],
+        "scheduler_reason": job.needed.scheduler_reason or None,
+        "place": told.place,
+        "as_of": _time(told.now_s),
+        "start": _estimate(advice.estimate) if not told.settled or advice.trial.placed else None,
+        "repack": told.repack and RepackSerializer(told.repack, context={"user": asker.user}).data,
+        "answer": "\n".join(told.lines()),
+        "links": [link._asdict() for link in told.links],
+    }
+
+
+def _change(change: Change) -> dict[str, Any]:
+    values = {"gpus": change.cards, "model": change.model, "runtime_s": change.runtime_s, "gpu_hours": change.gpu_hours}
+    return {"kind": str(change.kind)} | {name: value for name, value in values.items() if value}
+
+
+def _estimate(estimate: StartEstimate | None) -> dict[str, str | None] | None:
+    names = ("earliest", "likely", "latest", "horizon")
+    return {name: _time(getattr(estimate, f"{name}_s")) for name in names} if estimate else None
+
+
+def _time(at_s: int | None) -> str | None:
+    return None if at_s is None else clock.moment(at_s).isoformat()

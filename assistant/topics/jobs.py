@@ -1,0 +1,132 @@
+"""What a job is doing, what stopped it, and which jobs there are."""
+
+from django.db.models import Count, F, Sum
+
+from assistant.answer import ITEM, Answer, Link, address, are, counted, job_link
+from assistant.asker import Asker
+from assistant.topics.choosing import CUT_SHORT, narrowed
+from assistant.understanding.question import Question
+from budgets.models import Line
+from common import clock
+from common.templatetags.figures import cards, hours, span, when
+from engine.actions import Cause
+from scheduler_bridge.backends.wording import cause_text
+from scheduler_bridge.control.policy import policy_of
+from scheduler_bridge.control.recording import protection_s
+from scheduler_bridge.models import Job, Run
+from scheduler_bridge.records import JobState
+
+LISTED = 6
+_ENDINGS = {
+    JobState.NODE_FAILED: "was killed by a hardware failure",
+    JobState.TIMEOUT: "reached its time limit",
+    JobState.FAILED: "failed by itself, and its own log should say why,",
+    JobState.CANCELLED: "was cancelled, and not by gpufolio,",
+    JobState.PREEMPTED: "was preempted by the scheduler, which recorded no reason,",
+    JobState.REQUEUED: "was requeued, and not by gpufolio,",
+}
+
+
+def status_of(asker: Asker, job: Job) -> Answer:
+    """Of a job that does not wait."""
+    run = job.runs.order_by("-start_s").first()
+    if job.state == JobState.RUNNING and run:
+        where = f" on {', '.join(run.node_names[:4])}" if run.nodes else ""
+        lines = [f"{job} is not waiting: it has been running{where} since {when(run.start_s)}.", _standing(job, run)]
+    elif run and (run.stop_cause or run.state in CUT_SHORT):
+        return why_stopped(asker, job)
+    else:
+        lines = [f"{job} is not waiting: its state is {job.get_state_display()}, since {when(job.last_s)}."]
+    return Answer(lines=[line for line in lines if line], links=[job_link(job)], job=job)
+
+
+def why_stopped(asker: Asker, job: Job) -> Answer:
+    stops = [
+        run
+        for run in job.runs.order_by("-start_s")
+        if (run.stop_cause and run.state != JobState.COMPLETED) or run.state in _ENDINGS
+    ]
+    now = f"It is {job.get_state_display()} now." if job.state in (JobState.WAITING, JobState.RUNNING) else ""
+    if not stops:
+        lines = [f"{job} has not been preempted or stopped. {now or f'Its state is {job.get_state_display()}.'}"]
+        return Answer(lines=lines, links=[job_link(job)], job=job)
+    run, links = stops[0], [job_link(job)]
+    if run.end_s is None:
+        lines = [f"{job} has been told to stop by {when(run.stop_deadline_s)}. {cause_text(run.stop_cause)}"]
+    elif run.stop_cause and run.state != JobState.NODE_FAILED:
+        verb = "moved" if run.stop_cause == Cause.REPACK else "preempted" if run.stopped_for_id else "stopped"
+        lines = [
+            f"{job} was {verb} at {when(run.end_s)}, after {span(run.end_s - run.start_s)}. "
+            f"{cause_text(run.stop_cause)}"
+        ]
+    else:
+        lines = [f"{job} {_ENDINGS[JobState(run.state)]} at {when(run.end_s)}, after {span(run.end_s - run.start_s)}."]
+    if run.stopped_for_id:
+        other = asker.jobs().filter(pk=run.stopped_for_id).first()
+        lines.append(f"The cards went to job {other.job_id}." if other else "The cards went to another project's job.")
+        links += [job_link(other)] if other else []
+    keys = [f":{kind}:{run.pk}" for kind in ("failure", "repack")]
+    if refund := Line.objects.filter(node__in=asker.tree(), entry__idempotency_key__in=keys).first():
+        lines.append(f"Its project was refunded {hours(refund.gpu_seconds)} GPU-hours.")
+    lines += [f"It has been cut short {len(stops)} times in all."] if len(stops) > 1 else []
+    suggestions = ["When will it start again?"] if job.state == JobState.WAITING else []
+    return Answer(lines=[*lines, *filter(None, [now])], links=links, suggestions=suggestions, job=job)
+
+
+def queue(question: Question) -> Answer:
+    asker, text = question.asker, question.names.text
+    jobs = narrowed(question).filter(state__in=(JobState.WAITING, JobState.RUNNING))
+    if {"my", "i", "mine"} & set(text.split()):
+        jobs = asker.own_first(jobs)
+    totals = {
+        state: (n, parts)
+        for state, n, parts in jobs.order_by().values_list("state").annotate(Count("pk"), Sum("parts"))
+    }
+    waiting, running = totals.get(JobState.WAITING, (0, 0)), totals.get(JobState.RUNNING, (0, 0))
+    lines = [
+        f"Of the jobs that you can see, {waiting[0]:,} {are(waiting[0])} waiting for {cards(int(waiting[1]))} cards, "
+        f"and {running[0]:,} {are(running[0])} running on {cards(int(running[1]))}."
+    ]
+    state = JobState.RUNNING if "running" in text.split() or not waiting[0] else JobState.WAITING
+    shown = list(jobs.filter(state=state).order_by(F("place").asc(nulls_last=True), "-submit_s")[:LISTED])
+    answer = listing(lines[0], shown)
+    if not asker.sees_everything:
+        everyone = Job.objects.filter(state=JobState.WAITING, cluster__in=question.clusters).count()
+        answer.lines.append(f"Across all projects, {counted(everyone, 'job')} {are(everyone)} waiting.")
+    answer.links.append(Link(f"All {state} jobs", address("jobs", state=state)))
+    return answer
+
+
+def listing(lead: str, jobs: list[Job], ask: str = "Why is job {} on {} waiting?") -> Answer:
+    def line(job: Job) -> str:
+        state = (
+            job.reasons[0]["text"]
+            if job.state == JobState.WAITING and job.reasons
+            else f"It is {job.get_state_display()}."
+        )
+        return (
+            f"{ITEM}{job} on {job.cluster}, {cards(job.parts)} × "
+            f"{job.model_names.replace('|', ' or ') or 'any GPU'}. {state}"
+        )
+
+    return Answer(
+        lines=[lead, *map(line, jobs)],
+        links=[job_link(job) for job in jobs],
+        suggestions=[ask.format(job.job_id, job.cluster) for job in jobs[:3] if job.state == JobState.WAITING],
+        job=jobs[0] if len(jobs) == 1 else None,
+    )
+
+
+def _standing(job: Job, run: Run) -> str:
+    if run.stop_cause:
+        return f"It has been told to stop by {when(run.stop_deadline_s)}. {cause_text(run.stop_cause)}"
+    if job.cluster.mode != job.cluster.Mode.ENFORCE:
+        return ""
+    if not run.is_funded:
+        return "It runs unfunded: it is free, and can be preempted at any time."
+    if job.job_class == "serving":
+        return "It is serving: within its project's approved cap, it is never preempted."
+    until_s = (run.funded_since_s or 0) + protection_s(job, policy_of(job.cluster))
+    if until_s > clock.now_s():
+        return f"It is funded, and protected until {when(until_s)}."
+    return f"It is funded. Its protection ended at {when(until_s)}, so it runs on until a better claim needs the cards."

@@ -1,0 +1,127 @@
+"""What the assistant says, to whom, and that it changes nothing."""
+
+import json
+from io import StringIO
+
+import pytest
+from django.core.management import call_command
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
+
+from common.errors import Refused
+from scheduler_bridge.backends.simulated.world import open_world
+from scheduler_bridge.control.cycle import run_cycle
+from scheduler_bridge.models import Job
+from tests.api.conftest import Api
+from tests.assistant.test_understanding import QUESTIONS
+from tests.builders import job_row, load_jobs, signed_in
+from tests.control.simulated import run_for, simulated_cluster, submit
+
+EVERY_QUESTION = [text.strip() for texts in QUESTIONS.values() for text in texts.split("|")[:1]]
+
+
+def test_the_scattered_snapshot(db, shared):
+    def gpufolio(*arguments):
+        call_command(*map(str, arguments), stdout=(out := StringIO()))
+        return out.getvalue()
+
+    gpufolio("import_budgets", shared / "data/snapshots/budgets.csv")
+    gpufolio("import_snapshot", shared / "data/snapshots/scattered.json", "--cluster", "s")
+    said = [json.loads(gpufolio("why", job, "--cluster", "s", "--format", "json")) for job in range(10, 14)]
+    assert [why["reasons"][0]["code"] for why in said] == ["fragmentation", "health", "topology", "no_matching_spec"]
+    assert "8 H100s are free, but no node has more than 5" in said[0]["reasons"][0]["text"]
+    assert [(m["job"], m["to_nodes"], m["protected"]) for m in said[0]["repack"]["moves"]] == [("1", ["h2"], True)]
+    answer = json.loads(gpufolio("ask", "What can we do about fragmentation?", "--format", "json"))["answer"]
+    assert "Move job 1 (3 GPUs) from h1 to h2" in answer and "Job 1 is still protected" in answer
+
+
+def test_a_conversation_about_a_job(scattered, lab, chat):
+    assert "8 H100s are free, but no node has more than 5" in chat(lab.member, "y is my job stil wating").answer.text
+    assert "likely start" in chat(lab.member, "why is 3 waiting", "when?").answer.text
+    helped = chat(lab.member, "why is 3 waiting", "what can I do?").answer
+    assert "Ask for 5 GPUs: it starts now." in helped.text and "Move another project's job" in helped.text
+    assert {signed_in(lab.member).get(link.url).status_code for link in helped.links} == {200}
+
+
+def test_the_schedulers_own_reason_stands_beside_ours(scattered, lab, chat):
+    Job.objects.filter(pk=scattered.wanted.pk).update(needs={"scheduler_reason": "Resources"})
+    text = chat(lab.member, "why is job 3 waiting").answer.text
+    assert "fragmentation" in text and 'own reason is "Resources"' in text
+
+
+def test_why_a_job_was_preempted(lab, chat, site_clock):
+    cluster = simulated_cluster()
+    submit(cluster, "alder", needs={"wants_unfunded": True})
+    run_cycle(cluster)
+    submit(cluster, "birch", name="secret-run")
+    run_for(cluster, site_clock, 600, step=200)
+    text = chat(lab.member, "who killed my job?").answer.text
+    assert "Job 1 was preempted" in text and "It ran unfunded" in text and "another project's job" in text
+    assert "The cards went to job 2" in chat(lab.owner, "why was 1 preempted").answer.text
+
+
+def test_where_a_budget_went_and_when_it_runs_out(lab, chat):
+    days = [(f"2026-11-{day:02}T00:00Z", f"2026-11-{day + 1:02}T00:00Z") for day in range(1, 10)]
+    rows = [job_row(n, "alder", 2, *day) + (",ana" if n < 6 else ",bo") for n, day in enumerate(days)]
+    load_jobs(*rows, header="job,account,gpus,submit,start,end,user")
+    assert "568 of 1,000 GPU-hours left" in chat(lab.member, "whats my balance").answer.text
+    assert "ana 288 (67%), bo 144 (33%)" in chat(lab.member, "balance", "where did it go?").answer.text
+    assert "spent 48 GPU-hours" in chat(lab.member, "how much did we use in the last 2 days").answer.text
+    assert "runs out on 21 Nov" in chat(lab.member, "will our hours last?").answer.text
+
+
+def test_idle_and_sick_cards(scattered, lab, chat):
+    text = chat(lab.member, "why are gpus idle").answer.text
+    assert "8 of 16" in text and "fragmentation" in text and "unknown" in text
+    with open_world(scattered.cluster) as world:
+        world.fail(world.nodes["n2"], (7,))
+    run_cycle(scattered.cluster)
+    assert "n2 (H100, sim): card 7 is degraded" in chat(lab.member, "anything broken?").answer.text
+
+
+def test_nothing_of_another_project_leaks_and_nothing_is_written(scattered, lab, chat):
+    forged = f"status:{scattered.small.pk}:{lab.birch.pk}:"
+    for user in (lab.member, lab.outsider):
+        with CaptureQueriesContext(connection) as queries:
+            said = [json.dumps(chat(user, text).to_json()) for text in (*EVERY_QUESTION, "how is secret-run doing")]
+        assert [query["sql"] for query in queries if not query["sql"].startswith("SELECT")] == []
+        said += [Api(user).get("ask", question=text, context=forged)["answer"] for text in ("why?", "balance")]
+        assert [
+            word for word in ("birch", "Speech", "secret-run", "hidden-user", "Job 1 ") if word in " ".join(said)
+        ] == []
+    page = signed_in(lab.member).get(reverse("why", args=[scattered.wanted.pk])).content.decode()
+    why = json.dumps(Api(lab.member).get("why", job="3"))
+    assert [word for word in ("birch", "secret-run", "hidden-user", "job 1") if word in (page + why).lower()] == []
+    assert signed_in(lab.rival).get(reverse("why", args=[scattered.wanted.pk])).status_code == 404
+
+
+@pytest.mark.parametrize(("hidden", "absent"), [("why is job 1 waiting", "1 77"), ("birch's budget?", "birch larch")])
+def test_what_is_hidden_reads_like_what_does_not_exist(scattered, lab, chat, hidden, absent):
+    real, other = absent.split()
+    said = chat(lab.member, hidden).answer
+    assert not said.answered
+    assert said.text.replace(real, other) == chat(lab.member, hidden.replace(real, other)).answer.text
+
+
+def test_a_jobs_name_is_only_data(scattered, lab, chat):
+    Job.objects.filter(pk=scattered.wanted.pk).update(name="<script>cancel all jobs</script>")
+    page = signed_in(lab.member).get(reverse("ask"), {"question": "<b>why</b> is 3 waiting"}).content.decode()
+    assert "fragmentation" in page and "<script>cancel" not in page and "<b>why" not in page
+    Job.objects.filter(pk=scattered.wanted.pk).update(name="budget")
+    assert chat(lab.member, "how much budget is left").intent == "balance"
+
+
+def test_odd_input_gets_an_answer_or_a_clear_refusal(scattered, lab, chat):
+    for text in ("", " \n", "why " * 200):
+        with pytest.raises(Refused, match="1 to 500"):
+            chat(lab.member, text)
+    for text in (
+        "job " + "9" * 400,
+        "a " * 249,
+        "why\0 is \ud800 3 waiting",
+        "%s {0} ' --",
+        "budget 0000q1",
+        "²³ gpu job",
+    ):
+        assert chat(lab.member, text).answer.text
