@@ -1,8 +1,10 @@
 """Every number in the contract."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 
+from engine.placement.policies import DEFAULT
+from engine.placement.tuning import Tuning
 from engine.units import DAY_S, HOUR_S, MINUTE_S
 
 
@@ -19,7 +21,8 @@ class Policy:
     """docs/contract.md explains each setting."""
 
     name: PolicyName = PolicyName.FAIRSHARE
-    placement: str = "best_fit"
+    placement: str = DEFAULT
+    tuning: Tuning = field(default_factory=Tuning)  # Not set by hand: a search finds it.
 
     # Protection and order
     default_min_runtime_s: int = 8 * HOUR_S
@@ -76,5 +79,5 @@ class Policy:
         for setting in fields(self):
             least = 1 if setting.name in ("turns_per_card", "inflation_step_s", "search_width") else 0
             value = getattr(self, setting.name)
-            if not isinstance(value, str) and value < least:
+            if not isinstance(value, str | Tuning) and value < least:
                 raise ValueError(f"{setting.name} is {value}. Set it to {least} or more.")

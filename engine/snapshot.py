@@ -7,6 +7,7 @@ from engine.actions import ActionKind
 from engine.cluster import Node
 from engine.jobs import Job, Run
 from engine.memory import Memory
+from engine.placement.demand import Mix
 from engine.planner.forecasts import Forecasts
 from engine.tree import Exemption, TreeNode
 
@@ -22,6 +23,7 @@ class Snapshot:
     running: tuple[Run, ...] = ()
     weights: Mapping[str, int] = field(default_factory=dict)  # By model, in thousandths; 1,000 if not listed.
     exemptions: tuple[Exemption, ...] = ()
+    mix: Mix = ()  # The shapes that the site asks for, which placement keeps room for.
     memory: Memory = field(default_factory=Memory)
     forecasts: Forecasts = field(default_factory=Forecasts)  # For the `planner` policy.
     supported_actions: frozenset[ActionKind] = frozenset(ActionKind)  # Starts are always decided.

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from engine.cluster import Request
+from engine.jobs import Job, JobClass
 from engine.units import CARD
 
 MAX_SHAPES = 1_000
@@ -24,12 +24,14 @@ class Demand(NamedTuple):
 Mix = tuple[tuple[Demand, int], ...]  # Each shape with its count.
 
 
-def demand_of(request: Request) -> Demand:
+def demand_of(job: Job) -> Demand:
+    request = job.request
+    parts = CARD if job.job_class == JobClass.TRAINING else min(request.parts, CARD)
     cards = -(-request.cards // max(1, request.nodes))
-    return Demand(cards, min(request.parts, CARD), request.cpus_per_node, request.memory_gib_per_node, request.models)
+    return Demand(cards, parts, request.cpus_per_node, request.memory_gib_per_node, request.models)
 
 
-def mix_of(demands: Iterable[Demand]) -> Mix:
+def mix_of(demands: Iterable[Demand] | Counter[Demand]) -> Mix:
     """The commonest shapes, in an order that tells nothing of the order of arrival."""
     return tuple(sorted(Counter(demands).items(), key=lambda item: (-item[1], item[0]))[:MAX_SHAPES])
 

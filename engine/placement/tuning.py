@@ -1,6 +1,6 @@
 """What a search hands to GFGD: weights for each load regime, the model they were found under, and a predictor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import isfinite
 from typing import Any, NamedTuple, Self
 
@@ -26,7 +26,7 @@ EQUAL = Weights(1 / 3, 1 / 3, 1 / 3)
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Tuning:
     weights: tuple[Weights | None, ...] = (EQUAL,) * len(REGIMES)  # None: FGD places in that regime.
-    physics: Physics = Physics()
+    physics: Physics = field(default_factory=Physics)
     predictor: Predictor | None = None
 
     def to_json(self) -> dict[str, Any]:

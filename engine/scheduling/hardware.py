@@ -84,6 +84,7 @@ class Hardware:
         self.largest = max((node.cards for node in snapshot.nodes), default=0)
         # at_least[level][k]: the machines on which a search at that level could get k cards or more.
         self.at_least = [[self.everything] + [0] * (self.largest + 1) for _ in range(PROTECTED)]
+        self.changed = 0  # Machines that placement has yet to look at again.
         self.sliced = 0  # Machines with a shared card.
         self.of_size = [0] * (self.largest + 1)
         self.supply = 0  # Healthy weighted parts.
@@ -146,6 +147,7 @@ class Hardware:
                     masks[count] ^= bit
         machine.zone.protected += before[UNPROTECTED] - room[UNPROTECTED]
         machine.room = room
+        self.changed |= bit
         if sliced:
             self.sliced |= bit
         elif self.sliced:

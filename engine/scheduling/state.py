@@ -15,7 +15,7 @@ from engine.scheduling.accounts import Account, Accounts
 from engine.scheduling.entries import FOREVER_S, Entry, Holder, Places, Terms
 from engine.scheduling.hardware import PROTECTED, UNFUNDED, UNPROTECTED, Hardware
 from engine.scheduling.health import plan_health
-from engine.scheduling.placement import PLACERS
+from engine.scheduling.placement import Placement
 from engine.scheduling.queue import Queue
 from engine.scheduling.shapes import Shapes
 from engine.snapshot import Snapshot
@@ -25,14 +25,12 @@ class State:
     """Starts with no jobs: see `engine.scheduling.loading`."""
 
     def __init__(self, snapshot: Snapshot, policy: Policy) -> None:
-        if policy.placement not in PLACERS:
-            raise ValueError(f"Unknown placement {policy.placement!r}. Choose from: {', '.join(PLACERS)}.")
         self.now_s = snapshot.now_s
         self.policy = policy
-        self.placer = PLACERS[policy.placement]
         self.supported = snapshot.supported_actions
         self.health = plan_health(snapshot, policy)
         self.hardware = Hardware(snapshot, policy, self.health.unusable)
+        self.placer = Placement(self.hardware, policy, snapshot.mix)
         self.accounts = Accounts(snapshot.tree, policy, self.hardware.supply)
         self.shapes = Shapes(self.hardware)
         self.terms = Terms(snapshot, policy, self.accounts, self.shapes)

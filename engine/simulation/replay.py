@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from engine.actions import Cause
 from engine.cluster import Spot
+from engine.simulation.scenario import Failure
 from engine.snapshot import Snapshot
 
 
@@ -56,3 +57,4 @@ class Replay:
     final: Snapshot  # At `until_s`, ready for `decide`.
     remaining_s: Mapping[str, int]  # For each job that waits or runs in `final`, restart cost included.
     serving_runs: tuple[RunRecord, ...] = ()  # The replicas of `Scenario.serving`, which `runs` leaves out.
+    failures: tuple[Failure, ...] = ()  # The scenario's, and those that wear caused.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from engine.cluster import Node
 from engine.jobs import Job
+from engine.simulation.wear import Wear
 from engine.tree import Exemption, TreeNode
 from engine.units import MINUTE_S
 
@@ -64,6 +65,7 @@ class Scenario:
     failures: tuple[Failure, ...] = ()
     serving: ServingCurve | None = None  # Steps before the first job are history, from which forecasts learn.
     history: tuple[TraceJob, ...] = ()  # Jobs that were over before the first one came. Likewise.
+    wear: Wear | None = None  # Adds failures that depend on load.
     restart_cost_s: int = 5 * MINUTE_S  # A requeued job holds its cards this long before it makes progress.
     review_s: int = 15 * MINUTE_S  # How often balances are brought up to date and the whole queue is reviewed.
     enforce_limits: bool = False  # End idle sessions, overlong lane jobs and jobs at their time limit.

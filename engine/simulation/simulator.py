@@ -12,6 +12,7 @@ from math import ceil
 
 from engine.actions import Action, ActionKind, Cordon, End, Preempt, SetFunding, Start
 from engine.jobs import Job, Run
+from engine.placement.demand import demand_of, mix_of
 from engine.policy import Policy
 from engine.scheduling.accounts import Account
 from engine.scheduling.cycle import run_cycle
@@ -22,7 +23,8 @@ from engine.simulation.books import Book, Books
 from engine.simulation.conditions import check, exemptions_of, nodes_at, turning_points
 from engine.simulation.progress import Progress
 from engine.simulation.replay import Outcome, Refund, Replay, RunRecord
-from engine.simulation.scenario import Scenario
+from engine.simulation.scenario import Failure, Scenario
+from engine.simulation.wear import Spark, catches, sparks
 from engine.snapshot import Snapshot
 
 
@@ -35,6 +37,7 @@ class Simulator:
         self.arrivals = sorted(jobs, key=lambda job: job.submit_s, reverse=True)
         self.now_s = self.next_review_s = self.arrivals[-1].submit_s if self.arrivals else scenario.until_s
         self.turning_points = [time_s for time_s in reversed(turning_points(scenario)) if time_s > self.now_s]
+        self.sparks = sparks(scenario.wear, scenario.nodes, self.now_s, scenario.until_s) if scenario.wear else []
         self.books = Books(scenario, policy.usage_window_s, self.now_s)
         self.cordons: dict[str, set[int]] = defaultdict(set)
         self.cordons |= {node.id: set(node.cordoned_cards) for node in scenario.nodes if node.cordoned_cards}
@@ -51,6 +54,7 @@ class Simulator:
             tree=self.books.turn_page(self.now_s),
             weights=scenario.weights,
             exemptions=exemptions_of(scenario, self.now_s),
+            mix=mix_of(map(demand_of, self.arrivals)),
             supported_actions=frozenset(ActionKind) - (set() if scenario.enforce_limits else {ActionKind.END}),
             cordons_single_cards=scenario.cordons_single_cards,
         )
@@ -66,6 +70,8 @@ class Simulator:
             time_s = self.arrivals[-1].submit_s
         if self.turning_points and self.turning_points[-1] < time_s:
             time_s = self.turning_points[-1]
+        if self.sparks and self.sparks[-1].at_s < time_s:
+            time_s = self.sparks[-1].at_s
         for _, expected_start_s in self.state.reservations.values():
             if self.now_s < expected_start_s < time_s:
                 time_s = expected_start_s
@@ -83,6 +89,8 @@ class Simulator:
             self._give_up(heappop(self.patience)[1])
         while self.arrivals and self.arrivals[-1].submit_s <= now_s:
             self._submit(self.arrivals.pop())
+        while self.sparks and self.sparks[-1].at_s <= now_s:
+            self._strike(self.sparks.pop())
         turning = bool(self.turning_points) and self.turning_points[-1] == now_s
         if turning:
             self.turning_points.pop()
@@ -136,7 +144,13 @@ class Simulator:
             remaining_s[job_id] = ceil(progress.work_s)
             self._record(self.state.running[job_id], progress, Outcome.RUNNING, 0)
         final = replace(self.snapshot(), supported_actions=frozenset(ActionKind))
-        return Replay(runs=tuple(self.runs), refunds=tuple(self.refunds), final=final, remaining_s=remaining_s)
+        return Replay(
+            runs=tuple(self.runs),
+            refunds=tuple(self.refunds),
+            final=final,
+            remaining_s=remaining_s,
+            failures=self.scenario.failures,
+        )
 
     def _accrue(self, account: Account) -> Book:
         book = self.books.by_id[account.id]
@@ -242,6 +256,14 @@ class Simulator:
         lost_s = min(progress.restart_s, self.now_s - holder.started_at_s) + destroyed_s
         why = (progress.cause, progress.preempted_for) if outcome == progress.fate else (None, None)
         self.runs.append(RunRecord(holder.entry.job.id, holder.spots, tuple(progress.segments), outcome, *why, lost_s))
+
+    def _strike(self, spark: Spark) -> None:
+        wear, now_s = self.scenario.wear, self.now_s
+        if wear and catches(spark, self.state.hardware.by_id[spark.node_id], wear.physics):
+            ends_at_s = now_s + wear.repair_s
+            failure = Failure(node_id=spark.node_id, starts_at_s=now_s, ends_at_s=ends_at_s, cards=(spark.card,))
+            self.scenario = replace(self.scenario, failures=(*self.scenario.failures, failure))
+            self.turning_points = sorted({*self.turning_points, now_s, ends_at_s}, reverse=True)
 
     def _turn(self) -> None:
         """Grants, health, exemptions or the period change now."""

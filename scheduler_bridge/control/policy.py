@@ -7,11 +7,11 @@ from dataclasses import fields, replace
 from typing import Any
 
 from common.errors import Refused
+from engine.placement.policies import PLACERS
 from engine.policy import Policy, PolicyName
-from engine.scheduling.placement import PLACERS
 from scheduler_bridge.models import Cluster
 
-DEFAULTS = {field.name: field.default for field in fields(Policy)}
+DEFAULTS = {field.name: field.default for field in fields(Policy) if field.name != "tuning"}
 MAX_VALUE = 10**8
 AT_LEAST_ONE = {"usage_window_s", "lookahead_s", "inflation_step_s", "turns_per_card", "search_width"}
 SHARES = {"lane_reserve", "cordon_cap", "guaranteed_share"}

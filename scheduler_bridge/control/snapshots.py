@@ -1,8 +1,11 @@
 """Builds the engine's snapshot of a cluster from the database alone, so that anything can ask "what if?"."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
+
+from django.db.models import Count
 
 from budgets.models import GpuModel
 from budgets.rates import RateCard
@@ -10,9 +13,10 @@ from common import clock
 from engine import cluster as hardware
 from engine import jobs as work
 from engine.memory import Memory
+from engine.placement.demand import MAX_SHAPES, Demand, Mix, demand_of, mix_of
 from engine.policy import PolicyName
 from engine.snapshot import Snapshot
-from engine.units import CARD
+from engine.units import CARD, DAY_S, HOUR_S
 from scheduler_bridge.control.exemptions import exemptions_on
 from scheduler_bridge.control.policy import policy_of
 from scheduler_bridge.control.standing import budget_tree
@@ -24,6 +28,8 @@ from scheduler_bridge.records import JobState
 # Joins a node to one of its MIG profiles, and a waiting array to one of its tasks.
 PART_OF = "#"
 MAX_COPIES = 256  # Of one array: enough to show its demand.
+MIX_WINDOW_S = 7 * DAY_S
+SHAPE_COLUMNS = ("parts", "model_names", "job_class", "needs")
 NO_POOL = "(none)"
 _CLASSES = {str(job_class): job_class for job_class in work.JobClass}
 
@@ -48,6 +54,7 @@ def build_snapshot(cluster: Cluster, now_s: int | None = None, *, with_forecasts
         running=tuple(run for run in running if run.spots),
         weights=site.weights,
         exemptions=exemptions_on(cluster.name, now_s, [*(run.job for run in running), *waiting]),
+        mix=site.mix(now_s),
         memory=Memory.from_json(memory or {}),
     )
     if with_forecasts or policy.name == PolicyName.PLANNER:
@@ -104,6 +111,16 @@ class Hardware:
     def pools(self, names: Iterable[str]) -> tuple[str, ...]:
         """The pools that these partition or cluster names cover."""
         return tuple(sorted({pool for name in names for pool in self._pools.get(name.casefold(), ())})) or (NO_POOL,)
+
+    def mix(self, now_s: int) -> Mix:
+        """The shapes of the last week's jobs. It changes once an hour, so what is fitted to it is used again."""
+        until_s = now_s - now_s % HOUR_S
+        recent = self.cluster.jobs.filter(submit_s__gte=until_s - MIX_WINDOW_S, submit_s__lt=until_s)
+        counts: Counter[Demand] = Counter()
+        for row in recent.values(*SHAPE_COLUMNS).annotate(count=Count("*")).order_by("-count")[:MAX_SHAPES]:
+            alike = Job(submit_s=0, **{column: row[column] for column in SHAPE_COLUMNS})
+            counts[demand_of(self.job(alike))] += row["count"]
+        return mix_of(counts)
 
     def tasks(self, job: Job) -> Iterator[work.Job]:
         yield (first := self.job(job))
