@@ -9,6 +9,7 @@ from dashboards.api.views import BalanceViewSet
 from dashboards.operations.api import OperationsViewSet
 from people.api import UserViewSet
 from scheduler_bridge.api import clusters, control, imports, jobs, nodes, runs
+from scheduler_bridge.placements.api import EvolutionViewSet
 from scheduler_bridge.plans.api import PlanViewSet
 from scheduler_bridge.repacks.api import RepackViewSet
 from scheduler_bridge.replays.api import ReplayViewSet
@@ -43,6 +44,7 @@ router.register("replays", ReplayViewSet, "replay")
 router.register("cards", CardViewSet, "card")
 router.register("token-reports", TokenReportViewSet, "token-report")
 router.register("operations", OperationsViewSet, "operations")
+router.register("placement-searches", EvolutionViewSet, "placement-search")
 router.register("users", UserViewSet, "user")
 
 urlpatterns: list[URLPattern | URLResolver] = [

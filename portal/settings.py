@@ -110,6 +110,7 @@ GPUFOLIO_APPS = [
     "scheduler_bridge.repacks",
     "scheduler_bridge.replays",
     "scheduler_bridge.telemetry",
+    "scheduler_bridge.placements",
     "scheduler_bridge",
     "budgets.planning",
     "budgets",

@@ -9,6 +9,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("import/", include("scheduler_bridge.uploads.urls")),
     path("users/scheduler/", include("scheduler_bridge.logins.urls")),
     path("replays/", include("scheduler_bridge.replays.urls")),
+    path("clusters/", include("scheduler_bridge.placements.urls")),
     path("readyz", views.readyz, name="readyz"),
     path("operations/", include("dashboards.operations.urls")),
     path("metrics", MetricsView.as_view(), name="metrics"),

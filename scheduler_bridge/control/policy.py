@@ -10,6 +10,7 @@ from common.errors import Refused
 from engine.placement.policies import PLACERS
 from engine.policy import Policy, PolicyName
 from scheduler_bridge.models import Cluster
+from scheduler_bridge.placements.models import adoption_in_force
 
 DEFAULTS = {field.name: field.default for field in fields(Policy) if field.name != "tuning"}
 MAX_VALUE = 10**8
@@ -19,6 +20,8 @@ SHARES = {"lane_reserve", "cordon_cap", "guaranteed_share"}
 
 def policy_of(cluster: Cluster) -> Policy:
     settings = {name: value for name, value in cluster.policy.items() if name in DEFAULTS}
+    if adoption := adoption_in_force(cluster):
+        settings["tuning"] = adoption.evolution.tuning
     return replace(Policy(**settings), name=PolicyName(settings.get("name", DEFAULTS["name"])))
 
 

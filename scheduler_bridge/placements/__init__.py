@@ -1,0 +1,1 @@
+"""Packing runs, searches for GFGD's weights, and adopting what they find."""

@@ -1,0 +1,80 @@
+"""Runs a search's trials on several cores, and keeps their results so that it can resume."""
+
+import hashlib
+import json
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from common.errors import Refused
+from engine.placement.search import Evaluate
+from engine.placement.trials import Trial, run_trial
+from engine.placement.workloads import Site
+from engine.simulation.toll import Toll
+
+_site: Site  # In a worker.
+
+
+def fingerprint(thing: object) -> str:
+    return hashlib.sha256(repr(thing).encode(errors="replace")).hexdigest()[:20]
+
+
+def read_journal(path: Path) -> dict[str, Toll]:
+    known = {}
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        with suppress(ValueError, TypeError):  # A line cut short by a crash: its trial runs again.
+            key, figures = json.loads(line)
+            known[key] = Toll(*figures)
+    return known
+
+
+@contextmanager
+def evaluator(site: Site, workers: int, journal: Path) -> Iterator[Evaluate]:
+    """The journal must be this site's alone. It gains a line for each trial, and none runs twice."""
+    known = read_journal(journal)
+    with ExitStack() as stack:
+        file = stack.enter_context(journal.open("a", encoding="utf-8"))
+        run = partial(map, partial(run_trial, site))
+        if workers > 1:
+            pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _begin, (site,))
+            stack.callback(pool.shutdown, cancel_futures=True)
+            run = partial(pool.map, _run)  # type: ignore[arg-type]
+
+        def evaluate(trials: Sequence[Trial]) -> list[Toll]:
+            keys = list(map(fingerprint, trials))
+            new = {key: trial for key, trial in zip(keys, trials, strict=True) if key not in known}
+            try:
+                for key, toll in zip(new, run(new.values()), strict=True):
+                    known[key] = toll
+                    print("", json.dumps([key, toll]), sep="\n", end="", file=file, flush=True)
+            except BrokenProcessPool as error:
+                raise Refused(
+                    "A worker stopped, perhaps for lack of memory. Run the command again to resume."
+                ) from error
+            return [known[key] for key in keys]
+
+        yield evaluate
+
+
+def _begin(site: Site) -> None:
+    global _site
+    _site = site
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _run(trial: Trial) -> Toll:
+    return run_trial(_site, trial)
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
