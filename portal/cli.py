@@ -39,6 +39,14 @@ def _version() -> str:
         return "(not installed)"
 
 
+def _needs_database(arguments: list[str]) -> bool:
+    if {"-h", "--help"} & set(arguments):
+        return False
+    if arguments[0] == "evolve":  # Only for --cluster, which may be shortened.
+        return any(argument.startswith("--cl") for argument in arguments)
+    return arguments[0] not in NEED_NO_DATABASE
+
+
 def _run(arguments: list[str]) -> None:
     import django
     from django.core.exceptions import ImproperlyConfigured
@@ -52,7 +60,7 @@ def _run(arguments: list[str]) -> None:
         if arguments in ([], ["help"], ["--help"], ["-h"]):
             print(overview())
             return
-        if arguments[0] in get_commands().keys() - NEED_NO_DATABASE and not {"-h", "--help"} & set(arguments):
+        if arguments[0] in get_commands() and _needs_database(arguments):
             prepare_database()
         execute_from_command_line(["gpufolio", *arguments])
     except ImproperlyConfigured as error:
