@@ -39,7 +39,7 @@ class Physics:
 
     def of(self, model: str) -> CardModel:
         for name, card in self.models:
-            if name == model:
+            if name == model or name.casefold() == model.casefold():
                 return card
         return assumed(model)
 
