@@ -2,14 +2,18 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
+from io import StringIO
 from pathlib import Path
 from statistics import fmean, stdev
 from tempfile import TemporaryDirectory
 
-ROOT = Path(__file__).resolve().parent.parent
-SHARED = ROOT.parent / "shared"
+import django
+from django.core.management import call_command
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
 NODES = SHARED / "data/openb/openb_node_list_gpu_node.csv"
 PUBLISHED_FGD = {"default": 95.39, "gpushare100": 86.90, "gpuspec33": 94.55}
 
@@ -27,18 +31,8 @@ def judged(pod_list: str, seed: int, policy: str) -> dict:
     with TemporaryDirectory() as folder:
         arrivals, placements = Path(folder, "arrivals.csv"), Path(folder, "placements.csv")
         arrivals.write_text(_output(referee, "arrivals", NODES, pods, seed))
-        _output(
-            ROOT / "manage.py",
-            "pack",
-            "--nodes",
-            NODES,
-            "--pods",
-            arrivals,
-            "--policy",
-            policy,
-            "--placements",
-            placements,
-        )
+        files = (f"--nodes={NODES}", f"--pods={arrivals}", f"--placements={placements}")
+        call_command("pack", *files, f"--policy={policy}", stdout=StringIO())
         return json.loads(_output(referee, "judge", NODES, arrivals, placements))
 
 
@@ -49,6 +43,8 @@ def main() -> None:
     options = parser.parse_args()
     if not SHARED.is_dir():
         parser.error("../shared is absent: it holds the referee and the trace")
+    os.environ["DJANGO_SETTINGS_MODULE"] = "portal.settings"
+    django.setup()
     print(
         "| Pod list | Policy | Allocated, % | Standard deviation | Against published FGD | Faults |"
         + "\n"

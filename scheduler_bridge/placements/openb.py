@@ -80,7 +80,7 @@ def read_pods(source: Source) -> dict[str, Demand]:
 
 
 def _whole(table: Table, most: int) -> Callable[[str], int]:
-    return partial(table.numbers.read_whole, most=most)
+    return remembered(partial(table.numbers.read_whole, most=most))
 
 
 def _models(text: str) -> tuple[str, ...]:
