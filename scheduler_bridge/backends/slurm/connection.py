@@ -38,6 +38,7 @@ class Connection:
     hold_s: int = HOUR_S  # A hold lifts by itself this long after it was last renewed.
     max_job_writes: int = 100  # In one cycle, for order and comments.
     order_depth: int = 50
+    node_weights: bool = False  # Whether gpufolio may replace the GPU nodes' own.
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:

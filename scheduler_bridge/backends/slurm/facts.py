@@ -100,6 +100,7 @@ class SlurmNode:
     reason: str = ""
     comment: str = ""
     domain: str = ""
+    weight: int = 1
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -20,6 +20,7 @@ class Kind(StrEnum):
     RESTORE_JOB = "restore_job"
     REQUEUE = "requeue"
     CANCEL = "cancel"
+    NODE_WEIGHT = "node_weight"
     RESERVE = "reserve"
     UNRESERVE = "unreserve"
 
@@ -34,4 +35,5 @@ class Rule(StrEnum):
     CAPS = "Card caps"
     LANE = "Fast lane"
     HEALTH = "Sick hardware"
+    PLACEMENT = "Placement"
     COMMENTS = "Reasons in AdminComment"

@@ -27,6 +27,7 @@ class Notes:
     made_accounts: list[str] = field(default_factory=list)
     made_members: dict[str, list[str]] = field(default_factory=dict)  # Users by account.
     found: dict[str, dict[str, Any]] = field(default_factory=dict)  # By account, each adopted field as it was.
+    found_weights: dict[str, int] = field(default_factory=dict)  # By node, as they were.
     # By a job's family.
     former_qos: dict[str, str] = field(default_factory=dict)
     holds: dict[str, Hold] = field(default_factory=dict)

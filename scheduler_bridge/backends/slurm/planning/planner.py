@@ -15,6 +15,7 @@ from scheduler_bridge.backends.slurm.planning.headroom import headroom_changes
 from scheduler_bridge.backends.slurm.planning.order import order_changes
 from scheduler_bridge.backends.slurm.planning.qoses import qos_changes
 from scheduler_bridge.backends.slurm.planning.stops import due_changes, stop_changes
+from scheduler_bridge.backends.slurm.planning.weights import NOT_ASKED, weight_changes
 from scheduler_bridge.backends.slurm.requirements import findings
 from scheduler_bridge.backends.wording import change_for
 
@@ -42,6 +43,7 @@ def plan_changes(context: Context) -> Plan:
         *account_changes(context),
         *headroom_changes(context),
         *_capped(context, [*(order_changes(context) if can_order else ()), *comment_changes(context)]),
+        *weight_changes(context),
     ]
     if context.decision.over_cordon_cap:
         context.faults[Rule.HEALTH] = "The cap on cordons leaves sick nodes open."
@@ -74,7 +76,9 @@ def _health_changes(context: Context) -> Iterator[Change]:
 
 def _rules(context: Context) -> Iterator[RuleStatus]:
     for rule in Rule:
-        if rule in context.faults:
+        if rule == Rule.PLACEMENT and not context.connection.node_weights:
+            yield RuleStatus(rule, Enforcement.SCHEDULER, NOT_ASKED)
+        elif rule in context.faults:
             yield RuleStatus(rule, Enforcement.NOT_ENFORCED, context.faults[rule])
         else:
             yield RuleStatus(rule, Enforcement.ENFORCED, context.remarks.get(rule, ""))

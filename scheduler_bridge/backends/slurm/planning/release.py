@@ -16,6 +16,7 @@ from scheduler_bridge.backends.slurm.planning.context import job_update
 from scheduler_bridge.backends.slurm.planning.funding import funded_qos, own_begin_s
 from scheduler_bridge.backends.slurm.planning.headroom import removal
 from scheduler_bridge.backends.slurm.planning.members import member_change
+from scheduler_bridge.backends.slurm.planning.weights import restoring_changes
 from scheduler_bridge.backends.slurm.reading.node_records import MARK, is_cordoned
 from scheduler_bridge.backends.wording import change_for
 
@@ -29,6 +30,7 @@ def release_changes(site: Site, notes: Notes, qoses: OwnQoses) -> list[Change]:
     changes += [removal(name, REASON) for name in site.reservations]
     for node in filter(is_cordoned, site.nodes):
         changes.append(replace(change_for(Uncordon(node_id=node.name, cards=())), reason=REASON))
+    changes += restoring_changes(notes.found_weights, REASON)
     for name in notes.preempting_qoses:
         text = f"Stop the QOS {name} from preempting {' and '.join(qoses.unfunded)}"
         changes.append(Change(kind=Kind.QOS_PREEMPTS, text=text, reason=REASON, data={"qos": name, "restores": True}))

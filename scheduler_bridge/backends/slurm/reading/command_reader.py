@@ -33,7 +33,18 @@ HISTORY = (
     "JobID", "Account", "User", "State", "QOS", "Partition", "Submit", "Start", "End", "Suspended", "TimelimitRaw",
     "NodeList", "AllocTRES", "ReqTRES", "Comment", "JobName",
 )  # fmt: skip
-NODES = ("NodeList", "Gres", "StateComplete", "PartitionName", "CPUs", "Memory", "Features", "Reason", "Comment")
+NODES = (
+    "NodeList",
+    "Gres",
+    "StateComplete",
+    "PartitionName",
+    "CPUs",
+    "Memory",
+    "Weight",
+    "Features",
+    "Reason",
+    "Comment",
+)
 ASSOCIATIONS = ("Account", "User", "ParentName", "Share", "QOS", "DefaultQOS", "GrpTRES")
 QOS = (
     "Name", "Priority", "GraceTime", "Preempt", "PreemptMode", "PreemptExemptTime", "UsageFactor", "MaxWall",
@@ -230,6 +241,7 @@ def _node(rows: Sequence[Row]) -> SlurmNode:
         cpus=_whole(row["CPUs"]),
         memory_mib=_whole(row["Memory"]),
         features=tuple(filter(None, _given(row["Features"]).split(","))),
+        weight=_whole(row["Weight"]),
         reason="" if row["Reason"] == "none" else row["Reason"],
         comment=_given(row["Comment"]),
     )

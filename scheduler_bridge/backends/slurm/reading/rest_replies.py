@@ -89,6 +89,7 @@ def node(node: Json) -> SlurmNode:
         cpus=number(node.get("cpus")),
         memory_mib=number(node.get("real_memory")),
         features=tuple(features.split(",") if isinstance(features, str) else features),
+        weight=number(node.get("weight")),
         reason=node.get("reason") or "",
         comment=node.get("comment") or "",
         domain=(node.get("topology") or "").partition(",")[0].rpartition(":")[2],

@@ -31,6 +31,7 @@ def add_connect_arguments(parser: CommandParser) -> None:
     add("--hold", dest="hold_s", type=int, metavar="SECONDS", help="A hold lifts by itself after this. Default: 3600.")
     add("--max-job-writes", type=int, metavar="N", help="For order and comments, in one cycle. Default: 100.")
     add("--order-depth", type=int, metavar="N", help="How many waiting jobs are put in order. Default: 50.")
+    add("--node-weights", action=BooleanOptionalAction, help="Set the weights of GPU nodes from the placement.")
     add("--history-days", type=int, default=HISTORY_DAYS, metavar="N", help="Of past jobs to read. Default: 90.")
 
 

@@ -24,6 +24,7 @@ WRITES: dict[str, type[Write]] = {
     ActionKind.SET_FUNDING: job_writes.RunFunding,
     ActionKind.CORDON: node_writes.Drain,
     ActionKind.UNCORDON: node_writes.Undrain,
+    Kind.NODE_WEIGHT: node_writes.SetWeight,
     Kind.REQUEUE: job_writes.Requeue,
     Kind.CANCEL: job_writes.Cancel,
     **dict.fromkeys((Kind.FUNDING, Kind.ORDER, Kind.COMMENT, Kind.RESTORE_JOB), job_writes.JobUpdate),
