@@ -6,15 +6,16 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from budgets.models import TreeNode
+from budgets.models import Role, TreeNode
 from common.forms import form_page, posted
 from common.templatetags.figures import span
 from people.access import require_admin, user_of
 from signin.groups import add_rule, remove_rule
-from signin.models import GroupRule
+from signin.models import SITE_RIGHTS, GroupRule
 
 
 class RuleForm(forms.ModelForm):
+    right = forms.ChoiceField(label="Role", choices=[("", "Choose one"), *Role.choices, *SITE_RIGHTS.items()])
     node = forms.ModelChoiceField(
         TreeNode.objects.exclude(kind=TreeNode.Kind.UNASSIGNED),
         label="On",
@@ -25,7 +26,6 @@ class RuleForm(forms.ModelForm):
     class Meta:
         model = GroupRule
         fields = ["group", "right", "node"]
-        labels = {"right": "Role"}
 
 
 def rules(request: HttpRequest) -> HttpResponse:

@@ -2,7 +2,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from django.core.paginator import Paginator
-from django.db.models import Count, F, Sum
+from django.db.models import BigIntegerField, Count, F, Sum
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast, Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
@@ -13,10 +15,11 @@ from engine.units import CARD
 from people.access import user_of
 from scheduler_bridge.models import Cluster, ControlState, Job, Node, Run
 from scheduler_bridge.records import JobState
-from scheduler_bridge.views.node_map import LEGEND, node_map
+from scheduler_bridge.views.node_map import legend, node_map
 from scheduler_bridge.views.tables import AdviceTable, ChangeTable, ClusterTable, QueueTable
 
 NODES_PER_PAGE = 160
+TASKS = Coalesce(Cast(KT("needs__copies"), BigIntegerField()), 1, output_field=BigIntegerField())  # Of an array.
 
 
 def cluster_list(request: HttpRequest) -> HttpResponse:
@@ -26,7 +29,7 @@ def cluster_list(request: HttpRequest) -> HttpResponse:
         nodes[node.cluster_id].append(node)
     running = Run.objects.filter(end_s=None, job__state=JobState.RUNNING)
     held = dict(running.values_list("job__cluster_id").annotate(Sum("parts")))
-    waiting = dict(Job.objects.filter(state=JobState.WAITING).values_list("cluster_id").annotate(Count("id")))
+    waiting = dict(Job.objects.filter(state=JobState.WAITING).values_list("cluster_id").annotate(tasks=Sum(TASKS)))
     rows = [
         {
             "name": cluster.name,
@@ -62,11 +65,11 @@ def cluster_page(request: HttpRequest, pk: int) -> HttpResponse:
         "healthy": sum(node.healthy_parts for node in nodes) if nodes else None,
         "models": _models(nodes),
         "running": running.aggregate(jobs=Count("id"), parts=Sum("parts", default=0)),
-        "waiting": waiting.aggregate(jobs=Count("id"), parts=Sum("parts", default=0)),
+        "waiting": waiting.aggregate(jobs=Sum(TASKS, default=0), parts=Sum(F("parts") * TASKS, default=0)),
         "queue": show(request, QueueTable(queue, now_s), "queue", per_page=12),
         "node_page": node_page,
         "map": node_map(cluster, list(node_page), user, now_s),
-        "legend": {state: text for state, text in LEGEND.items() if state != "occupied" or not user.sees_everything},
+        "legend": legend(cluster, user),
         "rules": control.rules,
     }
     if user.sees_everything and cluster.backend:

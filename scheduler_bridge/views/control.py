@@ -66,6 +66,7 @@ def release(request: HttpRequest, pk: int) -> HttpResponse:
 def hardware(request: HttpRequest, pk: int) -> HttpResponse:
     user, cluster = user_of(request), get_object_or_404(Cluster, pk=pk)
     require_operator(user, "define specs")
+    models = GpuModel.objects.filter(pk__in=cluster.nodes.values("model"))
 
     def save(form: SpecForm) -> str:
         values = dict(form.cleaned_data)
@@ -75,12 +76,12 @@ def hardware(request: HttpRequest, pk: int) -> HttpResponse:
 
     return form_page(
         request,
-        SpecForm(posted(request)),
+        SpecForm(posted(request), models),
         save,
         template="bridge/hardware.html",
         cluster=cluster,
         specs=cluster.specs.select_related("model"),
-        models=GpuModel.objects.filter(pk__in=cluster.nodes.values("model")),
+        models=models,
     )
 
 

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django import forms
+from django.db.models import QuerySet
 
 from budgets.models import GpuModel
 from scheduler_bridge.control.policy import DEFAULTS
@@ -38,8 +39,19 @@ class SpecForm(forms.Form):
     name = forms.CharField(max_length=100, widget=forms.TextInput({"placeholder": "h100-8", "size": 12}))
     model = forms.ModelChoiceField(GpuModel.objects.all(), empty_label=None)
     cards = forms.DecimalField(min_value=0, max_value=100_000, decimal_places=3)
-    node_count = forms.IntegerField(label="Nodes", required=False, min_value=1, max_value=100_000)
+    node_count = forms.IntegerField(
+        label="Nodes",
+        required=False,
+        min_value=1,
+        max_value=100_000,
+        help_text="Leave it empty for as few as will hold it.",
+    )
     same_domain = forms.BooleanField(label="In one domain", required=False)
+
+    def __init__(self, data: Any, models: QuerySet[GpuModel]) -> None:
+        super().__init__(data)
+        if models:  # Before its nodes are known, a cluster may have any.
+            self.fields["model"] = forms.ModelChoiceField(models, empty_label=None)
 
 
 class GpuModelForm(forms.Form):

@@ -13,6 +13,7 @@ from scheduler_bridge.models import Cluster, Node, Run
 from scheduler_bridge.records import JobState
 
 LEGEND = {
+    "running": "running",
     "protected": "protected",
     "funded": "past its protection",
     "unfunded": "unfunded",
@@ -38,6 +39,15 @@ class Card:
         return "; ".join(self.labels) or LEGEND[self.state]
 
 
+def legend(cluster: Cluster, user: User) -> dict[str, str]:
+    unused = {"running"} if cluster.mode == Cluster.Mode.ENFORCE else {"protected", "funded"}
+    if not cluster.backend:
+        unused.add("unfunded")
+    if user.sees_everything:
+        unused.add("occupied")
+    return {state: text for state, text in LEGEND.items() if state not in unused}
+
+
 def node_map(cluster: Cluster, nodes: Sequence[Node], user: User, now_s: int) -> list[tuple[Node, list[Card]]]:
     cards = {node.name: [Card() for _ in range(node.gpus + -(-node.sliced_parts // CARD))] for node in nodes}
     for node in nodes:
@@ -55,6 +65,8 @@ def node_map(cluster: Cluster, nodes: Sequence[Node], user: User, now_s: int) ->
                 run.job, policy
             )
             state = "unfunded" if not run.is_funded else "protected" if protected else "funded"
+            if run.is_funded and cluster.mode != Cluster.Mode.ENFORCE:  # Nothing would hold the scheduler to it.
+                state = "running"
             held = Card(state, 0, [f"{run.job}, {run.job.project.name}, {LEGEND[state]}"], run.job.get_absolute_url())
         for spot in spots_of(run):
             row = cards.get(spot.node_id, [])

@@ -8,16 +8,19 @@ from common.templatetags.figures import cards, span
 from engine.units import CARD
 from scheduler_bridge.models import ChangeRecord, Job
 
+ONE_LINE = {"td": {"class": "time"}}
+PROSE = {"td": {"class": "prose"}}
+
 
 class QueueTable(tables.Table):
     place = NumberColumn("Place")
     job_id = tables.Column("Job", linkify=True)
-    project = tables.Column("Project", accessor="project__name")
-    user = tables.Column("User", accessor="user__name")
+    project = tables.Column("Project", accessor="project__name", attrs=ONE_LINE)
+    user = tables.Column("User", accessor="user__name", attrs=ONE_LINE)
     parts = NumberColumn("Cards")
     would_be_funded = tables.Column("Would run")
-    submit_s = tables.Column("Waited", attrs={"td": {"class": "time"}})
-    reasons = tables.Column("Why it waits", orderable=False, empty_values=())
+    submit_s = tables.Column("Submitted", attrs=ONE_LINE)
+    reasons = tables.Column("Why it waits", orderable=False, attrs=PROSE, empty_values=())
 
     class Meta:
         empty_text = "No job that you can see is waiting."
@@ -38,7 +41,7 @@ class QueueTable(tables.Table):
         return "funded" if value else "unfunded"
 
     def render_submit_s(self, value: int) -> str:
-        return span(self.now_s - value)
+        return f"{span(self.now_s - value)} ago"
 
     def render_reasons(self, record: Job) -> str:
         text = self.value_reasons(record.reasons)
@@ -50,8 +53,8 @@ class QueueTable(tables.Table):
 
 class ChangeTable(tables.Table):
     at_s = TimeColumn("When")
-    text = tables.Column("Change", linkify=lambda record: record.job and record.job.get_absolute_url())
-    reason = tables.Column("Why", orderable=False)
+    text = tables.Column("Change", attrs=PROSE, linkify=lambda record: record.job and record.job.get_absolute_url())
+    reason = tables.Column("Why", orderable=False, attrs=PROSE)
     status = tables.Column("Result")
 
     class Meta:
@@ -66,8 +69,8 @@ class ChangeTable(tables.Table):
 
 
 class AdviceTable(tables.Table):
-    text = tables.Column("Change")
-    reason = tables.Column("Why")
+    text = tables.Column("Change", attrs=PROSE)
+    reason = tables.Column("Why", attrs=PROSE)
 
     class Meta:
         orderable = False

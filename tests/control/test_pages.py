@@ -5,6 +5,7 @@ from django.urls import reverse
 
 from budgets.models import GpuModel
 from scheduler_bridge.control.cycle import run_cycle
+from scheduler_bridge.models import ControlState
 from tests.builders import HOUR, signed_in
 from tests.control.simulated import run_for, simulated_cluster, submit
 
@@ -91,3 +92,33 @@ def test_cluster_pages_make_as_many_queries_for_many_jobs_as_for_few(lab):
             text_of(client.get(reverse("clusters")))
         counts.append(len(queries))
     assert counts[0] == counts[1]
+
+
+def test_a_schedulers_refusal_is_for_operators_only(lab, contested):
+    rule = {"rule": "Order by share", "status": "not enforced", "detail": "Cannot update account birch."}
+    ControlState.objects.update(rules=[rule])
+    own, overseen = (text_of(signed_in(user).get(contested.get_absolute_url())) for user in (lab.member, lab.operator))
+    assert "not enforced" in own and "birch" not in own
+    assert rule["detail"] in overseen
+
+
+def test_the_map_shows_protection_only_where_it_is_enforced(lab, contested):
+    client, url = signed_in(lab.operator), contested.get_absolute_url()
+    assert "birch, protected" in text_of(client.get(url))
+    contested.mode = "observe"
+    contested.save()
+    page = text_of(client.get(url))
+    assert "birch, running" in page and "gpu protected" not in page
+
+
+def test_a_waiting_array_counts_as_its_tasks(lab, contested):
+    contested.jobs.filter(job_id="1").update(needs={"copies": 7})
+    client = signed_in(lab.operator)
+    assert "<dd>64<small>by 8 jobs" in text_of(client.get(contested.get_absolute_url()))
+    assert client.get(reverse("clusters")).context["table"].data[0]["waiting"] == 8
+
+
+def test_a_spec_takes_only_the_clusters_models(lab, contested):
+    form = {"name": "v100-8", "model": GpuModel.ids_for(["V100"])["V100"], "cards": 8}
+    page = text_of(signed_in(lab.operator).post(reverse("cluster-hardware", args=[contested.pk]), form))
+    assert "Select a valid choice" in page and not contested.specs.exists()
