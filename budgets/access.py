@@ -3,7 +3,8 @@
 from django.db.models import QuerySet
 
 from budgets.models import Role, TreeNode
-from common.errors import NotAllowed
+from common.errors import Conflict, NotAllowed
+from people.access import require_admin
 from people.models import User
 
 
@@ -13,8 +14,30 @@ def has_role(actor: User | None, role: Role, node: TreeNode) -> bool:
 
 def require_role(actor: User | None, role: Role, node: TreeNode, to: str) -> None:
     if not has_role(actor, role, node):
+        if actor and TreeNode.objects.where_role(actor, role, or_archived=True).filter(pk=node.pk).exists():
+            raise Conflict(f"{node} is archived. Restore it first.", code="archived")
         holders = " or ".join(role.or_stronger())
         raise NotAllowed(f"Only an {holders} of {node} can {to}.")
+
+
+def require_right_to_add(actor: User | None, parent: TreeNode | None) -> None:
+    if parent is None:
+        require_admin(actor, "change the top of the tree")
+    else:
+        require_role(actor, Role.OWNER, parent, "change what it holds")
+
+
+def is_site_leadership(actor: User | None) -> bool:
+    """An admin, or the owner of everything at the top of the tree: nobody else has a stake in the supply."""
+    if actor is None or actor.is_superuser:
+        return True
+    tops = TreeNode.objects.filter(parent=None, archived_s=None).exclude(kind=TreeNode.Kind.UNASSIGNED)
+    return 0 < tops.where_role(actor, Role.OWNER).count() == tops.count()
+
+
+def require_site_leadership(actor: User | None, to: str) -> None:
+    if not is_site_leadership(actor):
+        raise NotAllowed(f"Only an admin, or an owner of every top-level portfolio, can {to}.")
 
 
 def holders(node: TreeNode, *roles: Role, inherited: bool = False) -> QuerySet[User]:

@@ -61,7 +61,7 @@ def _require_right_to_take(actor: User, account: str, project_ids: set[int]) -> 
         if holder.kind == TreeNode.Kind.UNASSIGNED:
             allowed = TreeNode.objects.visible_to(actor)
         else:
-            allowed = TreeNode.objects.where_role(actor, Role.OWNER)
+            allowed = TreeNode.objects.where_role(actor, Role.OWNER, or_archived=True)
         if not allowed.filter(pk=holder.pk).exists():
             raise NotAllowed(
                 f'The account "{account}" is outside what you own. Ask an admin or a top-level owner to assign it.'

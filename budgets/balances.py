@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from django.db.models import Max, Min, Sum
 
-from budgets.models import DailyUsage, Entry, Line, Parentage, TreeNode
+from budgets.models import ClosedNode, DailyUsage, Entry, Line, Parentage, TreeNode
 from budgets.quarters import Quarter
 from common import clock
 from people.models import User
@@ -54,7 +54,7 @@ def balances(quarter: Quarter, user: User | None = None) -> dict[int, Balance]:
         if node_id in found:
             found[node_id].used, found[node_id].part_seconds = round(charged_ms / 1000), int(part_seconds)
 
-    roots = _link(found, quarter)
+    roots = _link(_as_it_was(found, quarter))
     ordered = [balance for root in roots for balance in root.walk()]
     for balance in ordered:
         above = balance.parent
@@ -85,14 +85,30 @@ def known_quarters() -> list[Quarter]:
     return sorted(quarters, reverse=True)
 
 
-def _link(found: dict[int, Balance], quarter: Quarter) -> list[Balance]:
-    """Hang each node where it was at the quarter's end, and return the roots."""
+def _as_it_was(found: dict[int, Balance], quarter: Quarter) -> list[Balance]:
+    """The quarter's nodes, each with the parent that it had at the end, and if closed with the name too."""
+    if closed := ClosedNode.objects.filter(closing__period=str(quarter)).values_list("node_id", "parent_id", "path"):
+        for node_id, parent_id, path in closed:
+            balance = found[node_id]
+            balance.parent, balance.node.path, balance.node.name = found.get(parent_id), path, path.rpartition("/")[2]
+        return [found[node_id] for node_id, _, _ in closed]
     later_moves = Parentage.objects.filter(until_s__gte=quarter.end_s).order_by("-until_s", "-id")
     former = dict(later_moves.values_list("node_id", "parent_id"))
-    roots: list[Balance] = []
-    by_name = sorted(found.values(), key=lambda b: (b.node.kind == TreeNode.Kind.UNASSIGNED, b.node.name.casefold()))
-    for balance in by_name:
+    for balance in found.values():
         balance.parent = found.get(former.get(balance.node.pk, balance.node.parent_id) or 0)
+    kept: dict[Balance, None] = {}
+    for balance in found.values():
+        is_gone = balance.node.archived_s is not None and balance.node.archived_s < quarter.end_s
+        step = balance if balance.held or balance.part_seconds or not is_gone else None
+        while step and step not in kept:
+            kept[step], step = None, step.parent
+    return list(kept)
+
+
+def _link(found: list[Balance]) -> list[Balance]:
+    """Hang each node under its parent, and return the roots."""
+    roots: list[Balance] = []
+    for balance in sorted(found, key=lambda b: (b.node.kind == TreeNode.Kind.UNASSIGNED, b.node.name.casefold())):
         (balance.parent.children if balance.parent else roots).append(balance)
     return roots
 

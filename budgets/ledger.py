@@ -1,7 +1,5 @@
 """Every way that GPU time moves. Amounts are weighted GPU-seconds."""
 
-from dataclasses import dataclass
-from datetime import date
 from decimal import Decimal
 
 from django.db import transaction
@@ -9,6 +7,8 @@ from django.db.models import Sum
 
 from budgets.access import holders, require_role
 from budgets.charges import accrue
+from budgets.entries import Movement, Window, write_entry
+from budgets.frozen import first_open, require_open
 from budgets.models import DailyUsage, Entry, Line, Role, TreeNode
 from budgets.quarters import Quarter
 from common.database import lock
@@ -21,7 +21,6 @@ from people.notices import notify
 
 MAX_GPU_HOURS = 10**10
 MAX_REASON_LENGTH = 2_000
-Window = tuple[date, date]
 
 
 class InsufficientBudget(Conflict):
@@ -33,16 +32,6 @@ class InsufficientBudget(Conflict):
             f"which is {hours(asked - max(spare, 0))} short of {hours(asked)}.",
             field="gpu_hours",
         )
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Movement:
-    kind: Entry.Kind
-    quarter: Quarter
-    source: TreeNode | None  # None is the site's supply, here and as the target.
-    target: TreeNode | None
-    gpu_seconds: int
-    window: Window | None = None
 
 
 def to_gpu_seconds(gpu_hours: Decimal | float) -> int:
@@ -118,18 +107,32 @@ def adjust(
     return post(movement, actor=actor, reason=reason, key=key)
 
 
+@transaction.atomic
 def refund(
     *, actor: User | None, project: TreeNode, quarter: Quarter, gpu_seconds: int, reason: str, key: str | None = None
 ) -> Entry:
-    """Give back time that a project lost through no fault of its own."""
+    """Give back time that a project lost through no fault of its own.
+
+    The control loop cannot choose again, so its refund follows a closing or a merge, and a repeat is never refused.
+    """
     require_admin(actor, "refund time")
+    if actor is None:
+        lock("budgets")
+        if key and (earlier := Entry.objects.filter(idempotency_key=f":{key}").first()):
+            return earlier
+        project, quarter = project.heir, first_open(quarter)
     movement = Movement(kind=Entry.Kind.REFUND, quarter=quarter, source=None, target=project, gpu_seconds=gpu_seconds)
     return post(movement, actor=actor, reason=reason, key=key)
 
 
 @transaction.atomic
-def post(movement: Movement, *, actor: User | None, reason: str, key: str | None = None) -> Entry:
-    """Write one entry, for a caller that has checked the actor's rights. With the same key it is written once."""
+def post(
+    movement: Movement, *, actor: User | None, reason: str, key: str | None = None, told: TreeNode | None = None
+) -> Entry:
+    """Write one entry, for a caller that has checked the actor's rights. With the same key it is written once.
+
+    `told` is a side whose leads hear of it from the caller.
+    """
     reason = reason.strip()
     _check(movement, reason)
     lock("budgets")  # Before reading, or two transfers could spend the same hours.
@@ -138,34 +141,16 @@ def post(movement: Movement, *, actor: User | None, reason: str, key: str | None
         if _movement_of(earlier) != movement:
             raise Conflict("That idempotency key was used for another request. Send a new key.", code="key_reused")
         return earlier
+    require_open(movement.quarter)
+    for node in filter(None, (movement.source, movement.target)):
+        node.refresh_from_db(fields=["archived_s"])
     if movement.source is not None:
         accrue()
         spare = spare_gpu_seconds(movement.source, movement.quarter)
         if movement.gpu_seconds > spare:
             raise InsufficientBudget(movement.source, movement.quarter, asked=movement.gpu_seconds, spare=spare)
     entry = write_entry(movement, actor=actor, reason=reason, key=scoped_key)
-    _tell_leads(entry, movement)
-    return entry
-
-
-def write_entry(movement: Movement, *, actor: User | None, reason: str, key: str | None = None) -> Entry:
-    """Write with no checks, for a caller that holds the lock and has made its own."""
-    first_day, last_day = movement.window or (None, None)
-    entry = Entry.objects.create(
-        kind=movement.kind,
-        period=str(movement.quarter),
-        actor=actor,
-        reason=reason,
-        first_day=first_day,
-        last_day=last_day,
-        idempotency_key=key,
-    )
-    Line.objects.bulk_create(
-        [
-            Line(entry=entry, node=movement.source, gpu_seconds=-movement.gpu_seconds),
-            Line(entry=entry, node=movement.target, gpu_seconds=movement.gpu_seconds),
-        ]
-    )
+    _tell_leads(entry, movement, told)
     return entry
 
 
@@ -196,9 +181,9 @@ def _movement_of(entry: Entry) -> Movement:
     )
 
 
-def _tell_leads(entry: Entry, movement: Movement) -> None:
+def _tell_leads(entry: Entry, movement: Movement, told: TreeNode | None) -> None:
     for node, verb in ((movement.source, "gave up"), (movement.target, "received")):
-        if node is not None:
+        if node is not None and node != told:
             notify(
                 [lead for lead in holders(node, Role.OWNER, Role.LEAD) if lead != entry.actor],
                 key=f"entry:{entry.pk}:{node.pk}",

@@ -5,8 +5,12 @@ from datetime import date
 from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import Q
 
+from budgets.frozen import closed_quarters
+from budgets.late import settle_late_usage
 from budgets.models import DailyUsage, Segment
+from budgets.quarters import Quarter
 from budgets.rates import RateCard
 from common import clock
 from common.database import batches, insert_rows, lock, update_rows
@@ -26,7 +30,7 @@ class Dimensions(NamedTuple):
 
 
 class Rollup:
-    """Gathers changes to usage, and writes their net effect."""
+    """Gathers changes to usage, and writes their net effect. A closed quarter's go to rows of their own."""
 
     def __init__(self) -> None:
         self._part_seconds: dict[tuple[date, Dimensions], int] = defaultdict(int)
@@ -35,6 +39,9 @@ class Rollup:
         """Negative parts take usage away."""
         for day, seconds in clock.split_by_day(start_s, end_s):
             self._part_seconds[day, dimensions] += parts * seconds
+
+    def discount(self, day: date, dimensions: Dimensions, part_seconds: int) -> None:
+        self._part_seconds[day, dimensions] -= part_seconds
 
     def __len__(self) -> int:
         return len(self._part_seconds)
@@ -45,9 +52,12 @@ class Rollup:
         if not changes:
             return
         rates = RateCard()
+        closed, changed_days = closed_quarters(), sorted({day for day, _ in changes})
+        late_days = {day for day in changed_days if Quarter.containing(day) in closed}
         updates, emptied = [], []
-        for days in batches(sorted({day for day, _ in changes}), 500):
-            stored = DailyUsage.objects.filter(day__in=days).values_list(
+        for days in batches(changed_days, 400):
+            frozen = Q(day__in=late_days.intersection(days), is_late=False)
+            stored = DailyUsage.objects.filter(~frozen, day__in=days).values_list(
                 "id", "day", "part_seconds", *Dimensions._fields
             )
             for row_id, day, part_seconds, *columns in stored.iterator():
@@ -62,12 +72,19 @@ class Rollup:
             DailyUsage.objects.filter(pk__in=ids).delete()
         insert_rows(
             DailyUsage,
-            ("day", *Dimensions._fields, *AMOUNTS),
+            ("day", "is_late", *Dimensions._fields, *AMOUNTS),
             (
-                (day.isoformat(), *dimensions, *_amounts(rates, day, dimensions.model_id, dimensions.funded, total))
+                (
+                    day.isoformat(),
+                    day in late_days,
+                    *dimensions,
+                    *_amounts(rates, day, dimensions.model_id, dimensions.funded, total),
+                )
                 for (day, dimensions), total in changes.items()
             ),
         )
+        if late_days:
+            settle_late_usage()
 
 
 def reprice(model_id: int, since: date) -> None:
@@ -84,10 +101,16 @@ def reprice(model_id: int, since: date) -> None:
 
 @transaction.atomic
 def rebuild_usage() -> int:
-    """Make the daily usage again from the segments, and return how many rows it has."""
+    """Make the daily usage again from the segments, and return how many rows it has. Closed quarters keep theirs."""
     lock("budgets")
-    DailyUsage.objects.all().delete()
+    reopened = DailyUsage.objects.all()
+    for quarter in closed_quarters():
+        reopened = reopened.exclude(day__range=(quarter.first_day, quarter.last_day), is_late=False)
+    reopened.delete()
     rollup = Rollup()
+    frozen = DailyUsage.objects.values_list("day", "part_seconds", *Dimensions._fields)
+    for day, part_seconds, *columns in frozen.iterator():
+        rollup.discount(day, Dimensions(*columns), part_seconds)
     segments = Segment.objects.values_list("parts", "start_s", "end_s", *Dimensions._fields)
     for parts, start_s, end_s, *columns in segments.iterator():
         rollup.add(Dimensions(*columns), parts, start_s, end_s)

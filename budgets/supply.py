@@ -1,15 +1,26 @@
 """What the clusters can deliver. The bridge writes it, and funding is checked against it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import NamedTuple
 
 from django.db.models import Max, Sum
 
-from budgets.models import Capacity, Line
+from budgets.models import Capacity, GpuModel, Line, Maintenance
 from budgets.quarters import Quarter
 from budgets.rates import RateCard
 from common import clock
+from common.errors import Refused
 from common.templatetags.figures import hours
+from engine.units import CARD
+
+
+class Supply(NamedTuple):
+    """Weighted GPU-seconds."""
+
+    healthy: int
+    maintenance: int
 
 
 def set_capacity(cluster: str, parts: Mapping[int, tuple[int, int]], at_s: int) -> None:
@@ -26,21 +37,67 @@ def set_capacity(cluster: str, parts: Mapping[int, tuple[int, int]], at_s: int) 
             rows.update_or_create(cluster=cluster, model_id=model_id, since_s=since_s, defaults=values)
 
 
-def healthy_supply(quarter: Quarter) -> int | None:
-    """Weighted GPU-seconds, with today's health assumed to last. None if no cluster is known."""
-    series: dict[tuple[str, int], list[tuple[int, int]]] = defaultdict(list)
-    rows = Capacity.objects.order_by("since_s").values_list("cluster", "model_id", "since_s", "healthy_parts")
-    for cluster, model_id, since_s, healthy in rows:
-        series[cluster, model_id].append((since_s, healthy))
+def pools() -> list[Capacity]:
+    """Each cluster's cards of each model, as they are now."""
+    latest = Capacity.objects.values("cluster", "model_id").annotate(last=Max("id")).values("last")
+    present = Capacity.objects.filter(pk__in=latest, installed_parts__gt=0)
+    return list(present.select_related("model").order_by("cluster", "model__key"))
+
+
+def require_cards(cluster: str, model: GpuModel | None, cards: int | None) -> None:
+    installed = sum(p.installed_parts for p in pools() if p.cluster == cluster and model in (None, p.model))
+    if not installed:
+        raise Refused(f'No {model or "cards"} in a cluster named "{cluster[:100]}". Choose others.', field="pool")
+    if cards is not None and not 0 < cards * CARD <= installed:
+        raise Refused(f"Give from 1 to {installed // CARD:,} cards, which is all that {cluster} has.", field="cards")
+
+
+def price_of_a_gpu_hour(quarter: Quarter) -> float | None:
+    """In the site's currency, averaged over the healthy cards that have a price."""
+    rates = RateCard()
+    terms = [(pool.healthy_parts, rates.on(quarter.first_day, pool.model_id)) for pool in pools()]
+    weighted = sum(parts * t.weight_milli for parts, t in terms if t.price_milli is not None)
+    return sum(parts * (t.price_milli or 0) for parts, t in terms) / weighted if weighted else None
+
+
+def supply_of(quarter: Quarter) -> Supply | None:
+    """With today's health assumed to last. None if no cluster is known."""
+    series: dict[tuple[str, int], list[tuple[int, int, int]]] = defaultdict(list)
+    columns = ("cluster", "model_id", "since_s", "installed_parts", "healthy_parts")
+    for cluster, model_id, since_s, installed, healthy in Capacity.objects.order_by("since_s").values_list(*columns):
+        series[cluster, model_id].append((since_s, installed, healthy))
     if not series:
         return None
-    rates, gpu_ms = RateCard(), 0
+    rates, healthy_ms, lost_ms = RateCard(), 0, 0
     start_s, end_s = quarter.start_s, quarter.end_s
-    for (_, model_id), steps in series.items():
-        for (since_s, healthy), (until_s, _) in zip(steps, [*steps[1:], (end_s, 0)], strict=True):
-            for day, seconds in clock.split_by_day(max(since_s, start_s), min(until_s, end_s)):
-                gpu_ms += rates.on(day, model_id).gpu_ms(healthy * seconds)
-    return gpu_ms // 1000
+    windows = list(Maintenance.objects.filter(start_s__lt=end_s, end_s__gt=start_s))
+    for (cluster, model_id), steps in series.items():
+        own = [window for window in windows if window.cluster == cluster and window.model_id in (None, model_id)]
+        for (since_s, installed, healthy), (until_s, _, _) in zip(steps, [*steps[1:], (end_s, 0, 0)], strict=True):
+            for from_s, to_s, lost in _losses(own, max(since_s, start_s), min(until_s, end_s), installed, healthy):
+                for day, seconds in clock.split_by_day(from_s, to_s):
+                    healthy_ms += rates.on(day, model_id).gpu_ms(healthy * seconds)
+                    lost_ms += rates.on(day, model_id).gpu_ms(lost * seconds)
+    return Supply(healthy_ms // 1000, lost_ms // 1000)
+
+
+def healthy_supply(quarter: Quarter) -> int | None:
+    """Weighted GPU-seconds, less maintenance."""
+    supply = supply_of(quarter)
+    return None if supply is None else supply.healthy - supply.maintenance
+
+
+def _losses(
+    windows: list[Maintenance], start_s: int, end_s: int, installed: int, healthy: int
+) -> Iterator[tuple[int, int, int]]:
+    """The span, cut wherever the healthy parts that maintenance takes change."""
+    edges = {at_s for window in windows for at_s in (window.start_s, window.end_s) if start_s < at_s < end_s}
+    for from_s, to_s in pairwise([start_s, *sorted(edges), end_s]):
+        active = [window for window in windows if window.start_s <= from_s < window.end_s]
+        out = sum(installed if window.cards is None else window.cards * CARD for window in active)
+        if any(window.start_s <= clock.now_s() for window in active):  # Cards drained for it count as sick already.
+            out -= installed - healthy
+        yield from_s, to_s, max(0, min(healthy, out))
 
 
 def overfunding_warning(quarter: Quarter) -> str | None:

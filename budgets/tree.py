@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 from django.db import transaction
 
-from budgets.access import require_role
+from budgets.access import require_right_to_add, require_role
 from budgets.models import Membership, Parentage, Role, TreeNode
 from budgets.models.tree import UNASSIGNED
 from common import clock
 from common.database import lock
 from common.errors import Conflict, Refused
-from people.access import require_admin
 from people.audit import audit
 from people.models import User
 
@@ -24,7 +23,7 @@ MAX_CARDS = 10_000_000
 def create_node(
     *, actor: User | None, parent: TreeNode | None, name: str, kind: str, description: str = ""
 ) -> TreeNode:
-    _require_right_to_add(actor, parent)
+    require_right_to_add(actor, parent)
     if kind not in (TreeNode.Kind.PORTFOLIO, TreeNode.Kind.PROJECT):
         raise Refused(f'"{kind}" is not a kind of node. Use portfolio or project.', field="kind")
     lock("budgets")
@@ -48,8 +47,8 @@ def rename_node(*, actor: User | None, node: TreeNode, name: str) -> None:
 def move_node(*, actor: User | None, node: TreeNode, parent: TreeNode | None) -> None:
     """Its budget and usage move with it from the current quarter on. Past quarters keep the tree they had."""
     _lock_and_reload(node, parent)
-    _require_right_to_add(actor, node.parent)
-    _require_right_to_add(actor, parent)
+    require_right_to_add(actor, node.parent)
+    require_right_to_add(actor, parent)
     if parent is not None and (parent == node or node.is_above(parent)):
         raise Refused(f"{node} cannot move into itself.", field="parent")
     if parent == node.parent:
@@ -105,13 +104,6 @@ def set_role(*, actor: User | None, node: TreeNode, user: User, role: str | None
     return Membership.objects.update_or_create(node=node, user=user, defaults={"role": role})[0]
 
 
-def _require_right_to_add(actor: User | None, parent: TreeNode | None) -> None:
-    if parent is None:
-        require_admin(actor, "change the top of the tree")
-    else:
-        require_role(actor, Role.OWNER, parent, "change what it holds")
-
-
 def _lock_and_reload(*nodes: TreeNode | None) -> None:
     """Before any check: two moves that each look sound on a stale tree can together make a loop."""
     lock("budgets")
@@ -141,6 +133,8 @@ def _place(node: TreeNode, parent: TreeNode | None, name: str) -> None:
         parent.refresh_from_db()
         if parent.kind != TreeNode.Kind.PORTFOLIO:
             raise Refused(f"{parent} is not a portfolio, so nothing can go under it.", field="parent")
+        if parent.archived_s:
+            raise Conflict(f"{parent} is archived. Restore it first.", field="parent", code="archived")
     node.parent, node.name = parent, name
     _set_path(node, f"{parent.path}/{name}" if parent else name)
     if TreeNode.objects.filter(key=node.key).exclude(pk=node.pk).exists():

@@ -21,6 +21,7 @@ TIME_ZONE = env.time_zone()
 FISCAL_YEAR_START_MONTH = env.number("FISCAL_YEAR_START_MONTH", 1, most=12)
 FISCAL_YEAR_NAMED_BY = env.text("FISCAL_YEAR_NAMED_BY", "end", among=("start", "end"))
 CURRENCY = env.text("CURRENCY", "USD")
+CARRY_OVER_PERCENT = env.number("CARRY_OVER_PERCENT", 0, least=0, most=100)
 MAX_UPLOAD_BYTES = env.number("MAX_UPLOAD_MB", 1024) * 2**20
 CYCLE_S = env.number("CYCLE_S", 30, most=3600)
 LEASE_S = env.number("LEASE_S", 180, most=3600)

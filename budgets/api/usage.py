@@ -60,4 +60,5 @@ class UsageViewSet(ViewSet):
     def list(self, request: Request) -> Response:
         usage = self.filter_queryset(self.get_queryset())
         accrue()
-        return self.answer_page(totals(usage, request.query_params.get("by") or "project"))
+        by, period = request.query_params.get("by") or "project", request.query_params.get("period")
+        return self.answer_page(totals(usage, by, Quarter.parse(period) if period else None))

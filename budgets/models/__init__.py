@@ -1,4 +1,5 @@
-from budgets.models.hardware import Capacity, GpuModel, Rate
+from budgets.models.closing import ClosedNode, Closing, LateCharge
+from budgets.models.hardware import Capacity, GpuModel, Maintenance, Rate
 from budgets.models.ledger import Entry, Line
 from budgets.models.tree import Account, AccountMapping, Membership, Parentage, Role, TreeNode
 from budgets.models.usage import DailyUsage, Segment
@@ -7,10 +8,14 @@ __all__ = [
     "Account",
     "AccountMapping",
     "Capacity",
+    "ClosedNode",
+    "Closing",
     "DailyUsage",
     "Entry",
     "GpuModel",
+    "LateCharge",
     "Line",
+    "Maintenance",
     "Membership",
     "Parentage",
     "Rate",

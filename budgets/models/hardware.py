@@ -63,3 +63,20 @@ class Capacity(models.Model):
 
     def __str__(self) -> str:
         return f"{self.model} in {self.cluster}"
+
+
+class Maintenance(models.Model):
+    """Cards that will be out of service. It reduces the supply, and drains nothing."""
+
+    cluster = models.CharField(max_length=100)
+    model = models.ForeignKey(GpuModel, models.PROTECT, null=True, blank=True, related_name="+")  # None is every one.
+    cards = models.PositiveIntegerField(null=True, blank=True)  # None is all.
+    start_s = models.BigIntegerField()
+    end_s = models.BigIntegerField()
+    reason = models.TextField()
+
+    class Meta:
+        ordering = ["-start_s", "-id"]
+
+    def __str__(self) -> str:
+        return f"{self.cards or 'All'} {self.model or 'cards'} in {self.cluster}"

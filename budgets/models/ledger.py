@@ -48,6 +48,7 @@ class Entry(AppendOnly):
         TRANSFER = "transfer"
         REFUND = "refund"
         ADJUSTMENT = "adjustment"
+        CARRY_OVER = "carry_over", "Carry-over"
 
     kind = models.CharField(max_length=12, choices=Kind)
     period = models.CharField(max_length=6, db_index=True)
@@ -71,6 +72,10 @@ class Entry(AppendOnly):
 class LineQuerySet(AppendOnlyQuerySet):
     def visible_to(self, user: User) -> Self:
         return self if user.sees_everything else self.filter(node__in=TreeNode.objects.visible_to(user))
+
+    def planned(self) -> Self:
+        """Time handed down for a whole quarter. A published plan replaces it, and leaves the rest standing."""
+        return self.filter(entry__kind__in=(Entry.Kind.BASE, Entry.Kind.GRANT), entry__first_day=None)
 
 
 class Line(AppendOnly):

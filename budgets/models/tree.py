@@ -34,9 +34,9 @@ class TreeNodeQuerySet(models.QuerySet["TreeNode"]):
         )
         return self.filter(_holds(user, Role.VIEWER) | Q(Exists(leads_the_lab), kind=TreeNode.Kind.UNASSIGNED))
 
-    def where_role(self, user: User, role: Role) -> Self:
+    def where_role(self, user: User, role: Role, *, or_archived: bool = False) -> Self:
         """The nodes on which the user has this role or a stronger one. Admins have every role."""
-        ordinary = self.exclude(kind=TreeNode.Kind.UNASSIGNED)
+        ordinary = (self if or_archived else self.filter(archived_s=None)).exclude(kind=TreeNode.Kind.UNASSIGNED)
         return ordinary if user.is_superuser else ordinary.filter(_holds(user, role))
 
     def under(self, node: "TreeNode") -> Self:
@@ -80,6 +80,8 @@ class TreeNode(models.Model):
     when_spent = models.CharField(max_length=10, choices=WhenSpent, default=WhenSpent.BORROW)
     max_cards = models.PositiveIntegerField(null=True, blank=True)
     allowed_pools = models.JSONField(default=list, blank=True)  # Empty allows all.
+    archived_s = models.BigIntegerField(null=True, blank=True)
+    merged_into = models.ForeignKey("self", models.PROTECT, null=True, blank=True, related_name="+")
 
     objects = TreeNodeQuerySet.as_manager()
 
@@ -96,6 +98,11 @@ class TreeNode(models.Model):
     def unassigned(cls) -> "TreeNode":
         defaults = {"kind": cls.Kind.UNASSIGNED, "name": UNASSIGNED, "path": UNASSIGNED}
         return cls.objects.get_or_create(key=UNASSIGNED.casefold(), defaults=defaults)[0]
+
+    @property
+    def heir(self) -> "TreeNode":
+        """The project that this one lives on in: itself, unless it was merged."""
+        return self.merged_into.heir if self.merged_into else self
 
     def is_above(self, other: "TreeNode") -> bool:
         return other.key.startswith(f"{self.key}/")

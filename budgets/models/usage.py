@@ -38,7 +38,8 @@ class DailyUsageQuerySet(models.QuerySet["DailyUsage"]):
         return self if user.sees_everything else self.filter(project__in=TreeNode.objects.visible_to(user))
 
     def during(self, quarter: Quarter) -> Self:
-        return self.filter(day__range=(quarter.first_day, quarter.last_day))
+        """As it was closed, if it is."""
+        return self.filter(day__range=(quarter.first_day, quarter.last_day), is_late=False)
 
 
 class DailyUsage(models.Model):
@@ -54,16 +55,22 @@ class DailyUsage(models.Model):
     part_seconds = models.BigIntegerField()  # Raw and exact.
     charged_ms = models.BigIntegerField()  # Weighted GPU-milliseconds; zero where unfunded.
     cost_milli = models.BigIntegerField(null=True)  # None where the model has no price.
+    # What came, or with negative amounts went, after the day's quarter was closed.
+    is_late = models.BooleanField(default=False, db_default=False)
 
     objects = DailyUsageQuerySet.as_manager()
 
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["day", "project", "account", "cluster", "user", "model", "funded"], name="one_usage_row"
+                fields=["day", "project", "account", "cluster", "user", "model", "funded", "is_late"],
+                name="one_usage_row",
             )
         ]
-        indexes = [models.Index(fields=["project", "day"])]
+        indexes = [
+            models.Index(fields=["project", "day"]),
+            models.Index(fields=["day"], condition=models.Q(is_late=True), name="late_usage"),
+        ]
 
     def __str__(self) -> str:
         return f"Usage on {self.day}"

@@ -38,10 +38,11 @@ class Command(commands.Command):
         getattr(self, f"report_{options['report']}")(options)
 
     def report_usage(self, options: dict[str, Any]) -> None:
-        usage = DailyUsage.objects.all()
-        if options["period"] is not None:
-            usage = usage.during(Quarter.parse(options["period"]))
-        rows = [{"name": t.name, "gpu_hours": round(t.card_hours, DECIMALS)} for t in totals(usage, options["by"])]
+        quarter = None if options["period"] is None else Quarter.parse(options["period"])
+        usage = DailyUsage.objects.during(quarter) if quarter else DailyUsage.objects.all()
+        rows = [
+            {"name": t.name, "gpu_hours": round(t.card_hours, DECIMALS)} for t in totals(usage, options["by"], quarter)
+        ]
         self.write_rows(rows, ["name", "gpu_hours"], options["format"])
 
     def report_balances(self, options: dict[str, Any]) -> None:

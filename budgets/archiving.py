@@ -1,0 +1,99 @@
+"""Ends a project, alone or by merging it into another. Its past stays its own."""
+
+from django.db import transaction
+from django.db.models import Sum
+from django.dispatch import Signal
+
+from budgets.access import require_right_to_add
+from budgets.accounts import follow_mappings
+from budgets.attribution import Attribution
+from budgets.charges import accrue
+from budgets.entries import shift, write_entry
+from budgets.ledger import spare_gpu_seconds
+from budgets.models import AccountMapping, Entry, Membership, TreeNode
+from budgets.quarters import Quarter
+from common import clock
+from common.database import lock
+from common.errors import Conflict, Refused
+from people.audit import audit
+from people.models import User
+
+node_archived = Signal()  # Sent inside the transaction, with `node`. If it was merged, it has `merged_into`.
+
+
+@transaction.atomic
+def archive_node(*, actor: User | None, node: TreeNode) -> None:
+    """Its spare time goes back to its portfolio, and its accounts to Unassigned."""
+    _prepare(actor, node)
+    if child := node.children.filter(archived_s=None).first():
+        raise Conflict(f"{node} still holds {child.name}. Move or archive everything in it first.")
+    _retire(actor, node, node.parent, TreeNode.unassigned(), f"{node.name} was archived")
+    audit(actor, "archive", node)
+
+
+@transaction.atomic
+def merge_projects(*, actor: User | None, project: TreeNode, into: TreeNode) -> None:
+    """The other project gets its spare time, accounts and people, and it is archived."""
+    _prepare(actor, project)
+    _prepare(actor, into)
+    if project == into or {project.kind, into.kind} != {TreeNode.Kind.PROJECT}:
+        raise Refused("A merge needs two different projects.", field="into")
+    project.merged_into = into
+    _retire(actor, project, into, into, "Merge of two projects")
+    joining = [Membership(user_id=held.user_id, node=into, role=held.role) for held in project.memberships.all()]
+    Membership.objects.bulk_create(joining, ignore_conflicts=True)
+    audit(actor, "merge", project, into=into.path)
+
+
+@transaction.atomic
+def restore_node(*, actor: User | None, node: TreeNode) -> None:
+    """It comes back with its people, and with no time or accounts."""
+    lock("budgets")
+    node.refresh_from_db()
+    require_right_to_add(actor, node.parent)
+    if node.parent and node.parent.archived_s:
+        raise Conflict(f"{node.parent} is archived. Restore it first.", code="archived")
+    if node.archived_s:
+        node.archived_s = node.merged_into = None
+        node.save()
+        audit(actor, "restore", node)
+
+
+def _prepare(actor: User | None, node: TreeNode) -> None:
+    lock("budgets")
+    node.refresh_from_db()
+    require_right_to_add(actor, node.parent)
+    if node.kind == TreeNode.Kind.UNASSIGNED:
+        raise Refused(f"{node} cannot be archived or merged.")
+    if node.archived_s:
+        raise Conflict(f"{node} is archived.", code="archived")
+
+
+def _retire(actor: User | None, node: TreeNode, time_to: TreeNode | None, accounts_to: TreeNode, reason: str) -> None:
+    accrue()
+    node.archived_s = clock.now_s()
+    node.save()
+    node_archived.send(sender=TreeNode, node=node)
+    lines = node.lines.filter(entry__period__gte=str(Quarter.current())).order_by()
+    planned = dict(lines.planned().values_list("entry__period").annotate(Sum("gpu_seconds")))
+    for period in sorted(set(lines.values_list("entry__period", flat=True))):
+        quarter = Quarter.parse(period)
+        spare = max(0, spare_gpu_seconds(node, quarter))
+        base = max(0, min(spare, int(planned.get(period, 0))))  # It stays part of the plan, which a later one replaces.
+        for kind, amount in ((Entry.Kind.BASE, base), (Entry.Kind.TRANSFER, spare - base)):
+            if amount:
+                write_entry(shift(kind, quarter, node, time_to, amount), actor=actor, reason=reason)
+    _hand_over_accounts(node, accounts_to, node.archived_s)
+
+
+def _hand_over_accounts(node: TreeNode, heir: TreeNode, now_s: int) -> None:
+    before = Attribution()
+    account_ids = set(node.mappings.values_list("account_id", flat=True))
+    node.mappings.filter(since_s__gte=now_s).update(project=heir)
+    for account_id in account_ids:
+        if before.project_at(account_id, now_s) == node.pk:
+            mappings = AccountMapping.objects.filter(account_id=account_id)
+            if not mappings.filter(since_s__lt=now_s).exists():  # The first mapping covers the past, which must stay.
+                mappings.create(account_id=account_id, project=node, since_s=now_s - 1)
+            mappings.update_or_create(account_id=account_id, since_s=now_s, defaults={"project": heir})
+    follow_mappings(account_ids, before)

@@ -1,0 +1,67 @@
+"""Closes a quarter."""
+
+from django.conf import settings
+from django.db import transaction
+from django.dispatch import Signal
+
+from budgets.access import require_site_leadership
+from budgets.balances import Balance, balances
+from budgets.charges import accrue
+from budgets.entries import shift, write_entry
+from budgets.frozen import first_open
+from budgets.models import ClosedNode, Closing, Entry, TreeNode
+from budgets.quarters import Quarter
+from common import clock
+from common.database import lock
+from common.errors import Conflict, Refused
+from people.audit import audit
+from people.models import User
+
+# Both are sent inside the transaction, with `quarter`: the first while it can still change, the second once frozen.
+period_closing = Signal()
+period_closed = Signal()
+
+
+@transaction.atomic
+def close_period(
+    *, actor: User | None, quarter: Quarter, carry_over_percent: int | None = None
+) -> tuple[Closing, bool]:
+    """Freeze the quarter, and carry over what each project left, up to a percentage of its budget.
+
+    Also returns whether this call closed it. Closing again changes nothing.
+    """
+    require_site_leadership(actor, "close a quarter")
+    percent = settings.CARRY_OVER_PERCENT if carry_over_percent is None else carry_over_percent
+    if not 0 <= percent <= 100:
+        raise Refused("The carry-over must be from 0 to 100 percent.", field="carry_over_percent")
+    if clock.now_s() < quarter.end_s:
+        raise Conflict(f"{quarter} runs until {quarter.last_day}. Close it once it is over.", code="not_over")
+    lock("budgets")
+    if earlier := Closing.objects.filter(period=str(quarter)).first():
+        if carry_over_percent not in (None, earlier.carry_over_percent):
+            message = f"{quarter} is already closed, with a carry-over of {earlier.carry_over_percent}%."
+            raise Conflict(message, code="period_closed")
+        return earlier, False
+    accrue()
+    period_closing.send(sender=Closing, quarter=quarter)
+    found = list(balances(quarter).values())
+    carried = {b.node: amount for b in found if (amount := carry_over(b, percent))}
+    closing = Closing.objects.create(
+        period=str(quarter), actor=actor, carry_over_percent=percent, carried_gpu_seconds=sum(carried.values())
+    )
+    ClosedNode.objects.bulk_create(
+        ClosedNode(closing=closing, node=b.node, parent=b.parent.node if b.parent else None, path=b.path) for b in found
+    )
+    following = first_open(quarter)
+    for project, amount in carried.items():
+        movement = shift(Entry.Kind.CARRY_OVER, following, None, project.heir, amount)
+        write_entry(movement, actor=actor, reason=f"Left from {quarter}, up to {percent}% of the budget")
+    period_closed.send(sender=Closing, quarter=quarter)
+    audit(actor, "close period", quarter, carry_over_percent=percent)
+    return closing, True
+
+
+def carry_over(balance: Balance, percent: int) -> int:
+    if balance.node.kind != TreeNode.Kind.PROJECT or balance.node.heir.archived_s:
+        return 0
+    return max(0, min(balance.remaining, balance.budget * percent // 100))

@@ -1,0 +1,97 @@
+"""Writes a draft to the ledger."""
+
+from collections import defaultdict
+
+from django.db import transaction
+
+from budgets.charges import accrue
+from budgets.entries import shift, write_entry
+from budgets.models import Entry, Membership, Role, TreeNode
+from budgets.planning import checks
+from budgets.planning.drafts import lock_draft
+from budgets.planning.models import Continuation, Draft, Round
+from budgets.planning.sheet import Sheet
+from common import clock
+from common.database import lock
+from common.errors import Conflict
+from common.templatetags.figures import hours
+from people.audit import audit
+from people.models import User
+from people.notices import notify
+
+
+@transaction.atomic
+def publish(*, actor: User | None, draft: Draft, version: int, above_supply: bool = False) -> bool:
+    """Bring each node's planned time to the draft's, and return False if it was published already.
+
+    Only differences are written, so a later draft replaces an earlier one. Top-ups, bursts and transfers stand.
+    """
+    lock("budgets")
+    lock_draft(actor, draft)
+    if draft.published_s:
+        return False
+    checks.require_planner(actor, draft.portfolio, draft.quarter)
+    if version != draft.version:
+        raise Conflict("Someone changed this draft just now. Check it, and publish again.", code="stale")
+    accrue()
+    sheet = Sheet(draft, actor)
+    _check(sheet, above_supply)
+    _write(sheet, actor)
+    draft.published_s, draft.published_by = clock.now_s(), actor
+    draft.save()
+    subtree = TreeNode.objects.under(draft.portfolio)
+    Continuation.objects.filter(period=draft.period, node__in=subtree).delete()
+    Round.objects.filter(portfolio=draft.portfolio, period=draft.period).under_way().update(decided_s=draft.published_s)
+    _tell_teams(sheet, actor)
+    audit(actor, "publish plan", draft.portfolio, period=draft.period, name=draft.name, gpu_seconds=sheet.allotted)
+    return True
+
+
+def _check(sheet: Sheet, above_supply: bool) -> None:
+    for row in sheet.rows:
+        if row.problem:
+            raise Conflict(f"{row.node}: {row.problem}", code="does_not_add_up")
+    if sheet.excess and not sheet.from_supply:
+        message = f"The draft is {hours(sheet.excess)} GPU-hours over what {sheet.root.node} holds. Hand out less."
+        raise Conflict(message, code="insufficient_budget")
+    if sheet.excess and not above_supply:
+        message = f"The draft is {hours(sheet.excess)} GPU-hours over the supply. Hand out less, or confirm that."
+        raise Conflict(message, field="above_supply", code="above_supply")
+
+
+def _write(sheet: Sheet, actor: User | None) -> None:
+    root, quarter = sheet.root.node, sheet.quarter
+    changes = [(row.undivided + row.serving - row.planned, root, row.node) for row in sheet.rows]
+    ordered: list[tuple[int, TreeNode | None, TreeNode]] = [*sorted(changes, key=lambda change: change[0] > 0)]
+    if sheet.from_supply:
+        needed = sheet.allotted + sheet.serving + sheet.reserve
+        others = TreeNode.objects.filter(parent=None, archived_s=None).exclude(kind=TreeNode.Kind.UNASSIGNED)
+        # A portfolio that is the whole site keeps what is not divided, for top-ups.
+        drawn = (max(needed, sheet.gross or 0) if others.count() == 1 else needed) - sheet.held
+        ordered.insert(0 if drawn > 0 else len(ordered), (drawn, None, root))
+    for change, source, target in ordered:
+        if change:
+            movement = shift(Entry.Kind.BASE, quarter, source, target, change)
+            write_entry(movement, actor=actor, reason=f"Plan for {quarter}")
+
+
+def _tell_teams(sheet: Sheet, actor: User | None) -> None:
+    teams: dict[int, list[User]] = defaultdict(list)
+    roles = Membership.objects.filter(node__in=TreeNode.objects.under(sheet.root.node)).exclude(role=Role.VIEWER)
+    for held in roles.select_related("user"):
+        if held.user != actor:
+            teams[held.node_id].append(held.user)
+    is_revision = (
+        Draft.objects.filter(portfolio=sheet.root.node, period=sheet.draft.period).exclude(published_s=None).count() > 1
+    )
+    for row in sheet.rows:
+        subtree = list(row.walk())
+        total, before = row.total + sum(r.serving for r in subtree), sum(r.planned for r in subtree)
+        if total == before and (is_revision or not (total or row.proposal or row.last_planned)):
+            continue
+        text = f"{row.node} has {hours(total)} GPU-hours in the plan for {sheet.quarter}"
+        text += f", of the {hours(row.full)} that it asked for." if row.proposal else "."
+        if not row.is_project and row.undivided > 0:
+            text += f" {hours(row.undivided)} are for its owners to divide."
+        url = f"{row.node.get_absolute_url()}?period={sheet.quarter}"
+        notify(teams[row.node.pk], key=f"plan:{sheet.draft.pk}:{row.node.pk}", kind="funding", text=text, url=url)

@@ -1,0 +1,89 @@
+"""Scoring proposals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from django.db import transaction
+from django.db.models import F, QuerySet, prefetch_related_objects
+
+from budgets.models import Role, TreeNode
+from budgets.planning import checks
+from budgets.planning.models import Proposal, Review
+from common.database import lock
+from common.errors import Conflict, NotAllowed, Refused
+from people.audit import audit
+from people.models import User
+
+MARKS = range(1, 6)
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    value: float  # The weighted mean of the marks, over the reviewers.
+    by_criterion: list[float]
+    reviews: list[Review]
+
+
+def for_scoring(proposals: QuerySet[Proposal]) -> QuerySet[Proposal]:
+    """With all that `score_of` and `is_own` read."""
+    return proposals.select_related("project", "round__portfolio").prefetch_related(
+        "authors", "round__criteria", "reviews__reviewer__memberships__node"
+    )
+
+
+def is_own(user: User, proposal: Proposal) -> bool:
+    """They wrote some of it, or work in the project. Owning a portfolio above it is funding it, not working in it."""
+    project = proposal.project
+    return user in proposal.authors.all() or any(
+        held.role != Role.VIEWER and (held.node == project or (held.node.is_above(project) and held.role != Role.OWNER))
+        for held in user.memberships.all()
+    )
+
+
+def score_of(proposal: Proposal) -> Score | None:
+    """A review stops counting if its reviewer joins the project, or edits the proposal."""
+    reviews = [review for review in proposal.reviews.all() if not is_own(review.reviewer, proposal)]
+    if not reviews:
+        return None
+    means = [fmean(marks) for marks in zip(*(review.marks for review in reviews), strict=True)]
+    return Score(fmean(means, [criterion.weight for criterion in proposal.round.criteria.all()]), means, reviews)
+
+
+def to_score(user: User) -> list[Proposal]:
+    """The proposals that the user has not scored as they now stand."""
+    done = Review.objects.filter(reviewer=user, version=F("proposal__version")).values("proposal")
+    waiting = Proposal.objects.filter(round__in=user.reviewed_rounds.under_way(), project__archived_s=None)
+    found = list(waiting.exclude(pk__in=done).select_related("project", "round__portfolio").prefetch_related("authors"))
+    if found:
+        prefetch_related_objects([user], "memberships__node")
+    return [proposal for proposal in found if not is_own(user, proposal)]
+
+
+def funded_by(user: User) -> set[int]:
+    """The projects whose scores the user may read before a round is decided."""
+    owned = TreeNode.objects.where_role(user, Role.OWNER)
+    return set(TreeNode.objects.filter(parent__in=owned).values_list("pk", flat=True))
+
+
+@transaction.atomic
+def review(*, actor: User, proposal: Proposal, marks: Sequence[int], comment: str = "") -> Review:
+    lock("planning")
+    call = proposal.round
+    call.refresh_from_db()
+    if not call.reviewers.filter(pk=actor.pk).exists():
+        raise NotAllowed("Only this round's reviewers can score its proposals.")
+    if is_own(actor, proposal):
+        raise NotAllowed("Nobody scores a proposal that they wrote, or whose project they work in.", code="own")
+    if call.state == "decided":
+        raise Conflict("This round is decided, so its scores are final.")
+    count = call.criteria.count()
+    if len(marks) != count or any(mark not in MARKS for mark in marks):
+        raise Refused(f"Give {count} marks from 1 to 5, one for each criterion.", field="marks")
+    values = {
+        "marks": list(marks),
+        "comment": checks.text(comment, "comment", required=False),
+        "version": proposal.version,
+    }
+    audit(actor, "review", proposal)
+    return Review.objects.update_or_create(proposal=proposal, reviewer=actor, defaults=values)[0]

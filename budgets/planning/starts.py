@@ -1,0 +1,135 @@
+"""The starting points of a draft. Each gives every project an amount, and says why."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+
+from django.db import models
+from django.db.models import Max, Sum
+
+from budgets.models import DailyUsage
+from budgets.planning.sheet import Row, Sheet
+from budgets.rates import RateCard
+from common import clock
+from common.errors import Conflict
+from common.templatetags.figures import hours
+from engine.units import HOUR_S
+
+PAST_DAYS = 90
+Amounts = dict[Row, tuple[int, str]]
+
+
+class Start(models.TextChoices):
+    LAST = "last", "Last quarter"
+    USE = "use", "Past use"
+    SCORE = "score", "By score"
+    EQUAL = "equal", "Equal shares"
+    LEDGER = "ledger", "As funded now"
+    EMPTY = "empty", "Blank"
+
+
+def best_start(sheet: Sheet) -> Start:
+    if any(row.planned for row in sheet.projects):
+        return Start.LEDGER
+    if any(row.score for row in sheet.projects):
+        return Start.SCORE
+    if sheet.root.last_planned:
+        return Start.LAST
+    return Start.USE if _past_use(sheet) else Start.EQUAL if sheet.pot else Start.EMPTY
+
+
+def amounts_from(start: Start, sheet: Sheet) -> Amounts:
+    found = _STARTS[start](sheet)
+    for row in sheet.projects:
+        if found.get(row, (0, ""))[0] < row.floor:
+            found[row] = (row.floor, "What it has already used or passed on.")
+    return found
+
+
+def _last_quarter(sheet: Sheet) -> Amounts:
+    last, whole = sheet.quarter.plus(-1), sheet.root.last_planned
+    if not whole:
+        raise Conflict(f"Nothing here was funded in {last}. Choose another starting point.")
+    funded = {row: row.last_planned for row in sheet.projects if row.last_planned}
+    if sheet.pot is None or whole <= sheet.pot:
+        return {row: (amount, f"As in {last}.") for row, amount in funded.items()}
+    return _share_out(sheet.pot, funded, lambda row: f"As in {last}, cut by {1 - (sheet.pot or 0) / whole:.1%} to fit.")
+
+
+def _by_use(sheet: Sheet) -> Amounts:
+    use = _past_use(sheet)
+    if not (whole := sum(use.values())):
+        raise Conflict("No use is recorded here. Choose another starting point.")
+    pot = whole if sheet.pot is None else sheet.pot
+    return _share_out(pot, use, lambda row: f"It had {use[row] / whole:.1%} of the use over {PAST_DAYS} days.")
+
+
+def _equal(sheet: Sheet) -> Amounts:
+    if sheet.pot is None:
+        raise Conflict("The supply is unknown until nodes are imported. Choose another starting point.")
+    return _share_out(sheet.pot, dict.fromkeys(sheet.projects, 1), lambda row: "An equal share.")
+
+
+def _as_funded(sheet: Sheet) -> Amounts:
+    found = {row: (max(0, row.planned - row.serving), "As in the ledger.") for row in sheet.projects}
+    for row in sheet.rows:
+        if not row.is_project and row.planned > row.floor:
+            share = sum(max(0, below.planned - below.serving) for below in row.walk())
+            found[row] = (share, "As in the ledger.")
+    return found
+
+
+def _by_score(sheet: Sheet) -> Amounts:
+    """Down the ranking twice: first each minimum that fits, and then up to each full amount."""
+    asking = [row for row in sheet.projects if row.proposal]
+    if not asking:
+        raise Conflict("There are no proposals to rank. Open a round, or choose another starting point.")
+    ranked = sorted(asking, key=lambda row: (-row.score.value if row.score else 0, row.minimum))
+    left = sheet.root.full if sheet.pot is None else sheet.pot
+    found: Amounts = {row: (0, "No proposal.") for row in sheet.projects if not row.serving}
+    places, admitted = {}, []
+    for place, row in enumerate(ranked, 1):
+        places[row] = f"Ranked {place} of {len(ranked)}" + ("" if row.score else ", with no score")
+        if row.minimum <= left:
+            left -= row.minimum
+            admitted.append(row)
+        else:
+            found[row] = (0, f"{places[row]}. Its minimum did not fit in the {hours(left)} left.")
+    for row in admitted:
+        more = min(row.full - row.minimum, left // HOUR_S * HOUR_S)
+        left -= more
+        if row.minimum + more == row.full:
+            why = "Funded in full."
+        else:
+            why = f"Its minimum and the last {hours(more)}." if more else "Its minimum: higher ranks took the rest."
+        found[row] = (row.minimum + more, f"{places[row]}. {why}")
+    return found
+
+
+def _past_use(sheet: Sheet) -> dict[Row, int]:
+    """Funded or not, since both show demand. Projects with a serving cap are funded by that."""
+    rows = {row.node.pk: row for row in sheet.projects if not row.serving}
+    usage = DailyUsage.objects.filter(project__in=rows, day__lte=clock.today())
+    if (last_day := usage.aggregate(last=Max("day"))["last"]) is None:
+        return {}
+    rates = RateCard()
+    use: Counter[Row] = Counter()
+    recent = usage.filter(day__gt=last_day - timedelta(days=PAST_DAYS)).values_list("project_id", "model_id")
+    for project_id, model_id, part_seconds in recent.annotate(Sum("part_seconds")):
+        use[rows[project_id]] += rates.on(sheet.quarter.first_day, model_id).gpu_ms(int(part_seconds)) // 1000
+    return +use
+
+
+def _share_out(pot: int, shares: Mapping[Row, int], why: Callable[[Row], str]) -> Amounts:
+    whole = sum(shares.values())
+    return {row: (pot * share // whole // HOUR_S * HOUR_S, why(row)) for row, share in shares.items()}
+
+
+_STARTS: dict[Start, Callable[[Sheet], Amounts]] = {
+    Start.LAST: _last_quarter,
+    Start.USE: _by_use,
+    Start.SCORE: _by_score,
+    Start.EQUAL: _equal,
+    Start.LEDGER: _as_funded,
+    Start.EMPTY: lambda sheet: {},
+}
