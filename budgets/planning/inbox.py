@@ -66,4 +66,5 @@ def results(user: User) -> Iterator[Item]:
     proposals = Proposal.objects.filter(Exists(unreported), Exists(funded), project__in=led, round__period=str(due))
     for proposal in proposals.exclude(Exists(Closing.objects.filter(period=str(due)))).select_related("project"):
         title, detail = f"Report what {proposal.project} achieved in {due}", "It goes into the quarter's report."
-        yield Item("Results", title, detail, proposal.get_absolute_url(), due.end_s - RESULTS_DUE_DAYS * DAY_S)
+        url = reverse("proposal-results", args=[proposal.pk])
+        yield Item("Results", title, detail, url, due.end_s - RESULTS_DUE_DAYS * DAY_S)

@@ -1,0 +1,131 @@
+"""What can be done to a whole draft."""
+
+import tempfile
+from pathlib import Path
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from budgets.planning.drafts import copy_draft, delete_draft, start_draft
+from budgets.planning.models import Draft
+from budgets.planning.publishing import publish
+from budgets.planning.sheet import Sheet
+from budgets.planning.spreadsheet import export_rows, import_sheet
+from budgets.planning.starts import Start
+from budgets.planning.views.lookup import planned_quarter, siblings, visible_draft
+from budgets.planning.views.sheet import money
+from budgets.views.lookup import visible_node
+from common.errors import Conflict, Refused
+from common.forms import form_page, posted
+from common.tables import csv_response
+from people.access import user_of
+from tabular import BadFile, Source
+from tabular.faults import counted
+
+MAX_FILE_MB = 2
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(help_text="CSV or xlsx, with the columns path and gpu_hours.")
+    decimal = forms.ChoiceField(
+        label="Decimal mark", required=False, choices=[("", "As the file shows"), (".", "Point"), (",", "Comma")]
+    )
+
+
+@require_POST
+def start(request: HttpRequest, pk: int) -> HttpResponse:
+    portfolio, quarter, chosen = visible_node(request, pk), planned_quarter(request), request.POST.get("start")
+    if chosen and chosen not in Start.values:
+        raise Refused(f"The starting point must be one of: {', '.join(Start.values)}.")
+    user = user_of(request)
+    try:
+        return redirect(start_draft(actor=user, portfolio=portfolio, quarter=quarter, start=Start(chosen) if chosen else None))
+    except Conflict as error:
+        messages.warning(request, str(error))
+        latest = Draft.objects.visible_to(user).filter(portfolio=portfolio, period=str(quarter)).last()
+        return redirect(latest or f"{reverse('planning')}?period={quarter}")
+
+
+@require_POST
+def copy(request: HttpRequest, pk: int) -> HttpResponse:
+    return redirect(copy_draft(actor=user_of(request), draft=visible_draft(request, pk)))
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    draft = visible_draft(request, pk)
+    delete_draft(actor=user_of(request), draft=draft)
+    messages.success(request, f"Deleted the draft {draft}.")
+    return redirect(siblings(draft).last() or f"{reverse('planning')}?period={draft.period}")
+
+
+@require_POST
+def publish_(request: HttpRequest, pk: int) -> HttpResponse:
+    draft, version = visible_draft(request, pk), request.POST.get("version", "")
+    seen = int(version) if version.isascii() and version.isdigit() and len(version) < 10 else 0
+    try:
+        is_new = publish(actor=user_of(request), draft=draft, version=seen, above_supply="above_supply" in request.POST)
+    except Conflict as error:
+        messages.error(request, str(error))
+    else:
+        done = "Published. The ledger has the plan, and the teams have been told."
+        messages.success(request, done if is_new else "This draft was already published. Nothing was funded twice.")
+    return redirect(draft)
+
+
+def export(request: HttpRequest, pk: int) -> HttpResponseBase:
+    draft = visible_draft(request, pk)
+    return csv_response(list(export_rows(Sheet(draft, user_of(request)))), f"plan-{draft.period}-{draft.pk}.csv")
+
+
+def upload(request: HttpRequest, pk: int) -> HttpResponse:
+    draft = visible_draft(request, pk)
+
+    def perform(form: UploadForm) -> str:
+        file = form.cleaned_data["file"]
+        if file.size > MAX_FILE_MB * 2**20:
+            raise Refused(f"The file is over {MAX_FILE_MB} MB. Keep only the draft's rows.", field="file")
+        with tempfile.TemporaryDirectory(dir=settings.HOME, prefix="draft-") as folder:
+            source = Source(path=Path(folder, "draft"), name=file.name, decimal=form.cleaned_data["decimal"] or None)
+            source.path.write_bytes(file.read())
+            try:
+                changed = import_sheet(actor=user_of(request), draft=draft, source=source)
+            except BadFile as error:
+                raise Refused(str(error).replace("run the command", "upload it")) from error
+        for warning in source.warnings:
+            messages.warning(request, warning)
+        messages.success(request, f"{counted(changed, 'amount')} changed.")
+        return draft.get_absolute_url()
+
+    intro = "Only the rows that you changed since the download are taken, so other people's edits stand."
+    context = {"title": f"Upload to {draft}", "submit": "Upload", "back": draft.get_absolute_url()}
+    return form_page(request, UploadForm(posted(request), request.FILES or None), perform, intro=intro, **context)
+
+
+def compare(request: HttpRequest, pk: int) -> HttpResponse:
+    draft = visible_draft(request, pk)
+    sheet, columns = Sheet(draft, user_of(request)), []
+    base = [row.total for row in sheet.rows]
+    others = list(siblings(draft).prefetch_related("cells"))
+    for other in sorted(others, key=lambda other: other != draft):
+        sheet.draft = other
+        sheet.fill(other.cells.all())
+        asking = [row for row in sheet.projects if row.proposal]
+        columns.append(
+            {
+                "draft": other,
+                "cells": [(row.total, row.total - mine) for row, mine in zip(sheet.rows, base, strict=True)],
+                "allotted": sheet.allotted,
+                "left": sheet.left,
+                "cost": money(sheet, sheet.allotted),
+                "viable": sum(row.total + row.serving >= max(1, row.minimum) for row in asking),
+            }
+        )
+    lines = zip(sheet.rows, zip(*(column["cells"] for column in columns), strict=True), strict=True)  # type: ignore[call-overload]
+    context = {"draft": draft, "sheet": sheet, "columns": columns, "lines": list(lines), "asking": len(asking)}
+    return render(request, "planning/compare.html", context)

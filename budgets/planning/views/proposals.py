@@ -1,0 +1,123 @@
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST
+
+from budgets.access import has_role, require_role
+from budgets.balances import balances
+from budgets.frozen import is_closed, require_open
+from budgets.models import Role, TreeNode
+from budgets.planning import checks
+from budgets.planning.forms.rounds import ProposalForm, ResultsForm, ReviewForm
+from budgets.planning.models import Proposal, Round
+from budgets.planning.proposals import propose, report_results, withdraw_proposal
+from budgets.planning.reviews import for_scoring, funded_by, is_own, review, score_of, to_score
+from budgets.planning.sheet import nearest_proposals
+from budgets.planning.spreadsheet import plain_hours
+from budgets.planning.views.rounds import visible_round, weighted_criteria
+from budgets.quarters import Quarter
+from budgets.views.lookup import visible_node
+from common.forms import form_page, posted
+from people.access import user_of
+
+
+def edit(request: HttpRequest, pk: int, project_id: int) -> HttpResponse:
+    user, call, project = user_of(request), visible_round(request, pk), visible_node(request, project_id)
+    checks.require_lead(user, project, "propose for it")
+    record = _record(project, call)
+    initial: dict[str, Any] = {"first_day": call.quarter.first_day, "last_day": call.quarter.last_day}
+    if sent := call.proposals.filter(project=project).first():
+        initial = {name: getattr(sent, name) for name in ("summary", "gpu_models", "first_day", "last_day")} | {
+            "minimum": plain_hours(sent.minimum_gpu_seconds),
+            "full": plain_hours(sent.full_gpu_seconds),
+            "outcomes": "\n".join(outcome.promise for outcome in sent.outcomes.all()),
+        }
+
+    def perform(form: ProposalForm) -> str:
+        proposal = propose(actor=user, call=call, project=project, **form.values())
+        messages.success(request, f"Sent. You can change it until {call.deadline.day} {call.deadline:%b}.")
+        return proposal.get_absolute_url()
+
+    context = {"round": call, "project": project, "criteria": weighted_criteria(call), "record": record}
+    form = ProposalForm(posted(request), initial=initial)
+    return form_page(request, form, perform, template="planning/proposal_form.html", **context)
+
+
+def show(request: HttpRequest, pk: int) -> HttpResponse:
+    """A reviewer scores it here, and goes on to the next."""
+    user, proposal = user_of(request), _visible_proposal(request, pk)
+    call, project = proposal.round, proposal.project
+    mine = next((r for r in proposal.reviews.all() if r.reviewer == user), None)
+    criteria = list(call.criteria.all())
+    form = ReviewForm(
+        posted(request), criteria=criteria, marks=mine.marks if mine else (), comment=mine.comment if mine else ""
+    )
+    is_reviewer, is_decided = call.reviewers.filter(pk=user.pk).exists(), call.state == "decided"
+
+    def perform(form: ReviewForm) -> str:
+        review(actor=user, proposal=proposal, marks=form.marks(), comment=form.cleaned_data["comment"])
+        waiting = [other for other in to_score(user) if other.round == call]
+        messages.success(request, f"Scored {project.name}. " + (f"{len(waiting)} to go." if waiting else "All done."))
+        return (waiting[0] if waiting else call).get_absolute_url()
+
+    is_funder, is_lead = project.pk in funded_by(user), has_role(user, Role.LEAD, project.heir)
+    sees_project = TreeNode.objects.visible_to(user).filter(pk=project.pk).exists()
+    score = score_of(proposal) if is_funder or (is_decided and sees_project) else None
+    context = {
+        "proposal": proposal,
+        "round": call,
+        "criteria": weighted_criteria(call),
+        "record": _record(project, call),
+        "score": score,
+        "marks": zip(criteria, score.by_criterion, strict=True) if score else (),
+        "names_reviewers": is_funder and not is_own(user, proposal),
+        "may_score": is_reviewer and not is_decided and not is_own(user, proposal),
+        "is_own": is_reviewer and not is_decided and is_own(user, proposal),
+        "changed_since": mine and mine.version != proposal.version,
+        "may_edit": is_lead and call.state == "open",
+        "may_report": is_lead and call.quarter <= Quarter.current() and not is_closed(call.quarter),
+    }
+    return form_page(request, form, perform, template="planning/proposal.html", **context)
+
+
+@require_POST
+def withdraw(request: HttpRequest, pk: int) -> HttpResponse:
+    proposal = _visible_proposal(request, pk)
+    withdraw_proposal(actor=user_of(request), proposal=proposal)
+    messages.success(request, "The proposal was withdrawn.")
+    return redirect(proposal.round)
+
+
+def results(request: HttpRequest, pk: int) -> HttpResponse:
+    user, proposal = user_of(request), _visible_proposal(request, pk)
+    require_role(user, Role.LEAD, proposal.project.heir, "report its results")
+    require_open(proposal.round.quarter)
+    back = proposal.get_absolute_url()
+
+    def perform(form: ResultsForm) -> str:
+        report_results(actor=user, proposal=proposal, results=form.results())
+        messages.success(request, "The results are in the quarter's report.")
+        return back
+
+    form = ResultsForm(posted(request), outcomes=list(proposal.outcomes.all()))
+    context = {"title": f"Results of {proposal}", "submit": "Save results", "back": back}
+    intro = "You can change them until the quarter is closed."
+    return form_page(request, form, perform, template="planning/form.html", intro=intro, **context)
+
+
+def _visible_proposal(request: HttpRequest, pk: int) -> Proposal:
+    return get_object_or_404(for_scoring(Proposal.objects.visible_to(user_of(request))), pk=pk)
+
+
+def _record(project: TreeNode, call: Round) -> list[dict[str, Any]]:
+    """The quarter before the round's, and if that is not over, the one before it too."""
+    last, found = call.quarter.plus(-1), []
+    for quarter in (last, last.plus(-1)) if last >= Quarter.current() else (last,):
+        balance = balances(quarter).get(project.pk)
+        earlier = nearest_proposals(Proposal.objects.filter(project=project, round__period=str(quarter)))
+        if balance and (balance.budget or balance.used or earlier):
+            outcomes = earlier[project.pk].outcomes.all() if earlier else ()
+            found.append({"quarter": quarter, "balance": balance, "outcomes": outcomes})
+    return found

@@ -1,0 +1,106 @@
+from datetime import timedelta
+
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from budgets.access import has_role
+from budgets.models import Role, TreeNode
+from budgets.planning import checks
+from budgets.planning.forms.rounds import RoundForm
+from budgets.planning.models import Proposal, Round
+from budgets.planning.reviews import for_scoring, funded_by, is_own, score_of, to_score
+from budgets.planning.rounds import Weighted, criteria_of, open_round, save_round
+from budgets.planning.views.lookup import planned_quarter
+from budgets.views.lookup import visible_node
+from common import clock
+from common.forms import form_page, posted
+from people.access import user_of
+
+FIRST_CRITERIA = [
+    Weighted("Impact", 50, "What changes if this works"),
+    Weighted("Readiness", 30, "The code, data and people are there to use the time"),
+    Weighted("Efficiency", 20, "The amount fits the result"),
+]
+
+
+def visible_round(request: HttpRequest, pk: int) -> Round:
+    return get_object_or_404(Round.objects.visible_to(user_of(request)).select_related("portfolio"), pk=pk)
+
+
+def edit(request: HttpRequest, pk: int) -> HttpResponse:
+    """A new round starts from the portfolio's last one."""
+    user, portfolio, quarter = user_of(request), visible_node(request, pk), planned_quarter(request)
+    checks.require_planner(user, portfolio, quarter)
+    call = Round.objects.filter(portfolio=portfolio, period=str(quarter)).first()
+    model = call or Round.objects.filter(portfolio=portfolio).first()
+    soon = min(quarter.last_day, clock.today() + timedelta(days=3))
+    initial = {
+        "brief": model.brief if model else "",
+        "deadline": call.deadline if call else max(soon, quarter.first_day - timedelta(days=14)),
+        "reviewers": ", ".join(reviewer.username for reviewer in model.reviewers.all()) if model else "",
+    }
+    criteria = None if call and call.opened_s else criteria_of(model) if model else FIRST_CRITERIA
+
+    @transaction.atomic
+    def perform(form: RoundForm) -> str:
+        saved = save_round(actor=user, portfolio=portfolio, quarter=quarter, **form.values())
+        if "open" in request.POST:
+            open_round(actor=user, call=saved)
+            messages.success(request, "The round is open, and the leads have been told.")
+        return saved.get_absolute_url()
+
+    form = RoundForm(posted(request), criteria=criteria, initial=initial)
+    back = call.get_absolute_url() if call else f"{reverse('planning')}?period={quarter}"
+    context = {"portfolio": portfolio, "quarter": quarter, "back": back}
+    return form_page(request, form, perform, template="planning/round_form.html", **context)
+
+
+@require_POST
+def open_(request: HttpRequest, pk: int) -> HttpResponse:
+    call = visible_round(request, pk)
+    open_round(actor=user_of(request), call=call)
+    messages.success(request, "The round is open, and the leads have been told.")
+    return redirect(call)
+
+
+def show(request: HttpRequest, pk: int) -> HttpResponse:
+    user, call = user_of(request), visible_round(request, pk)
+    proposals = list(for_scoring(Proposal.objects.visible_to(user).filter(round=call)))
+    reviewers, waiting = list(call.reviewers.all()), to_score(user)
+    is_reviewer, is_decided, scored = user in reviewers, call.state == "decided", funded_by(user)
+    if is_decided:
+        scored |= set(TreeNode.objects.visible_to(user).values_list("pk", flat=True))
+    rows = [
+        {
+            "proposal": proposal,
+            "shows_score": proposal.project_id in scored,
+            "score": (score := score_of(proposal) if proposal.project_id in scored else None),
+            "rank": -score.value if score else 0,
+            "to_score": proposal in waiting,
+            "is_own": is_reviewer and is_own(user, proposal),
+        }
+        for proposal in proposals
+    ]
+    led = TreeNode.objects.where_role(user, Role.LEAD).under(call.portfolio).projects()
+    context = {
+        "round": call,
+        "criteria": weighted_criteria(call),
+        "rows": sorted(rows, key=lambda row: row["rank"]),  # type: ignore[arg-type, return-value]
+        "shows_scores": any(row["shows_score"] for row in rows),
+        "minimum": sum(proposal.minimum_gpu_seconds for proposal in proposals),
+        "full": sum(proposal.full_gpu_seconds for proposal in proposals),
+        "unproposed": led.exclude(pk__in=[p.project_id for p in proposals]) if call.state == "open" else (),
+        "reviewers": reviewers,
+        "is_reviewer": is_reviewer,
+        "is_owner": has_role(user, Role.OWNER, call.portfolio),
+    }
+    return render(request, "planning/round.html", context)
+
+
+def weighted_criteria(call: Round) -> list[dict[str, object]]:
+    criteria = criteria_of(call)
+    return [c._asdict() | {"share": c.weight / sum(other.weight for other in criteria)} for c in criteria]

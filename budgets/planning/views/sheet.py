@@ -1,0 +1,85 @@
+"""The one screen on which a plan is made."""
+
+import json
+from typing import Any
+
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from budgets.planning.drafts import configure_draft, edit_cells
+from budgets.planning.forms.cells import PREFIX, read_edits, read_seen, shown
+from budgets.planning.models import Draft, Round
+from budgets.planning.sheet import Row, Sheet
+from budgets.planning.starts import Start
+from budgets.planning.views.lookup import siblings, visible_draft
+from budgets.quarters import Quarter
+from common.errors import Refused
+from common.templatetags.figures import amount
+from engine.units import HOUR_S
+from people.access import user_of
+from people.models import User
+
+
+def sheet(request: HttpRequest, pk: int) -> HttpResponse:
+    """A cell that could not be saved comes back as it was typed, so that neither editor's figure is lost."""
+    user, draft = user_of(request), visible_draft(request, pk)
+    troubles: dict[int, str] = {}
+    if request.method == "POST":
+        troubles = _save(request, user, draft)
+        if not troubles and "X-Requested-With" not in request.headers:
+            return redirect(draft)
+    found = Sheet(draft, user)
+    seen: dict[str, Any] = {f"{PREFIX}{row.node.pk}": row.amount for row in found.rows}
+    context = {
+        "draft": draft,
+        "sheet": found,
+        "lines": [_line(request, found, row, troubles.get(row.node.pk, "")) for row in found.rows],
+        "seen": json.dumps(seen | {"name": draft.name, "reserve_percent": draft.reserve_percent}),
+        "drafts": list(siblings(draft)),
+        "starts": Start.choices,
+        "round": Round.objects.filter(portfolio=draft.portfolio, period=draft.period).first(),
+        "is_locked": draft.published_s or draft.quarter < Quarter.current(),
+        "problems": sum(bool(row.problem) for row in found.rows),
+        "funded_count": sum(row.total + row.serving > 0 for row in found.projects),
+        "filled": min(1, found.allotted / found.pot) if found.pot else 0,
+        "cost": money(found, found.allotted),
+        "last": draft.quarter.plus(-1),
+    }
+    return render(request, "planning/sheet.html", context)
+
+
+def money(found: Sheet, gpu_seconds: int) -> str:
+    return "" if found.price is None else amount(round(found.price * gpu_seconds / HOUR_S))
+
+
+@transaction.atomic
+def _save(request: HttpRequest, user: User, draft: Draft) -> dict[int, str]:
+    seen, data = read_seen(request.POST), request.POST
+    if data.get("name", seen.get("name")) != seen.get("name"):
+        configure_draft(actor=user, draft=draft, name=str(data["name"]))
+    if (reserve := data.get("reserve_percent")) not in (None, str(seen.get("reserve_percent"))):
+        if not (reserve and reserve.isascii() and reserve.isdigit() and len(reserve) < 4):
+            raise Refused("The reserve must be a whole number from 0 to 100.")
+        configure_draft(actor=user, draft=draft, reserve_percent=int(reserve))
+    has_share = any("%" in str(data[name]) for name in data)
+    edits, troubles = read_edits(data, Sheet(draft, user).pot if has_share else None)
+    for cell in edit_cells(actor=user, draft=draft, edits=edits):
+        theirs = f"{cell.editor or 'Someone'} set this to {shown(cell.gpu_seconds) or 'nothing'} meanwhile."
+        troubles[cell.node_id] = f"{theirs} Enter saves yours; Esc keeps theirs."
+    return troubles
+
+
+def _line(request: HttpRequest, found: Sheet, row: Row, trouble: str) -> dict[str, Any]:
+    name = f"{PREFIX}{row.node.pk}"
+    return {
+        "row": row,
+        "name": name,
+        "shown": shown(row.amount),
+        "text": request.POST[name] if trouble else shown(row.amount),
+        "trouble": trouble,
+        "share": f"{row.total / found.pot * 100:.1f}" if found.pot else "",
+        "cost": money(found, row.total),
+        "is_short": row.proposal and row.total + row.serving < row.minimum,
+        "meter": {"given": min(1, row.total / row.full), "minimum": row.minimum / row.full} if row.full else None,
+    }

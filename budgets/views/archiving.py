@@ -1,0 +1,62 @@
+"""Pages that archive, merge and restore."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+
+from budgets.access import require_right_to_add
+from budgets.archiving import archive_node, merge_projects, restore_node
+from budgets.forms.fields import NodeField
+from budgets.models import Role, TreeNode
+from budgets.views.lookup import visible_node
+from common.forms import form_page, posted
+from people.access import user_of
+
+
+def archive(request: HttpRequest, pk: int) -> HttpResponse:
+    node = _movable(request, pk)
+
+    def perform(form: forms.Form) -> str:
+        archive_node(actor=user_of(request), node=node)
+        return node.get_absolute_url()
+
+    intro = (
+        f"Its spare time goes back to {node.parent or 'the supply'}, and jobs under its accounts become Unassigned. "
+        "Its history and past reports stay as they are, and it can be restored."
+    )
+    context = {"title": f"Archive {node}", "submit": "Archive", "back": node.get_absolute_url()}
+    return form_page(request, forms.Form(posted(request)), perform, intro=intro, **context)
+
+
+def merge(request: HttpRequest, pk: int) -> HttpResponse:
+    user, node = user_of(request), _movable(request, pk)
+    form = forms.Form(posted(request))
+    form.fields["into"] = NodeField("Into", TreeNode.objects.where_role(user, Role.OWNER).projects().exclude(pk=pk))
+
+    def perform(form: forms.Form) -> str:
+        into = form.cleaned_data["into"]
+        merge_projects(actor=user, project=node, into=into)
+        messages.success(request, f"{node} was merged into this project.")
+        return into.get_absolute_url()
+
+    intro = "The other project gets its spare time, accounts and people. Its history and past reports stay its own."
+    context = {"title": f"Merge {node}", "submit": "Merge", "back": node.get_absolute_url()}
+    return form_page(request, form, perform, intro=intro, **context)
+
+
+def restore(request: HttpRequest, pk: int) -> HttpResponse:
+    node = _movable(request, pk)
+
+    def perform(form: forms.Form) -> str:
+        restore_node(actor=user_of(request), node=node)
+        return node.get_absolute_url()
+
+    intro = "It comes back with its people. Give it time and accounts afterwards."
+    context = {"title": f"Restore {node}", "submit": "Restore", "back": node.get_absolute_url()}
+    return form_page(request, forms.Form(posted(request)), perform, intro=intro, **context)
+
+
+def _movable(request: HttpRequest, pk: int) -> TreeNode:
+    node = visible_node(request, pk)
+    require_right_to_add(user_of(request), node.parent)
+    return node
