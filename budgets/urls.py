@@ -1,6 +1,6 @@
 from django.urls import path
 
-from budgets.views import funding, members, rates, tree
+from budgets.views import archiving, funding, members, rates, tree
 
 urlpatterns = [
     path("budgets/grant/", funding.grant, name="grant"),
@@ -12,6 +12,9 @@ urlpatterns = [
     path("budgets/<int:pk>/refund/", funding.refund, name="refund"),
     path("budgets/<int:pk>/rename/", tree.rename, name="rename"),
     path("budgets/<int:pk>/move/", tree.move, name="move"),
+    path("budgets/<int:pk>/merge/", archiving.merge, name="merge"),
+    path("budgets/<int:pk>/archive/", archiving.archive, name="archive"),
+    path("budgets/<int:pk>/restore/", archiving.restore, name="restore"),
     path("budgets/<int:pk>/settings/", tree.configure, name="budget-settings"),
     path("budgets/<int:pk>/members/", members.members, name="members"),
     path("budgets/<int:pk>/members/<int:user_id>/remove/", members.remove, name="remove-member"),

@@ -45,7 +45,9 @@ def build() -> LiveLab:
     long_ago = workload.between(quarters[0].start_s, recent_s, stretch=3)
     jobs = numbered(long_ago + workload.between(recent_s, lab_clock.now_s))
     scenario = scenario_of(jobs, quarters, lab_clock.now_s, SEED)
-    hand_over(jobs, scenario, simulate(scenario, Policy()), lab_clock)
+    replay = simulate(scenario, Policy())
+    hand_over(jobs, scenario, replay, lab_clock)
+    planning.run_cycle_so_far(lab_clock, scenario, replay)
 
     Notice.objects.filter(at_s__lt=lab_clock.now_s - NOTICES_UNREAD_S).update(read_at=timezone.now())
     backfill(lab_clock)

@@ -4,15 +4,18 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 from rest_framework.routers import DefaultRouter
 
 from budgets.api import accounts, entries, memberships, movements, periods, rates, tree, usage
+from budgets.planning.api import drafts, maintenance, proposals, reports, requests, rounds
 from common.api.views import NoSuchRoute
 from dashboards.api.views import BalanceViewSet
 from dashboards.operations.api import OperationsViewSet
 from people.api import UserViewSet
+from people.inbox_api import InboxViewSet
 from scheduler_bridge.api import clusters, control, imports, jobs, nodes, runs
 from scheduler_bridge.placements.api import EvolutionViewSet
 from scheduler_bridge.plans.api import PlanViewSet
 from scheduler_bridge.repacks.api import RepackViewSet
 from scheduler_bridge.replays.api import ReplayViewSet
+from scheduler_bridge.replays.what_if_api import WhatIfViewSet
 from scheduler_bridge.telemetry.api import CardViewSet, TokenReportViewSet
 
 router = DefaultRouter()
@@ -30,6 +33,15 @@ router.register("refunds", movements.RefundViewSet, "refund")
 router.register("adjustments", movements.AdjustmentViewSet, "adjustment")
 router.register("rates", rates.RateViewSet, "rate")
 router.register("usage", usage.UsageViewSet, "usage")
+router.register("rounds", rounds.RoundViewSet, "round")
+router.register("proposals", proposals.ProposalViewSet, "proposal")
+router.register("drafts", drafts.DraftViewSet, "draft")
+router.register("what-ifs", WhatIfViewSet, "what-if")
+router.register("requests", requests.RequestViewSet, "request")
+router.register("give-backs", requests.GiveBackViewSet, "give-back")
+router.register("maintenance", maintenance.MaintenanceViewSet, "maintenance")
+router.register("reports", reports.ReportViewSet, "report")
+router.register("inbox", InboxViewSet, "inbox")
 router.register("clusters", clusters.ClusterViewSet, "cluster")
 router.register("control", control.ControlViewSet, "control")
 router.register("changes", control.ChangeViewSet, "change")

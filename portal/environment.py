@@ -5,6 +5,8 @@ import secrets
 from collections.abc import Collection
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from django.core.exceptions import ImproperlyConfigured
@@ -26,6 +28,36 @@ def number(name: str, default: int, *, least: int = 1, most: int = 10**12) -> in
     if not (value.isascii() and value.isdigit() and least <= int(value) <= most):
         raise ImproperlyConfigured(f'GPUFOLIO_{name} is "{value}". Use a whole number from {least} to {most}.')
     return int(value)
+
+
+def percentages(name: str, default: str) -> list[int]:
+    values = [item.strip() for item in text(name, default).split(",")]
+    if not all(value.isascii() and value.isdigit() and len(value) <= 2 and int(value) for value in values):
+        raise ImproperlyConfigured(f'GPUFOLIO_{name} is "{text(name)}". Use numbers from 1 to 99, as in 50,80.')
+    return sorted(map(int, values))
+
+
+class MailServer(NamedTuple):
+    scheme: str = "smtp"
+    host: str = ""
+    port: int = 25
+    user: str = ""
+    password: str = ""
+
+
+def mail_server() -> MailServer:
+    if not text("EMAIL_URL"):
+        return MailServer()
+    try:
+        url = urlsplit(text("EMAIL_URL"))
+        usual_port = {"smtp": 25, "smtp+tls": 587, "smtps": 465}[url.scheme]
+        if not url.hostname:
+            raise ValueError
+        login = unquote(url.username or ""), unquote(url.password or "")
+        return MailServer(url.scheme, url.hostname, url.port or usual_port, *login)
+    except (KeyError, ValueError):  # The value is not repeated, as it may hold a password.
+        message = "GPUFOLIO_EMAIL_URL must read as smtp://HOST:PORT. Use smtp+tls or smtps for encryption."
+        raise ImproperlyConfigured(message) from None
 
 
 def time_zone() -> str:

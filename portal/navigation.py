@@ -32,6 +32,7 @@ def _admins(user: User) -> bool:
 
 MAIN: list[Link] = [
     Link("Budgets", "portfolio"),
+    Link("Planning", "planning"),
     Link("Clusters", "clusters"),
     Link("Operations", "operations-home", _has_a_role),
     Link("Jobs", "jobs"),
@@ -46,6 +47,7 @@ MANAGE: list[Link] = [
     Link("Audit trail", "audit", _admins),
 ]
 PERSONAL: list[Link] = [
+    Link("Notice settings", "notice-settings"),
     Link("API tokens", "tokens"),
     Link("Change password", "password"),
 ]

@@ -73,6 +73,16 @@ AXES_LOCKOUT_CALLABLE = "signin.views.locked_out"
 AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = AXES_VERBOSE = False
 
+# Notices
+
+THRESHOLDS = env.percentages("THRESHOLDS", "80")
+WEBHOOK_HOSTS = env.items("WEBHOOK_HOSTS")
+_mail = env.mail_server()
+EMAIL_HOST, EMAIL_PORT, EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _mail.host, _mail.port, _mail.user, _mail.password
+EMAIL_USE_TLS, EMAIL_USE_SSL = _mail.scheme == "smtp+tls", _mail.scheme == "smtps"
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = env.text("EMAIL_FROM", f"gpufolio@{urlsplit(PUBLIC_URL).hostname or 'localhost'}")
+
 # Storage and workers
 
 DATABASES: dict[str, dict[str, Any]] = {
@@ -115,6 +125,7 @@ GPUFOLIO_APPS = [
     "scheduler_bridge",
     "budgets.planning",
     "budgets",
+    "people.delivery",
     "people",
     "common",
 ]

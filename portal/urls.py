@@ -1,7 +1,9 @@
 from django.urls import URLPattern, URLResolver, include, path
 
+from dashboards.advice.views import moves
 from dashboards.operations.metrics import MetricsView
 from portal import views
+from scheduler_bridge.replays.what_if_page import what_if
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("healthz", views.healthz, name="healthz"),
@@ -18,6 +20,10 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("clusters/", include("scheduler_bridge.backends.setup.urls")),
     path("", include("scheduler_bridge.plans.urls")),
     path("", include("assistant.urls")),
+    path("planning/drafts/<int:pk>/what-if/", what_if, name="what-if"),
+    path("planning/moves/", moves, name="suggested-moves"),
+    path("planning/", include("budgets.planning.urls")),
+    path("settings/notices/", include("people.delivery.urls")),
     path("", include("people.urls")),
     path("", include("budgets.urls")),
     path("", include("scheduler_bridge.repacks.urls")),

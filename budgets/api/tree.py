@@ -3,13 +3,15 @@ from django.db import transaction
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from budgets.api.fields import NodeField, SubtreeFilter
+from budgets.archiving import archive_node, merge_projects, restore_node
 from budgets.models import TreeNode
 from budgets.tree import configure_node, create_node, move_node, rename_node
-from common.api.fields import Input
+from common.api.fields import Input, Time
 from common.api.filters import FilterSet, IdFilter, Ordering
 from common.api.views import ReadOnlyViewSet
 
@@ -19,10 +21,23 @@ MAX_DESCRIPTION_LENGTH = 2_000
 
 class TreeNodeSerializer(serializers.ModelSerializer):
     allowed_pools = serializers.ListField(child=serializers.CharField(), help_text="Empty allows all.")
+    archived = Time(source="archived_s", allow_null=True)
 
     class Meta:
         model = TreeNode
-        fields = ["id", "kind", "name", "path", "parent", "description", "when_spent", "max_cards", "allowed_pools"]
+        fields = [
+            "id",
+            "kind",
+            "name",
+            "path",
+            "parent",
+            "description",
+            "when_spent",
+            "max_cards",
+            "allowed_pools",
+            "archived",
+            "merged_into",
+        ]
 
 
 class NewNode(Input):
@@ -39,6 +54,10 @@ class NodeChanges(Input):
     when_spent = serializers.ChoiceField(TreeNode.WhenSpent.choices, required=False)
     max_cards = serializers.IntegerField(allow_null=True, required=False)
     allowed_pools = serializers.ListField(child=serializers.CharField(max_length=200), required=False, max_length=100)
+
+
+class Merge(Input):
+    into = NodeField()
 
 
 class TreeFilter(FilterSet):
@@ -83,3 +102,23 @@ class TreeViewSet(ReadOnlyViewSet):
         if changes.get("parent", node.parent) != node.parent:
             move_node(actor=self.user, node=node, parent=changes["parent"])
         return self.answer(node)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def archive(self, request: Request, pk: str) -> Response:
+        """Its spare time goes back to its portfolio, and its accounts to Unassigned."""
+        archive_node(actor=self.user, node=self.get_object())
+        return self.answer(self.get_object())
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def restore(self, request: Request, pk: str) -> Response:
+        restore_node(actor=self.user, node=self.get_object())
+        return self.answer(self.get_object())
+
+    @extend_schema(request=Merge)
+    @action(detail=True, methods=["post"])
+    def merge(self, request: Request, pk: str) -> Response:
+        """Another project gets its spare time, accounts and people, and it is archived."""
+        merge_projects(actor=self.user, project=self.get_object(), **self.read(Merge))
+        return self.answer(self.get_object())

@@ -52,7 +52,7 @@ def _all_rows(quarter: Quarter) -> list[Row]:
     rows: dict[int, Row] = {}
     for key, balance in balances(quarter).items():
         proposal = proposals.get(key)
-        score = score_of(proposal) if proposal else None
+        score = score_of(proposal) if proposal and proposal.round.state == "decided" else None
         outcomes = proposal.outcomes.all() if proposal else ()
         rows[key] = {
             "id": key,

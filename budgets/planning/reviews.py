@@ -60,10 +60,16 @@ def to_score(user: User) -> list[Proposal]:
     return [proposal for proposal in found if not is_own(user, proposal)]
 
 
-def funded_by(user: User) -> set[int]:
-    """The projects whose scores the user may read before a round is decided."""
-    owned = TreeNode.objects.where_role(user, Role.OWNER)
-    return set(TreeNode.objects.filter(parent__in=owned).values_list("pk", flat=True))
+class ScoreRights:
+    """A project's funders read its score at any time, and its team once the round is decided."""
+
+    def __init__(self, user: User) -> None:
+        owned = TreeNode.objects.where_role(user, Role.OWNER)
+        self.funded = set(TreeNode.objects.filter(parent__in=owned).values_list("pk", flat=True))
+        self._visible = set(TreeNode.objects.visible_to(user).values_list("pk", flat=True))
+
+    def may_read(self, proposal: Proposal) -> bool:
+        return proposal.project_id in (self._visible if proposal.round.state == "decided" else self.funded)
 
 
 @transaction.atomic

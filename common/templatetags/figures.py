@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from django import template
+from django.conf import settings
 from django.utils.html import json_script
 
 from common import clock
@@ -65,6 +66,11 @@ def ago(at_s: int | None) -> str:
     if not isinstance(at_s, int):
         return "never"
     return f"{span(age_s)} ago" if (age_s := clock.now_s() - at_s) > 0 else "just now"
+
+
+@register.simple_tag
+def currency() -> str:
+    return str(settings.CURRENCY)
 
 
 @register.inclusion_tag("parts/chart.html")

@@ -17,15 +17,6 @@ Span = tuple[int, int, int]  # Start, end and height.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class TeamFigures:
-    project_id: str
-    budget: float
-    owed: float
-    delivered: float  # Funded or not.
-    charged: float  # Less refunds.
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
 class WaitFigures:
     """A wait ends with the first run that is not preempted within a minute, or with the replay."""
 
@@ -33,6 +24,16 @@ class WaitFigures:
     started: float  # A share of the jobs.
     p50_s: int
     p90_s: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TeamFigures:
+    project_id: str
+    budget: float
+    owed: float
+    delivered: float  # Funded or not.
+    charged: float  # Less refunds.
+    waits: WaitFigures | None  # None if it has no jobs.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -93,6 +94,7 @@ def figures(scenario: Scenario, replay: Replay) -> Figures:
     supply = sum(node.cards * CARD * weights[node.id] for node in nodes) // UNIT_WEIGHT
     budgets, owed = _budgets_and_owed(scenario, wanted, supply)
     largest_node = max((node.cards for node in nodes), default=0)
+    waits_by_team = _waits(((job.project_id, job) for job in jobs.values()), started_at, scenario.until_s)
     return Figures(
         occupancy=_ratio(held - lost, _capped_area(asked, capacity, 0, scenario.until_s)),
         owed_delivered=_ratio(sum(min(delivered[team], due) for team, due in owed.items()), sum(owed.values())),
@@ -110,6 +112,7 @@ def figures(scenario: Scenario, replay: Replay) -> Figures:
                 owed=owed.get(team, 0) / GPU_HOUR,
                 delivered=delivered[team] / GPU_HOUR,
                 charged=charged[team] / GPU_HOUR,
+                waits=waits_by_team.get(team),
             )
             for team in sorted(budgets.keys() | wanted.keys())
         ),

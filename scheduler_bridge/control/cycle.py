@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from django.conf import settings
 from django.db import transaction
 
+from budgets.planning.continuing import start_quarter
 from common import clock
 from common.templatetags.figures import span
 from engine.actions import ActionKind
@@ -81,6 +82,7 @@ def _run(cluster: Cluster, backend: Backend, lease: Lease, accept_shrink: bool) 
     reading, doubt = read(cluster, backend, lease, accept_shrink=accept_shrink)
     if doubt:
         return CycleReport(problem=doubt)
+    start_quarter()
     policy = policy_of(cluster)
     snapshot = replace(
         build_snapshot(cluster),

@@ -5,6 +5,7 @@ from typing import Self
 from django.db import models
 from django.urls import reverse
 
+from budgets.planning.models import Draft
 from common import clock
 from people.models import User
 from scheduler_bridge.models import Cluster
@@ -18,7 +19,8 @@ def real_time_s() -> int:
 
 class ReplayQuerySet(models.QuerySet["Replay"]):
     def visible_to(self, user: User) -> Self:
-        return self if may_replay(user) else self.none()
+        """The replay of a draft is for the draft's owners, on its own page."""
+        return self.filter(what_if=None) if may_replay(user) else self.none()
 
     def active(self) -> Self:
         return self.filter(state__in=(Replay.State.QUEUED, Replay.State.RUNNING))
@@ -68,3 +70,17 @@ class Replay(models.Model):
     @property
     def is_active(self) -> bool:
         return self.state in (self.State.QUEUED, self.State.RUNNING)
+
+
+class WhatIf(models.Model):
+    """A replay of one version of a draft plan."""
+
+    draft = models.ForeignKey(Draft, models.SET_NULL, null=True, related_name="what_ifs")
+    version = models.PositiveIntegerField()
+    replay = models.OneToOneField(Replay, models.CASCADE, related_name="what_if")
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"What if {self.draft}"

@@ -32,6 +32,7 @@ class Side:
     quarter: str = ""  # For `Budgets.QUARTER`.
     file_name: str = ""  # These two are for `Budgets.FILE`.
     rows: tuple[BudgetRow, ...] = ()
+    is_draft: bool = False  # Its rows name the site's own projects, which keep their accounts.
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -43,6 +44,7 @@ class Side:
             budgets=Budgets(stored["budgets"]),
             quarter=stored["quarter"],
             file_name=stored["file_name"],
+            is_draft=stored.get("is_draft", False),
             rows=tuple(
                 BudgetRow(**row | {"path": tuple(row["path"]), "accounts": tuple(row["accounts"])})
                 for row in stored["rows"]

@@ -37,8 +37,8 @@ def replays(request: HttpRequest, like: int | None = None) -> HttpResponse:
             b=side_from(values, "b"),
         ).get_absolute_url()
 
-    initial = suggested() if like is None else as_before(get_object_or_404(Replay, pk=like))
-    earlier = Replay.objects.defer("result").select_related("creator").prefetch_related("clusters")
+    initial = suggested() if like is None else as_before(get_object_or_404(Replay.objects.visible_to(user), pk=like))
+    earlier = Replay.objects.visible_to(user).defer("result").select_related("creator").prefetch_related("clusters")
     return form_page(
         request,
         ReplayForm(posted(request), request.FILES or None, initial=initial),
@@ -56,7 +56,7 @@ def replay(request: HttpRequest, pk: int) -> HttpResponse:
     user = user_of(request)
     require_replayer(user)
     close_abandoned()
-    found = get_object_or_404(Replay, pk=pk)
+    found = get_object_or_404(Replay.objects.visible_to(user_of(request)), pk=pk)
     context = {"replay": found, "may_cancel": may_cancel(user, found)}
     if result := result_for(user, found):
         context |= _result_context(request, result, found.labels)
@@ -66,7 +66,7 @@ def replay(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     require_replayer(user_of(request))
-    found = get_object_or_404(Replay, pk=pk)
+    found = get_object_or_404(Replay.objects.visible_to(user_of(request)), pk=pk)
     cancel_replay(actor=user_of(request), replay=found)
     return redirect(found)
 

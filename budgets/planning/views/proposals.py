@@ -13,7 +13,7 @@ from budgets.planning import checks
 from budgets.planning.forms.rounds import ProposalForm, ResultsForm, ReviewForm
 from budgets.planning.models import Proposal, Round
 from budgets.planning.proposals import propose, report_results, withdraw_proposal
-from budgets.planning.reviews import for_scoring, funded_by, is_own, review, score_of, to_score
+from budgets.planning.reviews import ScoreRights, for_scoring, is_own, review, score_of, to_score
 from budgets.planning.sheet import nearest_proposals
 from budgets.planning.spreadsheet import plain_hours
 from budgets.planning.views.rounds import visible_round, weighted_criteria
@@ -62,9 +62,8 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         messages.success(request, f"Scored {project.name}. " + (f"{len(waiting)} to go." if waiting else "All done."))
         return (waiting[0] if waiting else call).get_absolute_url()
 
-    is_funder, is_lead = project.pk in funded_by(user), has_role(user, Role.LEAD, project.heir)
-    sees_project = TreeNode.objects.visible_to(user).filter(pk=project.pk).exists()
-    score = score_of(proposal) if is_funder or (is_decided and sees_project) else None
+    rights, is_lead = ScoreRights(user), has_role(user, Role.LEAD, project.heir)
+    score = score_of(proposal) if rights.may_read(proposal) else None
     context = {
         "proposal": proposal,
         "round": call,
@@ -72,7 +71,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         "record": _record(project, call),
         "score": score,
         "marks": zip(criteria, score.by_criterion, strict=True) if score else (),
-        "names_reviewers": is_funder and not is_own(user, proposal),
+        "names_reviewers": project.pk in rights.funded and not is_own(user, proposal),
         "may_score": is_reviewer and not is_decided and not is_own(user, proposal),
         "is_own": is_reviewer and not is_decided and is_own(user, proposal),
         "changed_since": mine and mine.version != proposal.version,

@@ -12,7 +12,7 @@ from budgets.models import Role, TreeNode
 from budgets.planning import checks
 from budgets.planning.forms.rounds import RoundForm
 from budgets.planning.models import Proposal, Round
-from budgets.planning.reviews import for_scoring, funded_by, is_own, score_of, to_score
+from budgets.planning.reviews import ScoreRights, for_scoring, is_own, score_of, to_score
 from budgets.planning.rounds import Weighted, criteria_of, open_round, save_round
 from budgets.planning.views.lookup import planned_quarter
 from budgets.views.lookup import visible_node
@@ -71,14 +71,12 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
     user, call = user_of(request), visible_round(request, pk)
     proposals = list(for_scoring(Proposal.objects.visible_to(user).filter(round=call)))
     reviewers, waiting = list(call.reviewers.all()), to_score(user)
-    is_reviewer, is_decided, scored = user in reviewers, call.state == "decided", funded_by(user)
-    if is_decided:
-        scored |= set(TreeNode.objects.visible_to(user).values_list("pk", flat=True))
+    is_reviewer, rights = user in reviewers, ScoreRights(user)
     rows = [
         {
             "proposal": proposal,
-            "shows_score": proposal.project_id in scored,
-            "score": (score := score_of(proposal) if proposal.project_id in scored else None),
+            "shows_score": rights.may_read(proposal),
+            "score": (score := score_of(proposal) if rights.may_read(proposal) else None),
             "rank": -score.value if score else 0,
             "to_score": proposal in waiting,
             "is_own": is_reviewer and is_own(user, proposal),

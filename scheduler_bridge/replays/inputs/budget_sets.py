@@ -34,6 +34,10 @@ def funding_for(side: Side, scope: Scope) -> tuple[Funding, list[str]]:
         for quarter in scope.quarters:
             for project_id, gpu_seconds in amounts.items():
                 funding.grant(project_id, gpu_seconds, quarter)
+    elif side.is_draft:
+        for quarter in scope.quarters:
+            for row in side.rows:
+                funding.grant(funding.add_branch(row.path)[-1], row.gpu_seconds, quarter)
     elif side.budgets == Budgets.FILE:
         _add_file(funding, side, scope)
     elif side.budgets == Budgets.EQUAL:

@@ -1,0 +1,1 @@
+"""What the forecasts call for: moves between projects, warnings, and the digest's figures."""

@@ -1,0 +1,1 @@
+"""Sends notices on by email and to chat, apart from the changes that caused them."""
