@@ -87,7 +87,11 @@ def _ask(account: str, kind: str, reason: str, **terms: Any) -> Request:
 def _store_shares(quarter: Quarter, scenario: Scenario, replay: Replay) -> None:
     """What the control loop would have counted in the first quarter, from the runs that the simulator made."""
     end_s = quarter.end_s
-    runs = tuple(replace(run, end_s=min(run.end_s, end_s)) for run in replay.runs if run.start_s < end_s)
+    runs = tuple(
+        run._replace(segments=tuple(s._replace(end_s=min(s.end_s, end_s)) for s in run.segments if s.start_s < end_s))
+        for run in replay.runs
+        if run.start_s < end_s
+    )
     went_on = {run.job_id: 1 for run in replay.runs if run.end_s > end_s}
     first = replace(replay, runs=runs, remaining_s={**replay.remaining_s, **went_on})
     ProjectShare.objects.bulk_create(
