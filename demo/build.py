@@ -47,10 +47,10 @@ def build() -> LiveLab:
     scenario = scenario_of(jobs, quarters, lab_clock.now_s, SEED)
     replay = simulate(scenario, Policy())
     hand_over(jobs, scenario, replay, lab_clock)
+    backfill(lab_clock)
     planning.run_cycle_so_far(lab_clock, scenario, replay)
 
     Notice.objects.filter(at_s__lt=lab_clock.now_s - NOTICES_UNREAD_S).update(read_at=timezone.now())
-    backfill(lab_clock)
     live = LiveLab(lab_clock, workload)
     live.step()
     return live
