@@ -15,6 +15,7 @@ from budgets.planning.reviews import Score, for_scoring, score_of
 from budgets.quarters import Quarter
 from budgets.supply import price_of_a_gpu_hour, supply_of
 from common.templatetags.figures import hours
+from engine.units import HOUR_S
 from people.models import User
 
 
@@ -123,8 +124,8 @@ class Sheet:
 
     @property
     def pot(self) -> int | None:
-        """What there is to divide. None if the supply is unknown."""
-        return None if self.gross is None else max(0, self.gross - self.serving - self.reserve)
+        """What there is to divide, in whole hours. None if the supply is unknown."""
+        return None if self.gross is None else max(0, self.gross - self.serving - self.reserve) // HOUR_S * HOUR_S
 
     @property
     def left(self) -> int | None:

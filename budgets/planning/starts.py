@@ -101,7 +101,7 @@ def _by_score(sheet: Sheet) -> Amounts:
         if row.minimum + more == row.full:
             why = "Funded in full."
         else:
-            why = f"Its minimum and the last {hours(more)}." if more else "Its minimum: higher ranks took the rest."
+            why = f"Minimum plus the last {hours(more)}." if more else "Only its minimum fits."
         found[row] = (row.minimum + more, f"{places[row]}. {why}")
     return found
 

@@ -107,8 +107,8 @@ def test_the_suggestion_funds_minimums_by_rank_and_then_tops_up_and_says_why(sit
     assert cells(draft) == {"alder": 9000, "birch": 6416, "cedar": 0, "damson": 1000, "elm": 0}  # 17,280 less 5%.
     assert {cell.node.name: cell.why for cell in draft.cells.all()} == {
         "alder": "Ranked 1 of 4. Funded in full.",
-        "birch": "Ranked 2 of 4. Its minimum and the last 1,416.",
+        "birch": "Ranked 2 of 4. Minimum plus the last 1,416.",
         "cedar": "Ranked 3 of 4. Its minimum did not fit in the 5,416 left.",
-        "damson": "Ranked 4 of 4. Its minimum: higher ranks took the rest.",
+        "damson": "Ranked 4 of 4. Only its minimum fits.",
         "elm": "No proposal.",
     }

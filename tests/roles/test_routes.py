@@ -89,7 +89,5 @@ def test_every_role_against_every_route(lab, monkeypatch, tmp_path):
         if line.method == "GET" and not address.startswith("/api/"):
             found |= {role for role in set(ROLES) - expected if gets_through(clients[role], "POST", address, "{}")}
         if found != expected:
-            wrong.append(
-                f"{line.method} {line.address}: lets in {found - expected or 'no others'}, refuses {expected - found or 'none'}"
-            )
+            wrong.append(f"{line.method} {line.address}: lets in {[*found - expected]}, refuses {[*expected - found]}")
     assert not wrong, "\n".join(wrong)

@@ -44,8 +44,8 @@ class MaintenanceViewSet(ReadOnlyViewSet):
     @extend_schema(request=NewMaintenance)
     def create(self, request: Request) -> Response:
         values = self.read(NewMaintenance)
-        times = {f"{name}_s": int(values.pop(name).timestamp()) for name in ("start", "end")}
-        return self.answer(add_maintenance(actor=self.user, **values, **times), 201)
+        start_s, end_s = (int(values.pop(name).timestamp()) for name in ("start", "end"))
+        return self.answer(add_maintenance(actor=self.user, start_s=start_s, end_s=end_s, **values), 201)
 
     def destroy(self, request: Request, pk: str) -> Response:
         """Cancel it. One that has begun ends now."""

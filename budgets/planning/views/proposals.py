@@ -74,6 +74,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         "names_reviewers": project.pk in rights.funded and not is_own(user, proposal),
         "may_score": is_reviewer and not is_decided and not is_own(user, proposal),
         "is_own": is_reviewer and not is_decided and is_own(user, proposal),
+        "awaits_marks": proposal in to_score(user),  # Others' marks would sway theirs.
         "changed_since": mine and mine.version != proposal.version,
         "may_edit": is_lead and call.state == "open",
         "may_report": is_lead and call.quarter <= Quarter.current() and not is_closed(call.quarter),
