@@ -44,7 +44,9 @@ def start(request: HttpRequest, pk: int) -> HttpResponse:
         raise Refused(f"The starting point must be one of: {', '.join(Start.values)}.")
     user = user_of(request)
     try:
-        return redirect(start_draft(actor=user, portfolio=portfolio, quarter=quarter, start=Start(chosen) if chosen else None))
+        return redirect(
+            start_draft(actor=user, portfolio=portfolio, quarter=quarter, start=Start(chosen) if chosen else None)
+        )
     except Conflict as error:
         messages.warning(request, str(error))
         latest = Draft.objects.visible_to(user).filter(portfolio=portfolio, period=str(quarter)).last()
@@ -126,6 +128,6 @@ def compare(request: HttpRequest, pk: int) -> HttpResponse:
                 "viable": sum(row.total + row.serving >= max(1, row.minimum) for row in asking),
             }
         )
-    lines = zip(sheet.rows, zip(*(column["cells"] for column in columns), strict=True), strict=True)  # type: ignore[call-overload]
+    lines = zip(sheet.rows, zip(*(column["cells"] for column in columns), strict=True), strict=True)
     context = {"draft": draft, "sheet": sheet, "columns": columns, "lines": list(lines), "asking": len(asking)}
     return render(request, "planning/compare.html", context)
