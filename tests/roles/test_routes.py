@@ -77,9 +77,9 @@ def test_a_route_that_the_table_lacks_is_found():
     assert ("new/", None) in unlisted([*urls.urlpatterns, path("new/", print)])
 
 
-def test_every_role_against_every_route(lab, monkeypatch, tmp_path):
+def test_every_role_against_every_route(lab, site_clock, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))  # So that no page finds a scheduler's programs to run.
-    names = build_world(lab)
+    names = build_world(lab, site_clock)
     clients = {role: Client() if role == "anonymous" else signed_in(getattr(lab, role)) for role in ROLES}
     wrong = []
     for line in TABLE:

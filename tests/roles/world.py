@@ -38,12 +38,14 @@ GROUPS = {role: {role} for role in ROLES} | {
 }
 
 
-def build_world(lab):
+def build_world(lab, site_clock):
     """What each $name in the table stands for."""
     lab.director, lab.reviewer = (User.objects.create_user(name) for name in ("director", "reviewer"))
     set_role(actor=None, node=lab.vision, user=lab.director, role="owner")
     objects = {name: getattr(lab, name) for name in ("root", "vision", "alder", "birch", "member")}
-    objects |= _cluster(lab) | _cycle(lab)
+    objects |= _cluster(lab)
+    site_clock.advance(1)  # So that its job is history, which replays need.
+    objects |= _cycle(lab)
     objects |= {
         "membership": lab.viewer.memberships.get(),
         "account": Account.objects.get(name="alder"),
