@@ -34,11 +34,12 @@ def overview(request: HttpRequest) -> HttpResponse:
         }
         for node in owned
     ]
+    elsewhere = Round.objects.visible_to(user).under_way().exclude(period=str(quarter))
     context = {
         "plans": [plan for plan in plans if plan["is_top"] or plan["round"] or plan["drafts"]],
         "lower": [plan for plan in plans if not (plan["is_top"] or plan["round"] or plan["drafts"])],
         "rounds": rounds.values(),
-        "elsewhere": Round.objects.visible_to(user).under_way().exclude(period=str(quarter)).select_related("portfolio"),
+        "elsewhere": elsewhere.select_related("portfolio"),
         "warnings": unplanned(user),
         "is_over": quarter < Quarter.current(),
         **period_picker(request, quarter),

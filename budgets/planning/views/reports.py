@@ -82,15 +82,17 @@ def close(request: HttpRequest) -> HttpResponse:
 
     def perform(form: CloseForm) -> str:
         closing, _ = close_period(actor=user, quarter=quarter, **form.cleaned_data)
-        messages.success(request, f"{quarter} is closed. {hours(closing.carried_gpu_seconds)} GPU-hours were carried over.")
+        carried = hours(closing.carried_gpu_seconds)
+        messages.success(request, f"{quarter} is closed. {carried} GPU-hours were carried over.")
         return reverse("reports")
 
     projects = [b for b in balances(quarter).values() if b.node.kind == TreeNode.Kind.PROJECT]
-    unreported = Proposal.objects.filter(round__period=str(quarter), outcomes__verdict="")
+    funded = [balance.node for balance in projects if balance.budget]
+    unreported = Proposal.objects.filter(round__period=str(quarter), outcomes__verdict="", project__in=funded)
     context = {
         "quarter": quarter,
         "unused": sum(max(0, balance.remaining) for balance in projects),
-        "unreported": unreported.filter(project__in=[b.node for b in projects if b.budget]).distinct().select_related("project"),
+        "unreported": unreported.distinct().select_related("project"),
     }
     form = CloseForm(posted(request), initial={"carry_over_percent": settings.CARRY_OVER_PERCENT})
     return form_page(request, form, perform, template="planning/close.html", **context)
