@@ -1,7 +1,7 @@
 """What a view is made of."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from django.conf import settings
@@ -92,11 +92,20 @@ class Table:
 class Chart:
     title: str
     figure: dict[str, Any]  # Plotly's, as plain data. Colours may be CSS variables.
-    table: Table | None  # The same figures, for those who cannot use the chart.
+    table: Table  # The same figures, for those who cannot use the chart.
     height: int = 300
     note: str = ""
     min_width: int = 0
-    legend: Sequence[tuple[str, str]] = field(default_factory=tuple)  # Colours and what they mean.
+
+
+@dataclass(frozen=True)
+class TileMap:
+    title: str
+    groups: Mapping[str, Sequence[tuple[str, str, str, str]]]  # Each tile's kind, caption, description and link.
+    is_large: bool  # Of the tiles.
+    kinds: Mapping[str, str]
+    table: Table
+    note: str
 
 
 @dataclass(frozen=True)
@@ -106,14 +115,14 @@ class Side:
     blocks: Sequence["Block"]
 
 
-Block = Lead | Note | Figures | Table | Chart | Side
+Block = Lead | Note | Figures | Table | Chart | TileMap | Side
 
 
 def tables_in(blocks: Sequence[Block]) -> Iterator[Table]:
     for block in blocks:
         if isinstance(block, Side):
             yield from tables_in(block.blocks)
-        elif isinstance(table := block.table if isinstance(block, Chart) else block, Table):
+        elif isinstance(table := block.table if isinstance(block, Chart | TileMap) else block, Table):
             yield table
 
 

@@ -1,5 +1,6 @@
 """Blocks as Dash components, in the portal's own markup."""
 
+import json
 import math
 from typing import Any
 
@@ -17,6 +18,7 @@ from dashboards.operations.blocks import (
     Side,
     Table,
     Tag,
+    TileMap,
     plain,
 )
 from dashboards.operations.scope import Scope
@@ -43,6 +45,8 @@ def component(block: Block, scope: Scope) -> Any:
             return _card(block.title, block.action, block.note, _table(block, scope))
         case Chart():
             return _card(block.title, None, block.note, _chart(block, scope))
+        case TileMap():
+            return _card(block.title, None, block.note, _tiles(block, scope))
 
 
 def note(block: Note) -> Any:
@@ -64,17 +68,22 @@ def _chart(chart: Chart, scope: Scope) -> list[Any]:
         style={"height": chart.height, "minWidth": chart.min_width},
     )
     attributes: Any = {"role": "img", "aria-label": chart.title}
-    found: list[Any] = [html.Div(graph, className="scroll plot", **attributes)]
-    if chart.legend:
-        keys = [html.Span([html.I(style={"background": colour}), text]) for colour, text in chart.legend]
-        found.insert(0, html.P(keys, className="key"))
-    if table := chart.table:
-        # Its rows are sent only on request, which keeps the view quick to draw.
-        if scope.query.get("table") == table.name:
-            found += [html.A("Hide the table", href=_url(scope, table=None), className="toggle"), *_table(table, scope)]
-        else:
-            found.append(html.A("Show as a table", href=_url(scope, table=table.name), className="toggle"))
-    return found
+    return [html.Div(graph, className="scroll plot", **attributes), *_on_request(chart.table, scope)]
+
+
+def _tiles(tiles: TileMap, scope: Scope) -> list[Any]:
+    """`operations.js` makes the links. As components, or as a heat map's labels, a thousand take over a second."""
+    keys = [html.Span([html.I(className=f"tile-{kind}"), text]) for kind, text in tiles.kinds.items()]
+    data: Any = {"data-tiles": json.dumps(list(tiles.groups.items()))}
+    grid = html.Div(id="tiles", key="tiles", className="large" if tiles.is_large else "", **data)
+    return [html.P(keys, className="key"), grid, *_on_request(tiles.table, scope)]
+
+
+def _on_request(table: Table, scope: Scope) -> list[Any]:
+    """Its rows are sent only when asked for, which keeps the view quick to draw."""
+    if scope.query.get("table") == table.name:
+        return [html.A("Hide the table", href=_url(scope, table=None), className="toggle"), *_table(table, scope)]
+    return [html.A("Show as a table", href=_url(scope, table=table.name), className="toggle")]
 
 
 def _table(table: Table, scope: Scope) -> list[Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from engine.cluster import Spot
-from scheduler_bridge.telemetry.naming import first_job
+from scheduler_bridge.telemetry.naming import as_labelled, first_job
 
 
 @dataclass(slots=True)
@@ -33,6 +33,7 @@ def join(
 
     The exporter's job label is trusted first, then the scheduler's card indexes, then what the node as a whole proves.
     """
+    holders = [(as_labelled(job_id), spot) for job_id, spot in holders]
     found: dict[str, list[tuple[int, float]]] = {job_id: [] for job_id, _ in holders}
     unlabelled = []
     for level in levels:

@@ -14,7 +14,7 @@ from scheduler_bridge.models import Cluster, Node, Run
 from scheduler_bridge.models.jobs import ACTIVE_STATES
 from scheduler_bridge.telemetry.history import stays
 from scheduler_bridge.telemetry.models import Mismatch
-from scheduler_bridge.telemetry.naming import Hosts, first_job, job_names
+from scheduler_bridge.telemetry.naming import Hosts, as_labelled, first_job, job_names
 from scheduler_bridge.telemetry.source import Vital
 
 Kind = Mismatch.Kind
@@ -100,7 +100,7 @@ def in_records(cluster: Cluster, now_s: int) -> Iterator[Finding]:
 
 def in_telemetry(cluster: Cluster, hosts: Hosts, vitals: Sequence[Vital], now_s: int) -> Iterator[Finding]:
     running = stays(Run.objects.filter(job__cluster=cluster, end_s=None), 0, now_s + 1)
-    job_ids = {stay.job_id for stay in running}
+    job_ids = {as_labelled(stay.job_id) for stay in running}
     held: Counter[str] = Counter()  # Cards or slices, at most.
     for stay in running:
         for spot in stay.spots:

@@ -26,6 +26,11 @@ class Hosts:
         return None
 
 
+def as_labelled(job_id: str) -> str:
+    """A Kubernetes job's id ends in a mark that no exporter knows."""
+    return job_id.partition("~")[0]
+
+
 def job_names(label: str) -> Iterator[str]:
     """The ids that a job label may stand for, the closest first: a pod is named after its workload, with suffixes."""
     while label:

@@ -18,7 +18,7 @@ from people.models import User
 from scheduler_bridge.models import Job
 from scheduler_bridge.telemetry.history import Stay, stays
 from scheduler_bridge.telemetry.models import TokenDay, TokenReport
-from scheduler_bridge.telemetry.naming import first_job
+from scheduler_bridge.telemetry.naming import as_labelled, first_job
 from scheduler_bridge.telemetry.options import Options
 from scheduler_bridge.telemetry.rollups import Rollup
 from scheduler_bridge.telemetry.source import TokenCounter
@@ -51,7 +51,7 @@ def roll_up_tokens(
     by_job: dict[str, list[Stay]] = defaultdict(list)
     serving: dict[int | None, list[Stay]] = defaultdict(list)
     for stay in runs:
-        by_job[stay.job_id].append(stay)
+        by_job[as_labelled(stay.job_id)].append(stay)
         if stay.job_class == "serving":
             serving[stay.project_id].append(stay)
     accounts, attribution = (
@@ -73,7 +73,11 @@ def roll_up_tokens(
         payers = {
             stream: by_job[stream.job_id]
             if stream.job_id
-            else [s for s in serving[stream.project_id] if s.job_id not in named and stream.kind == Kind.SERVING]
+            else [
+                s
+                for s in serving[stream.project_id]
+                if as_labelled(s.job_id) not in named and stream.kind == Kind.SERVING
+            ]
             for stream in streams
         }
         _add_step(rollup, streams, payers, end_s - ends_s.step, end_s, options.output_weight)

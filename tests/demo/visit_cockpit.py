@@ -6,7 +6,7 @@ from tests.demo.running import enter_as
 
 FILLED = {
     "Overview": ".js-plotly-plot",
-    "Fragmentation": ".heatmaplayer image",
+    "Fragmentation": "#tiles a",
     "Queue": "#table-wait-by-class",
     "Idle": "#table-by-user",
     "Health": "#table-readings",

@@ -211,15 +211,17 @@ def test_from_a_warning_to_the_job_behind_it(transactional_db, floor, live_serve
 
     page.go_back()
     expect(page.get_by_label("Cluster", exact=True)).to_have_value("main", timeout=60_000)
-    tile = page.locator(".heatmap-label", has_text="3 free")
-    tile.scroll_into_view_if_needed()
-    box = tile.bounding_box()
-    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    page.locator("#tiles a", has_text="3 free").click()
     expect(page.get_by_role("heading", name=f"{HOSTILE}: 3 of 8")).to_be_visible(timeout=60_000)
     expect(page.locator("#table-wanting")).to_contain_text("w0")
-    assert page.locator("svg a").count() == 0
+    assert page.locator("a[href*='//example.org']").count() == 0
 
     page.get_by_role("link", name="Overview").click()
+    expect(page.locator("#tiles")).to_have_count(0, timeout=60_000)
+    bar = page.locator(".js-plotly-plot").first.locator(".barlayer .point").nth(2)  # Fragmented.
+    bar.click(force=True)
+    expect(page.locator("#tiles a")).to_have_count(2, timeout=60_000)
+    page.go_back()
     page.get_by_role("link", name="See the idle jobs").click()
     page.locator("#table-jobs").get_by_role("link", name="b0").click()
     expect(page.locator("h1")).to_contain_text("Job b0", timeout=60_000)

@@ -28,7 +28,7 @@ def test_without_a_job_label_only_what_the_node_proves_counts(levels, held, expe
 
 def test_a_pod_is_joined_to_its_workload_and_the_exporters_own_pod_to_nothing():
     levels = [Level(0, CARD, 0, {"ml/train-2-x7k2p": 0}), Level(1, CARD, 1, {"gpu-operator/dcgm-exporter-wq": 1})]
-    holders = [("ml/train", Spot("n1", CARD)), ("ml/train-2", Spot("n1", CARD))]
+    holders = [("ml/train~9f3c1", Spot("n1", CARD)), ("ml/train-2~04be7", Spot("n1", CARD))]
     assert [share[:2] for share in join(levels, holders, 8 * CARD, 0.05)] == [(0, 0), (0, CARD)]
 
 

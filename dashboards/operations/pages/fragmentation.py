@@ -34,7 +34,7 @@ def build(scope: Scope) -> list[Block]:
     candidates = waiting.filter(reasons__0__code__in=SHAPE_REASONS) | waiting.filter(reasons__isnull=True)
     stuck = [
         job
-        for job in candidates.select_related("cluster", "project", "user")
+        for job in candidates.prefetch_related("cluster", "project", "user")
         if scope.accepts(job.model_names) and floors[job.cluster_id].suffers(job)
     ]
     free = sum(tile.free for _, tile in placed)

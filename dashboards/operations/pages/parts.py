@@ -1,6 +1,7 @@
 """Pieces that several views share."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from django.urls import reverse
 
@@ -13,7 +14,13 @@ from scheduler_bridge.models import Job
 
 
 def job_link(job: Job) -> Link:
-    return Link(job.job_id, job.get_absolute_url())
+    return Link(job.job_id, _job_url().format(job.pk))
+
+
+@cache
+def _job_url() -> str:
+    """Reversing it for each of thousands of rows would be a quarter of a view's time."""
+    return reverse("job", args=[0]).replace("/0/", "/{}/")
 
 
 def waited_s(job: Job) -> int:

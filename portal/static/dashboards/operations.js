@@ -53,6 +53,23 @@
     return { ...node, props };
   }
 
+  new MutationObserver(() => {
+    const grid = document.getElementById("tiles");
+    if (!grid || grid.drawn === grid.dataset.tiles) return;
+    grid.drawn = grid.dataset.tiles;
+    const make = (tag, values) => Object.assign(document.createElement(tag), values);
+    const groups = JSON.parse(grid.drawn).flatMap(([label, tiles]) => {
+      const row = make("div");
+      // Small tiles are too many to tab through. The table has the same links.
+      const tabIndex = grid.className === "large" ? 0 : -1;
+      for (const [kind, textContent, title, href] of tiles) {
+        row.append(make("a", { className: `tile-${kind}`, textContent, title, ariaLabel: title, href, tabIndex }));
+      }
+      return [make("h3", { textContent: label }), row];
+    });
+    grid.replaceChildren(...groups);
+  }).observe(cockpit, { subtree: true, childList: true, attributeFilter: ["data-tiles"] });
+
   // A redraw replaces the link that caused it, so the keyboard is put back on its successor.
   function restoreFocus() {
     const card = cockpit.querySelectorAll(".card")[focused?.card];
