@@ -1,13 +1,16 @@
 """Stores a reading: nodes, jobs, charges and refunds, all or nothing."""
 
+import logging
+
 from django.db import transaction
 
 from budgets.ledger import refund
-from budgets.models import Segment, TreeNode
+from budgets.models import Entry, Segment, TreeNode
 from budgets.quarters import Quarter
 from budgets.rates import RateCard
 from common import clock
 from common.database import batches, lock
+from common.errors import Refused
 from engine.policy import Policy
 from people.notices import notify
 from scheduler_bridge.backends.base import BackendUnavailable, Reading
@@ -19,6 +22,8 @@ from scheduler_bridge.store.jobs import store_jobs
 from scheduler_bridge.store.nodes import store_nodes
 from scheduler_bridge.store.pricing import charge_again
 from scheduler_bridge.telemetry.idle import mark_idle_runs
+
+logger = logging.getLogger(__name__)
 
 
 @transaction.atomic
@@ -90,12 +95,15 @@ def _refund_failures(cluster: Cluster, reading: Reading) -> None:
     for job_id, start_s in sorted(failed, key=str):
         runs = Run.objects.filter(job__cluster=cluster, job__job_id=job_id, start_s=start_s or 0)
         for run in runs.select_related("job__project"):
-            _refund(run, cluster, policy_of(cluster))
+            try:
+                _refund(run, cluster, policy_of(cluster))
+            except Refused as error:  # Every later reading would hold the same run, and none would be stored.
+                logger.warning("Job %s on %s was not refunded: %s", job_id, cluster, error)
 
 
 def _refund(run: Run, cluster: Cluster, policy: Policy) -> None:
     job, key, end_s = run.job, f"failure:{run.pk}", run.end_s or run.start_s
-    if job.project.kind != TreeNode.Kind.PROJECT or job.project.lines.filter(entry__idempotency_key=f":{key}").exists():
+    if job.project.kind != TreeNode.Kind.PROJECT or Entry.objects.filter(idempotency_key=f":{key}").exists():
         return
     since_s = end_s - protection_s(job, policy)
     rates, gpu_ms = RateCard(), 0

@@ -3,9 +3,11 @@ from datetime import date
 import pytest
 
 from budgets import ledger
+from budgets.accounts import assign_account
 from budgets.balances import balances
 from budgets.models import Entry
 from budgets.tree import configure_node
+from common import clock
 from common.errors import NotAllowed, Refused
 from scheduler_bridge.backends.simulated.world import open_world
 from scheduler_bridge.control import switches
@@ -153,6 +155,20 @@ def test_a_run_that_hardware_killed_is_refunded_once_up_to_its_minimum_runtime(l
     run_for(cluster, site_clock, 90, step=30)
     assert [line.gpu_seconds for line in Entry.objects.get(kind="refund").lines.all()] == [-16 * HOUR, 16 * HOUR]
     assert list(Run.objects.order_by("start_s").values_list("state", flat=True)) == ["node_failed", "running"]
+
+
+def test_moving_an_account_just_after_a_refund_does_not_stop_the_loop(lab, site_clock):
+    cluster = simulated_cluster(nodes=2)
+    job = submit(cluster, "alder")
+    run_cycle(cluster)
+    run_for(cluster, site_clock, HOUR, step=HOUR)
+    with open_world(cluster) as world:
+        world.fail(world.nodes[world.jobs[job].spots[0][0]])
+    run_for(cluster, site_clock, 30, step=30)
+    assign_account(actor=lab.admin, account="alder", project=lab.birch, since=date(2026, 10, 1))
+    run_for(cluster, site_clock, 30, step=30)
+    assert cluster.seen_s == clock.now_s()
+    assert Entry.objects.filter(kind="refund").count() == 1
 
 
 def test_release_lifts_cordons_and_goes_back_to_observe(lab):
