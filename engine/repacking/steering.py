@@ -4,7 +4,7 @@ The plan's nodes are held by showing them to the scheduler as taken, in this cyc
 the repack ends, for whatever reason, there is nothing to undo.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 
 from engine.actions import Cause, Preempt, Start
@@ -31,6 +31,7 @@ class Orders:
     """What a repack wants in this cycle."""
 
     held_nodes: tuple[str, ...]
+    places: Mapping[str, tuple[str, ...]]  # The nodes that the plan gives each of its jobs.
     target_id: str  # The job for which the block is held, if any.
     moving: tuple[str, ...]  # Jobs told to stop, now or before, that do not yet run again.
     stops: tuple[Preempt, ...] = ()
@@ -73,6 +74,7 @@ def next_orders(plan: Plan, snapshot: Snapshot, policy: Policy, told: Collection
         place(state, target, plan.block, is_funded(state, target))
     return Orders(
         held_nodes=tuple(plan.node_ids),
+        places={plan.job_id: tuple(plan.block)} | {move.job_id: tuple(move.destination) for move in plan.moves},
         target_id="" if giving_up else plan.job_id,
         moving=(*(move.job_id for move in moving), *(stop.job_id for stop in stops)),
         stops=tuple(stops),

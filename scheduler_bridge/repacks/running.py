@@ -1,5 +1,7 @@
 """The control loop's part. All that it knows is in the database and the journal, so it may be killed at any point."""
 
+from dataclasses import replace
+
 from django.db import transaction
 from django.db.models import Q
 
@@ -52,6 +54,10 @@ def _advance(repack: Repack, snapshot: Snapshot, policy: Policy) -> Orders | Non
     plan, now_s = repack.plan, snapshot.now_s
     changes = list(repack.cluster.changes.filter(pk__gt=repack.last_change_before, change__data__cause=Cause.REPACK))
     told = {c.change["job_id"] for c in changes if c.kind == ActionKind.PREEMPT and c.status == c.Status.DONE}
+    # What a scheduler says of these jobs now, such as a begin time after a requeue, is the repack's own doing.
+    ours = {plan.job_id, *told}
+    waiting = tuple(replace(job, scheduler_reason="") if job.id in ours else job for job in snapshot.waiting)
+    snapshot = replace(snapshot, waiting=waiting)
     stage = stages(plan, snapshot, told)
     repack.stages = {job_id: str(value) for job_id, value in stage.items()}
     started = next((run for run in snapshot.running if run.job.id == plan.job_id), None)

@@ -24,6 +24,7 @@ SETTLING_S = 10 * MINUTE_S
 class SlurmBackend:
     supported_actions = frozenset(ActionKind) - {ActionKind.START}
     cordons_single_cards = False
+    carries_out_repacks = True
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster

@@ -23,6 +23,10 @@ class Kind(StrEnum):
     NODE_WEIGHT = "node_weight"
     RESERVE = "reserve"
     UNRESERVE = "unreserve"
+    HOLD_NODES = "hold_nodes"
+    FREE_NODES = "free_nodes"
+    TIE_JOB = "tie_job"
+    UNTIE_JOB = "untie_job"
 
 
 class Rule(StrEnum):

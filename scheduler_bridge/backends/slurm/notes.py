@@ -32,7 +32,10 @@ class Notes:
     former_qos: dict[str, str] = field(default_factory=dict)
     holds: dict[str, Hold] = field(default_factory=dict)
     raised: list[str] = field(default_factory=list)
+    repack_nodes: list[str] = field(default_factory=list)  # Those of a repack's reservation.
+    repack_until_s: int = 0  # Its end, once read back.
     # By job.
+    tied: list[str] = field(default_factory=list)  # Sent to given nodes by a repack.
     stops: dict[str, Stop] = field(default_factory=dict)
     claims: dict[str, list[int]] = field(default_factory=dict)  # The deadlines of the preemptions made for it.
     # Accounts that have no budget, and since when. A run that starts on one is free, whatever its QOS.
@@ -66,6 +69,7 @@ class Notes:
             return
         families = {job.family for job in site.queue}
         self.former_qos = {family: qos for family, qos in self.former_qos.items() if family in families}
+        self.tied = [key for key in self.tied if key in site.jobs]
         self.raised = [family for family in self.raised if family in families]
         for hold in self.holds.values():
             hold["until_s"] = [until_s for until_s in hold["until_s"] if until_s > site.at_s]

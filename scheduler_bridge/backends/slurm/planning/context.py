@@ -27,6 +27,7 @@ class Context:
     def __init__(self, cluster: Cluster, connection: Connection, notes: Notes, situation: Situation) -> None:
         self.cluster, self.connection, self.notes = cluster, connection, notes
         self.snapshot, self.decision, self.policy = situation.snapshot, situation.decision, situation.policy
+        self.repack = situation.repack
         self.site: Site = situation.reading.details
         self.now_s, self.qoses = self.site.at_s, connection.qoses
         self.tree = {node.id: node for node in self.snapshot.tree}

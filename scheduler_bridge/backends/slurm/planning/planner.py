@@ -14,6 +14,7 @@ from scheduler_bridge.backends.slurm.planning.funding import funding_changes
 from scheduler_bridge.backends.slurm.planning.headroom import headroom_changes
 from scheduler_bridge.backends.slurm.planning.order import order_changes
 from scheduler_bridge.backends.slurm.planning.qoses import qos_changes
+from scheduler_bridge.backends.slurm.planning.repacks import repack_changes
 from scheduler_bridge.backends.slurm.planning.stops import due_changes, stop_changes
 from scheduler_bridge.backends.slurm.planning.weights import NOT_ASKED, weight_changes
 from scheduler_bridge.backends.slurm.requirements import findings
@@ -35,6 +36,7 @@ def plan_changes(context: Context) -> Plan:
     can_order = not any(Rule.ORDER in finding.rules for finding in unmet if finding.place)
     changes = [
         *due_changes(context),
+        *repack_changes(context),
         *stop_changes(context),
         *_health_changes(context),
         *qos_changes(context),

@@ -16,6 +16,7 @@ from scheduler_bridge.backends.slurm.planning.context import job_update
 from scheduler_bridge.backends.slurm.planning.funding import funded_qos, own_begin_s
 from scheduler_bridge.backends.slurm.planning.headroom import removal
 from scheduler_bridge.backends.slurm.planning.members import member_change
+from scheduler_bridge.backends.slurm.planning.repacks import undoing_changes
 from scheduler_bridge.backends.slurm.planning.weights import restoring_changes
 from scheduler_bridge.backends.slurm.reading.node_records import MARK, is_cordoned
 from scheduler_bridge.backends.wording import change_for
@@ -26,7 +27,7 @@ REASON = "The cluster is released."
 def release_changes(site: Site, notes: Notes, qoses: OwnQoses) -> list[Change]:
     if not site.settings:  # Without the commands, nothing was written.
         return []
-    changes = [*_job_changes(site, notes)]
+    changes = [*undoing_changes(site, notes, REASON), *_job_changes(site, notes)]
     changes += [removal(name, REASON) for name in site.reservations]
     for node in filter(is_cordoned, site.nodes):
         changes.append(replace(change_for(Uncordon(node_id=node.name, cards=())), reason=REASON))

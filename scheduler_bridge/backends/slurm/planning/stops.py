@@ -41,6 +41,8 @@ def stop_changes(context: Context) -> Iterator[Change]:
     for action in context.decision.actions:
         if not isinstance(action, Preempt | End) or not (job := _running(context, action.job_id)):
             continue
+        if action.cause == Cause.REPACK:  # It waits for its nodes to be held: see `repacks`.
+            continue
         if isinstance(action, Preempt) and (action.for_job_id in in_vain or _slurm_will(context, action, job)):
             continue
         stopped.add(job.id)

@@ -13,6 +13,7 @@ from scheduler_bridge.backends.slurm.writing import (
     job_writes,
     node_writes,
     qos_writes,
+    repack_writes,
     reservation_writes,
 )
 from scheduler_bridge.backends.slurm.writing.write import Declined, FreshView, View, Write
@@ -36,6 +37,10 @@ WRITES: dict[str, type[Write]] = {
     Kind.ACCOUNT: account_writes.SetField,
     Kind.ACCOUNT_QOSES: account_writes.AllowQoses,
     Kind.MEMBER: account_writes.Member,
+    Kind.HOLD_NODES: repack_writes.HoldNodes,
+    Kind.FREE_NODES: repack_writes.FreeNodes,
+    Kind.TIE_JOB: repack_writes.TieJob,
+    Kind.UNTIE_JOB: repack_writes.UntieJob,
     Kind.RESERVE: reservation_writes.Reserve,
     Kind.UNRESERVE: reservation_writes.Unreserve,
 }
