@@ -32,7 +32,7 @@ def main(states: int, with_chances: int) -> None:
     for kind, times in offered.most_common():
         print(f"| {kind} | {times} | {held[kind]} |")
     print("\nDeciding reasons:", ", ".join(f"{code} {times}" for code, times in deciding.most_common()))
-    print(f"Jobs that still waited with every reason lifted: {unexplained}")
+    print(f"Jobs that still waited with every lift applied: {unexplained}")
 
 
 if __name__ == "__main__":

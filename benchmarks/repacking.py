@@ -31,7 +31,7 @@ def against_the_optimum(wanted: int) -> None:
             excesses.append(plan.cost / best - 1)
         if len(excesses) == wanted:
             break
-    print(f"{wanted} states with a repack: {min(excesses):.2%} to {max(excesses):.2%} above the optimum.")
+    print(f"{wanted} states with a repack: {min(excesses):z.2%} to {max(excesses):.2%} above the optimum.")
     print(f"{impossible} states with none, by both. The two disagreed on whether there is one in {disagreed}.")
 
 

@@ -29,6 +29,7 @@ def reason_text(checked: CheckedReason, *, sees_budget: bool) -> str:
     if "model" not in facts:
         return reason.text
     noun = facts["model"] if facts["model"] and " or " not in facts["model"] else "suitable card"
+    noun += " card" if noun.casefold().endswith("s") else ""
     if reason.code == ReasonCode.NO_MATCHING_SPEC:
         return _unfit(facts, noun)
     free = f"{counted(facts['free_cards'], noun)} {are(facts['free_cards'])} free"

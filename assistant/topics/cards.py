@@ -40,7 +40,7 @@ class Pool:
     @property
     def text(self) -> str:
         spread = f", at most {cards(self.most_free)} on one node" if self.free > self.most_free else ""
-        return f"{self.cluster}: {cards(self.free)} of {cards(self.healthy)} healthy {self.model}s free{spread}."
+        return f"{self.cluster}: {cards(self.free)} of {cards(self.healthy)} healthy {self.model} cards free{spread}."
 
 
 def _about_nodes(topic: Callable[[Question, list[Node]], Answer]) -> Callable[[Question], Answer]:

@@ -82,7 +82,8 @@ def _survey(question: Question, cluster: Cluster, answer: Answer) -> None:
     answer.links.append(Link(f"Specs and repacks of {cluster}", reverse("repacks", args=[cluster.pk])))
     if blocked:
         stranded = "; ".join(
-            f"{cards(f.free_parts)} {f.model}s are free, and none is deployable as {f.spec}" for f in blocked[:TRIED]
+            f"{cards(f.free_parts)} {f.model} cards are free, and none is deployable as {f.spec}"
+            for f in blocked[:TRIED]
         )
         answer.lines.append(f"{cluster} is fragmented: {stranded}.")
     why_not = ""

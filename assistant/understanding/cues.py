@@ -116,6 +116,8 @@ CUES: dict[Intent, list[tuple[int, str]]] = {
         (-11, any_of(r"(start|run|resume|restart) again|when will")),
     ],
     Intent.RUNS_OUT: [
+        (8, _all("afford", f"{MONEY}|PROJECT|we")),
+        (-8, _all("JOB", _WAITS)),
         (
             8,
             any_of(
@@ -254,12 +256,16 @@ CUES: dict[Intent, list[tuple[int, str]]] = {
             _all(
                 rf"{_WHY}|what happened",
                 MONEY,
-                rf"low|drop\w*|gone|shr[iau]nk\w*|fell|down|so (fast|quickly|little)|happened|disappear\w*|{_SPENDS}",
+                (
+                    rf"low|lower|drop\w*|gone|shr[iau]nk\w*|fell|down|so (fast|quickly|little)|happened|"
+                    rf"disappear\w*|{_SPENDS}"
+                ),
             ),
         ),
         (-2, any_of(r"left|remain\w*")),
     ],
     Intent.SICK: [
+        (6, _all(CARDS, "the matter|trouble")),
         (
             7,
             _all(
@@ -286,6 +292,8 @@ CUES: dict[Intent, list[tuple[int, str]]] = {
         (-4, any_of(r"JOB|budgets?")),
     ],
     Intent.IDLE: [
+        (6, _all(_WHY, CARDS, "idle|unused")),
+        (7, _all(_WHY, CARDS, r"not (\S+ ){0,2}full|partly|half")),
         (
             7,
             _all(

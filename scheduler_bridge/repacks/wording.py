@@ -72,7 +72,7 @@ def summary(repack: Repack, seen: list[Seen]) -> str:
         f"Move {moves}{f'; and {len(unnamed)} more' if unnamed else ''}.",
         f"That clears {', '.join(repack.plan.block)}: deployable cards go from {cards(repack.deployable_before)} to "
         f"{cards(repack.deployable_predicted)}, and {amount(repack.plan.lost_card_hours)} card-hours of work are lost.",
-        *(f"{s.name[0].upper()}{s.name[1:]} {' and '.join(s.warnings)}." for s in named if s.warnings),
+        *(f"{s.job or f'The job of move {s.number}'} {' and '.join(s.warnings)}." for s in named if s.warnings),
     ]
     if protected := sum(bool(s.move.protected_until_s) for s in unnamed):
         sentences.append(f"Of the others, {protected} {'is' if protected == 1 else 'are'} still protected.")

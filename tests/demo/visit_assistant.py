@@ -14,7 +14,7 @@ def test_ask_why_then_propose_approve_and_start(page, demo):
     page.get_by_role("link", name="Ask", exact=True).click()
     page.get_by_label("Question", exact=True).fill("y is it stil wating")
     page.keyboard.press("Enter")
-    expect(page.locator("#chat")).to_contain_text("8 L40Ss are free, but no node has more than 3", **PATIENCE)
+    expect(page.locator("#chat")).to_contain_text("8 L40S cards are free, but no node has more than 3", **PATIENCE)
     page.locator("#chat").get_by_role("link", name="What would help?").click()
     expect(page.locator("#chat")).to_contain_text("A repack would start it", **PATIENCE)
 
