@@ -59,5 +59,5 @@ class Plan:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        request = {name: tuple(value) if isinstance(value, list) else value for name, value in data["request"].items()}
+        request: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in data["request"].items()}
         return cls(**{**data, "request": Request(**request), "moves": tuple(Move(**move) for move in data["moves"])})
