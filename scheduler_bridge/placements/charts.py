@@ -12,7 +12,7 @@ def by_load(result: Result, key: str, axis: str) -> dict[str, Any]:
         {
             "type": "bar",
             "name": name,
-            "x": [f"{regime['name'].capitalize()} load, {regime['load']:.0%}" for regime in result["regimes"]],
+            "x": [f"{regime['name'].capitalize()}<br>{regime['load']:.0%} load" for regime in result["regimes"]],
             "y": [regime[side][key] for regime in result["regimes"]],
             "marker": {"color": colour, "pattern": {"shape": shape, "size": 6, "solidity": 0.2, "fillmode": "overlay"}},
             "texttemplate": "%{y:.2%}",
@@ -22,4 +22,4 @@ def by_load(result: Result, key: str, axis: str) -> dict[str, Any]:
         for side, name, colour, shape in sides
     ]
     yaxis = {"title": {"text": axis}, "tickformat": ".1%", "range": [0, 1.2 * most or 0.01]}
-    return {"data": bars, "layout": {"barmode": "group", "xaxis": {"showgrid": False}, "yaxis": yaxis}}
+    return {"data": bars, "layout": {"barmode": "group", "xaxis": {"showgrid": False, "tickangle": 0}, "yaxis": yaxis}}
