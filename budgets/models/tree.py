@@ -51,12 +51,13 @@ class TreeNodeQuerySet(models.QuerySet["TreeNode"]):
         return self.filter(kind=TreeNode.Kind.PROJECT)
 
 
-def _holds(user: User, role: Role) -> Exists:
-    prefix = Substr(Concat(OuterRef("key"), Value("/"), output_field=models.TextField()), 1, Length("node__key") + 1)
+def _holds(user: User, role: Role) -> Q:
+    prefix = Substr(Concat(OuterRef("key"), Value("/"), output_field=models.TextField()), 1, Length("key") + 1)
     memberships = Membership.objects.filter(user=user, role__in=role.or_stronger())
-    return Exists(
-        memberships.alias(branch=Concat("node__key", Value("/"), output_field=models.TextField())).filter(branch=prefix)
-    )
+    # Only roles on portfolios are matched against each path, since someone may be in hundreds of projects.
+    portfolios = TreeNode.objects.filter(pk__in=memberships.values("node_id"), kind=TreeNode.Kind.PORTFOLIO)
+    above = portfolios.alias(branch=Concat("key", Value("/"), output_field=models.TextField())).filter(branch=prefix)
+    return Q(pk__in=memberships.values("node_id")) | Q(Exists(above))
 
 
 class TreeNode(models.Model):

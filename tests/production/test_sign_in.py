@@ -185,3 +185,8 @@ def test_the_api_is_throttled_for_each_user(lab, settings, monkeypatch):
     assert [response.status_code for response in responses] == [200, 200, 429]
     assert 0 < int(responses[2]["Retry-After"]) <= 60
     assert is_signed_in(signed_in(lab.member))
+
+
+def test_pages_allow_no_inline_script(lab):
+    policy = signed_in(lab.member).get("/jobs/")["Content-Security-Policy"]
+    assert "default-src 'self'" in policy and "script-src" not in policy
