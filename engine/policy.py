@@ -62,7 +62,7 @@ class Policy:
 
     # The `planner` policy only
     shortfall_cost: float = 8.0
-    plan_effort: int = 600
+    plan_effort: int = 500
     plan_timeout_s: int = 5
 
     # The `priority` policy only

@@ -19,6 +19,7 @@ HISTORY_DAYS = 28
 HALF_LIFE_DAYS = 7
 STRETCH = 12  # Days are compared in stretches of this many slots.
 ASSUMED_SPREAD = 0.1  # Of the demand. It counts as one day seen, so that a day or two never look certain.
+MOST_GROWTH = 1.5  # In a week. More is taken for an event, and not for a trend.
 SURPRISE_KEPT = 0.85  # From one slot to the next, of the gap between the demand now and its forecast.
 
 Steps = Sequence[tuple[int, float]]  # From each time on, a number of cards. In order of time.
@@ -59,7 +60,7 @@ def forecast_demand(steps: Steps, now_s: int, peak: int) -> Demand:
         flat = (float(peak),) * SLOTS
         return Demand(from_s=from_s, expected=flat, low=(0.0,) * SLOTS, high=flat, peak=peak, days_seen=0)
 
-    past = slot_peaks(steps, from_s - days_seen * DAY_S, days_seen * SLOTS)
+    past = _at_todays_level(slot_peaks(steps, from_s - days_seen * DAY_S, days_seen * SLOTS))
     means, spreads = [], []
     for first in range(0, SLOTS, STRETCH):
         days = [past[start : start + STRETCH] for start in range(len(past) - SLOTS + first, -1, -SLOTS)]
@@ -95,6 +96,15 @@ def slot_peaks(steps: Steps, from_s: int, slots: int) -> list[float]:
             most = level if step[0] == start_s or level > most else most
         peaks.append(most)
     return peaks
+
+
+def _at_todays_level(past: list[float]) -> list[float]:
+    """Takes out growth, as the last week shows it against the one before."""
+    week = 7 * SLOTS
+    if len(past) < 2 * week or not (before := sum(past[-2 * week : -week])):
+        return past
+    growth = min(MOST_GROWTH, max(1 / MOST_GROWTH, sum(past[-week:]) / before))
+    return [cards * growth ** min(2, (len(past) - slot) / week) for slot, cards in enumerate(past)]
 
 
 def _weights(days: list[list[float]]) -> list[float]:
