@@ -57,7 +57,7 @@ class _Search:
         tasks, random, self._spent = self._tasks, Random(0), 0
         ceiling = sum(task.value(0, min(task.slots, SLOTS)) for task in tasks) - _NOISE
         first_tries, slack = list(_FIRST_TRIES), _FIRST_SLACK * self._score / len(tasks)
-        while self._spent < effort and sum(self.best.values) < ceiling and len(tasks) > 1:
+        while effort and (first_tries or self._spent < effort) and sum(self.best.values) < ceiling:
             turns = self._sorted_within_projects(first_tries.pop()) if first_tries else self._varied(random)
             same = next((i for i, (a, b) in enumerate(zip(turns, self._current.turns, strict=True)) if a != b), None)
             self._spent += 1

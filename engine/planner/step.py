@@ -35,7 +35,7 @@ def schedule_planner(state: State, review: bool) -> None:
 def plan_after_cycle(state: State) -> DayPlan | None:
     """The plan once this cycle's actions are made. None if planning runs out of time."""
     survey = Survey(state, state.planned_order)
-    effort = 0 if state.planned_order else _effort(state, survey)
+    effort = 0 if state.planned_order else state.policy.plan_effort
     try:
         return survey.plan(solve(survey.problem, effort, state.out_of_time))
     except OutOfTime:
@@ -51,20 +51,20 @@ def _pass_on_reservations(state: State) -> None:
             state.reservations[best.job.id] = state.reservations.pop(job_id)
 
 
-def _effort(state: State, survey: Survey) -> int:
-    return state.policy.plan_effort * max(1, len(survey.entries) // 100)
+def _has_a_choice(state: State) -> bool:
+    """With no serving to plan around, jobs of one size are best taken in the contract's order."""
+    shapes, _ = state.queue.that_may_fit(state.hardware, FREE, state.hardware.everything)
+    return len({shape.parts for shape in shapes}) > (0 if state.forecasts.services else 1)
 
 
 def _plan_next_step(state: State) -> Due:
     due: Due = defaultdict(list)
     state.planned_order = {}
-    if not state.queue.that_may_fit(state.hardware, FREE, state.hardware.everything)[0]:
-        return due  # No plan could start anything.
-    if state.out_of_time and state.out_of_time():
+    if (state.out_of_time and state.out_of_time()) or not _has_a_choice(state):
         return due
     survey = Survey(state)
     try:
-        solution = solve(survey.problem, _effort(state, survey), state.out_of_time)
+        solution = solve(survey.problem, state.policy.plan_effort, state.out_of_time)
     except OutOfTime:
         return due
     for entry, block in zip(survey.entries, solution, strict=True):

@@ -1,6 +1,6 @@
 """Turns the scheduler's state into the planner's problem, and its solution into a plan."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 
@@ -11,9 +11,14 @@ from engine.planner.problem import Problem, Slotted, Task, Trough, worth_of
 from engine.planner.run_times import RunTime
 from engine.scheduling.accounts import Account
 from engine.scheduling.entries import Entry, Holder
-from engine.scheduling.hardware import card_indexes
+from engine.scheduling.hardware import bits, card_indexes
 from engine.scheduling.order import is_funded, queue_order
 from engine.scheduling.state import State
+
+# A day has no room for the tail of a long queue, and looking at it would only cost time.
+SHORT_QUEUE = 200
+OVERFILL = 4
+LEAST_DEPTH = 2
 
 
 class Survey:
@@ -31,7 +36,7 @@ class Survey:
                 for card in card_indexes(held & machine.usable):
                     cards[card] = max(cards[card], ends.get(holder, SLOTS))
             free_from.append(list(cards.values()))
-        self._lengths = dict(self._candidates(sum(SLOTS - slot for slots in free_from for slot in slots)))
+        self._lengths = dict(self._candidates(free_from))
         self.entries = queue_order(state, self._lengths)
         if starts:
             self.entries.sort(key=lambda entry: starts.get(entry, SLOTS))
@@ -97,21 +102,25 @@ class Survey:
         spare = [cards - needed for cards, needed in zip(free, demand, strict=True)]
         return Trough(pool.mask, spare, [slot for slot in range(1, SLOTS) if demand[slot] > demand[slot - 1]])
 
-    def _candidates(self, free_area: int) -> Iterator[tuple[Entry, RunTime]]:
-        """Of each project and shape, as many jobs as could fill the day by themselves."""
+    def _candidates(self, free_from: list[list[int]]) -> Iterator[tuple[Entry, RunTime]]:
+        """The heads of every project's queues, to the depth at which they could fill their machines many times."""
         state, forecasts = self._state, self._state.forecasts
+        by_mask: dict[int, list[list[Entry]]] = defaultdict(list)
         for account in state.queue.accounts:
             for shape, queue in account.queues.items():
-                if shape.slice_parts or not account.within_cap(shape.parts):
-                    continue
-                area = 0
-                for count, entry in enumerate(queue):
-                    if area > free_area and count > 2:
-                        break
-                    if not entry.lane and (account.borrows or shape.unfunded or is_funded(state, entry)):
+                if not shape.slice_parts and account.within_cap(shape.parts):
+                    by_mask[shape.mask].append(queue)
+        for mask, queues in by_mask.items():
+            room = OVERFILL * sum(SLOTS - slot for machine in bits(mask) for slot in free_from[machine])
+            depth = 0
+            while queues and (room > 0 or depth < LEAST_DEPTH or len(state.waiting) <= SHORT_QUEUE):
+                for entry in (queue[depth] for queue in queues):
+                    if not entry.lane and (entry.account.borrows or entry.shape.unfunded or is_funded(state, entry)):
                         length = forecasts.run_times.left(entry.job, forecasts.done_s.get(entry.job.id, 0))
-                        area += shape.cards * self._slots(length.expected_s)
+                        room -= entry.shape.cards * self._slots(length.expected_s)
                         yield entry, length
+                depth += 1
+                queues = [queue for queue in queues if len(queue) > depth]
 
     def _tasks(self) -> list[Task]:
         slots = [self._slots(self._lengths[entry].expected_s) for entry in self.entries]
