@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from django.db.models import QuerySet
 
 from budgets.models import DailyUsage, TreeNode
+from budgets.models.tree import TreeNodeQuerySet
 from people.models import User
 from scheduler_bridge.models import Job
 
@@ -26,7 +27,7 @@ class Asker:
         own = jobs.filter(user__login=self.user) if self.user else jobs
         return own if own.exists() else jobs
 
-    def tree(self) -> QuerySet[TreeNode]:
+    def tree(self) -> TreeNodeQuerySet:
         return TreeNode.objects.visible_to(self.user) if self.user else TreeNode.objects.all()
 
     def usage(self) -> QuerySet[DailyUsage]:
