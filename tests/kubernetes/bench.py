@@ -1,5 +1,6 @@
 """Uses the lab as its tenants and its admin would."""
 
+import time
 from itertools import count
 
 from kubernetes_lab.client import Refusal
@@ -33,12 +34,15 @@ class Bench:
     def __exit__(self, *error):
         if "kube-apiserver" not in self.lab.daemons:
             self.lab.start("kube-apiserver")
-        for name in self.namespaces:
-            self.api("DELETE", f"/apis/batch/v1/namespaces/{name}/jobs", AT_ONCE)
+        self.clear_work()
         self.api("DELETE", names.NODES)
-        wait_for(self._clear_pods, "the pods to go")
         if "watchdog" in self.lab.daemons:
             self.api("PATCH", names.BRIDGE_LEASE, {"spec": {"renewTime": None}})
+
+    def clear_work(self):
+        for name in self.namespaces:
+            self.api("DELETE", f"/apis/batch/v1/namespaces/{name}/jobs", AT_ONCE)
+        wait_for(self._clear_pods, "the pods to go")
 
     def _clear_pods(self):
         for name in self.namespaces:
@@ -105,6 +109,7 @@ class Bench:
     def submit(self, namespace, name, *arguments, **options):
         """A Job. It returns when its pods exist."""
         self.lab.tenant("POST", f"/apis/batch/v1/namespaces/{namespace}/jobs", objects.job(name, *arguments, **options))
+        time.sleep(0.03)  # Usually enough, and far less than a turn of `wait_for`.
         wait_for(lambda: len(self.pods(name)) == options.get("pods", 1), f"{name}'s pods")
 
     def submit_pod(self, namespace, name, *arguments, **options):

@@ -12,10 +12,10 @@ from scheduler_bridge.backends.slurm.notes import Notes
 from scheduler_bridge.backends.slurm.setup.connecting import connect
 from scheduler_bridge.control import switches
 from scheduler_bridge.control.cycle import run_cycle
-from scheduler_bridge.models import ControlState
+from scheduler_bridge.models import ControlState, Run
 from scripts.slurm_lab.lab import PATH, wait_for
 from scripts.slurm_lab.safety import as_user
-from tests.builders import load_budgets, node
+from tests.builders import card_hours, load_budgets, node
 from tests.conftest import ROOT
 
 PROGRAMS = ("scontrol", "squeue", "sinfo", "sacct", "sacctmgr", "scancel", "sdiag")
@@ -177,3 +177,17 @@ class Bench:
         columns = "format=account,user,parentname,share,qos,defaultqos,maxjobs,grptres"
         lists = [("assoc", "woplimits", "withrawqos", columns), ("qos",), ("account",), ("user",)]
         return [line for words in lists for line in sorted(self.admin("-nP", "show", *words).splitlines())]
+
+
+def assert_usage_agrees(bench):
+    """To the second, once every job has ended."""
+    bench.lab.cancel_jobs()
+
+    def charged():
+        return +Counter({name: round(card_hours().get(name, 0) * 3600) for name in (bench.alder, bench.birch)})
+
+    bench.cycle_until(
+        lambda: not Run.objects.filter(end_s=None) and charged() == bench.accounted_card_seconds(), "sacct"
+    )
+    print("card-seconds in the portal and in sacct:", dict(charged()))
+    assert charged().total() > 0
