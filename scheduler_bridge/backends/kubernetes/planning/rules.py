@@ -56,7 +56,7 @@ def _with_gates(details: Details) -> Iterator[RuleStatus]:
         Rule.PREEMPTION: shielded if details.shields else "",
         Rule.SPENT: "",
         Rule.RESERVATIONS: "",
-        Rule.LANE: "Debug jobs and sessions end at their time limit. Kubernetes does not say when one is idle.",
+        Rule.LANE: "An idle session is ended only where telemetry shows it.",
     }
     for rule, note in notes.items():
         yield RuleStatus(rule, NO, lacks[0]) if lacks else RuleStatus(rule, YES, note)

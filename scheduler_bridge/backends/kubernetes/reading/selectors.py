@@ -32,7 +32,7 @@ def tolerates(tolerations: Sequence[Json], taint: Json) -> bool:
 
 
 def _holds(requirement: Json, labels: Mapping[str, str]) -> bool:
-    value, values = labels.get(requirement["key"]), requirement.get("values") or ()
+    value, values = labels.get(requirement["key"]), requirement.get("values") or []
     match requirement["operator"]:
         case "In":
             return value in values
