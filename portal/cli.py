@@ -62,6 +62,10 @@ def _run(arguments: list[str]) -> None:
             return
         if arguments[0] in get_commands() and _needs_database(arguments):
             prepare_database()
+            if arguments[0] != "backup":  # It copies rows as they are.
+                from upkeep.calendar import check_calendar
+
+                check_calendar(adopt=arguments[0] == "rebuild_usage")
         execute_from_command_line(["gpufolio", *arguments])
     except ImproperlyConfigured as error:
         sys.exit(f"gpufolio: {error}")

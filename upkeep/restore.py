@@ -16,7 +16,7 @@ from common.database import insert_rows
 from common.errors import Conflict, Refused
 from upkeep.archive import FORMAT, MANIFEST, decoder, tables
 
-MADE_BY_MIGRATE = {"contenttypes.contenttype", "auth.permission"}
+MADE_BY_SETUP = {"contenttypes.contenttype", "auth.permission", "upkeep.calendar"}
 
 
 def restore(path: Path) -> int:
@@ -45,7 +45,7 @@ def _prepare_schema(path: Path, migrations: list[tuple[str, str]]) -> list[type[
         raise Refused(f"{path} was made by a later release of gpufolio ({'.'.join(unknown[0])}). Upgrade first.")
     applied = [name for name in executor.loader.applied_migrations if name in graph.nodes]
     for model in tables(executor.loader.project_state(applied).apps) if applied else ():
-        if model._meta.label_lower not in MADE_BY_MIGRATE and model._base_manager.exists():
+        if model._meta.label_lower not in MADE_BY_SETUP and model._base_manager.exists():
             raise Conflict("The database is not empty. Restore into a new GPUFOLIO_HOME, or a new database.")
     if set(applied) - {name for leaf in migrations for name in graph.forwards_plan(leaf)}:
         raise Conflict("This backup is older than the database's schema. Restore it before any other command is run.")
@@ -56,7 +56,7 @@ def _prepare_schema(path: Path, migrations: list[tuple[str, str]]) -> list[type[
 def _load(archive: zipfile.ZipFile, listed: dict[str, Any], targets: list[type[models.Model]]) -> int:
     with connection.cursor() as cursor:
         for model in targets:
-            if model._meta.label_lower in MADE_BY_MIGRATE:
+            if model._meta.label_lower in MADE_BY_SETUP:
                 cursor.execute(f"DELETE FROM {connection.ops.quote_name(model._meta.db_table)}")
     total = 0
     for model in targets:
