@@ -2,6 +2,7 @@
 
 import csv
 import sys
+from itertools import pairwise
 from random import Random
 from statistics import fmean, quantiles
 from time import process_time
@@ -36,9 +37,8 @@ def arrivals(gpus: int, random: Random) -> list[Demand]:
         rows = list(csv.DictReader(file))
     pods, asked = [], 0
     while asked < gpus * CARD:
-        cards, milli, cpu, memory = map(
-            int, map(random.choice(rows).get, ("num_gpu", "gpu_milli", "cpu_milli", "memory_mib"))
-        )  # type: ignore[arg-type]
+        row = random.choice(rows)
+        cards, milli, cpu, memory = (int(row[key]) for key in ("num_gpu", "gpu_milli", "cpu_milli", "memory_mib"))
         pods.append(Demand(cards, milli * CARD // 1000, cpu, memory))
         asked += cards * pods[-1].parts
     return pods
@@ -54,7 +54,7 @@ def times_ms(servers: list[Server], pods: list[Demand], policy: str) -> tuple[fl
         marks.append(process_time())
         packer.place(pod)
     marks.append(process_time())
-    setup_ms, *each_ms = (1000 * (later - earlier) for earlier, later in zip(marks, marks[1:], strict=False))  # noqa: RUF007
+    setup_ms, *each_ms = (1000 * (later - earlier) for earlier, later in pairwise(marks))
     return setup_ms, each_ms
 
 

@@ -19,7 +19,8 @@ def placement(request: HttpRequest, pk: int) -> HttpResponse:
     require_operator(user_of(request), "see a cluster's placement")
     cluster = get_object_or_404(Cluster, pk=pk)
     adoption = adoption_in_force(cluster)
-    searches = tables.EvolutionTable(Evolution.objects.filter(cluster=cluster), adoption and adoption.evolution_id)
+    in_force = adoption.evolution_id if adoption else None
+    searches = tables.EvolutionTable(Evolution.objects.filter(cluster=cluster), in_force)
     context = {
         "cluster": cluster,
         "placement": policy_of(cluster).placement,

@@ -6,7 +6,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager, suppress
@@ -41,11 +41,11 @@ def evaluator(site: Site, workers: int, journal: Path) -> Iterator[Evaluate]:
     known = read_journal(journal)
     with ExitStack() as stack:
         file = stack.enter_context(journal.open("a", encoding="utf-8"))
-        run = partial(map, partial(run_trial, site))
+        run: Callable[[Iterable[Trial]], Iterator[Toll]] = partial(map, partial(run_trial, site))
         if workers > 1:
             pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _begin, (site,))
             stack.callback(pool.shutdown, cancel_futures=True)
-            run = partial(pool.map, _run)  # type: ignore[arg-type]
+            run = partial(pool.map, _run)
 
         def evaluate(trials: Sequence[Trial]) -> list[Toll]:
             keys = list(map(fingerprint, trials))
