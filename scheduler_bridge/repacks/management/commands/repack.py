@@ -33,7 +33,7 @@ class Command(commands.Command):
 
     def handle(self, *args: Any, action: str, **options: Any) -> None:
         repacks = list(Repack.objects.all()[:LISTED]) if action == "list" else [self._act(action, options)]
-        rows = RepackSerializer(repacks, many=True, context={"user": None}).data
+        rows = [RepackSerializer(repack, context={"user": None}).data for repack in repacks]
         if options["format"] == "json":
             self.stdout.write(json.dumps(rows if action == "list" else rows[0], indent=2))
         elif action == "list":
