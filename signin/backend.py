@@ -13,7 +13,7 @@ class PasswordBackend(AxesBackend):
     """Refuses a locked-out client, then tries the portal's own passwords, then the directory's."""
 
     def authenticate(
-        self, request: HttpRequest | None, username: str = "", password: str = "", **rest: Any
+        self, request: HttpRequest | None, username: str | None = None, password: str | None = None, **rest: Any
     ) -> User | None:
         if request is not None:
             super().authenticate(request, username=username, password=password, **rest)
