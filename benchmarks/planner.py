@@ -83,7 +83,7 @@ def print_forecast_errors() -> None:
             for slot, actual in enumerate(slot_peaks(curve.steps, now_s, SLOTS)):
                 errors.append(abs(forecast.expected[slot] - actual))
                 naive.append(abs(yesterday[slot] - actual))
-                inside.append(forecast.low[slot] <= actual <= forecast.high[slot])
+                inside.append(round(forecast.low[slot]) <= actual <= round(forecast.high[slot]))
                 within.append(actual <= kept[slot])
         print(f"| {case.name} | {mean(errors):.2f} | {mean(naive):.2f} | {mean(inside):.0%} | {mean(within):.0%} |")
 

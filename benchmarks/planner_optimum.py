@@ -43,7 +43,8 @@ def value_of(blocks: list[Slotted | None]) -> float:
 
 def upper_bound(problem: Problem, time_limit_s: float = 30) -> float:
     """What HiGHS proves that no plan exceeds: within 0.1% of the optimum, or further above it at the time limit."""
-    highs, rows = highspy.Highs(), {}
+    highs = highspy.Highs()
+    rows: dict[object, int] = {}
     for option, value in {"output_flag": False, "threads": 1, "mip_rel_gap": 1e-3, "time_limit": time_limit_s}.items():
         highs.setOptionValue(option, value)
 

@@ -1,13 +1,13 @@
 """Serving's headroom: cards that may be lent, but never under a protection that outlasts the forecast rise."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from engine.planner.demand import SLOT_S, SLOTS, Demand
 from engine.planner.forecasts import Service
 from engine.scheduling.accounts import Accounts
 from engine.scheduling.entries import Entry, Holder
-from engine.scheduling.hardware import Hardware
+from engine.scheduling.hardware import PROTECTED, Hardware
 from engine.scheduling.shapes import Shapes
 
 
@@ -68,12 +68,15 @@ class Headroom:
             del self._protected[holder]
         self._book(holder, sign)
 
-    def allows(self, entry: Entry, now_s: int) -> int:
-        """The machines on which the job may be protected from now on."""
-        allowed = self._hardware.everything
+    def allows(self, entry: Entry, now_s: int, running: Iterable[Holder]) -> int:
+        """The machines on which the job may be protected from now on, leaving serving more than larger runs to take."""
+        allowed, cards = self._hardware.everything, entry.shape.cards
+        if not self.pools:
+            return allowed
+        larger = [h for h in running if h.entry.shape.cards > cards and h.level != PROTECTED and h.deadline_s is None]
         last = min(SLOTS - 1, (now_s + entry.hold_s - 1) // SLOT_S - now_s // SLOT_S)
         for pool in self.pools:
-            if pool.spare_from(now_s)[last] < entry.shape.cards:
+            if pool.spare_from(now_s)[last] < cards + sum(h.entry.shape.cards for h in larger if h.mask & pool.mask):
                 allowed &= ~pool.mask
         return allowed
 

@@ -1,6 +1,8 @@
 """The `planner` policy. The contract says whose turn it is; the plan says which job takes it, and where."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from engine.actions import Cause
 from engine.planner.plan import DayPlan
@@ -14,6 +16,8 @@ from engine.scheduling.leftovers import fill_leftovers
 from engine.scheduling.placement import find_free
 from engine.scheduling.state import State
 
+SOON = 3  # Free cards are kept for a block that starts within this many slots.
+
 Due = dict[Account, list[tuple[Entry, int]]]  # The jobs planned for now, each with a mask of its machines.
 
 
@@ -21,15 +25,29 @@ def schedule_planner(state: State, review: bool) -> None:
     """What the plan leaves, and everything if planning runs out of time, goes as under `fairshare`."""
     _pass_on_reservations(state)
     serve_first(state, review)
-    due = _plan_next_step(state)
+    due, soon = _plan_next_step(state)
     if due:
         _PlannedPass(state, review, due).run()
-    FundedPass(state, review and not due).run()
-    for planned in due.values():
-        for entry, machines in planned:
-            if entry.shape.unfunded or (entry.account.borrows and not entry.account.can_fund(state.now_s)):
-                _start(state, entry, machines, fundable=False)
-    fill_leftovers(state)
+    with _free_cards_kept(state, [machines for entry, machines in soon if entry.job.id in state.waiting]):
+        FundedPass(state, review and not due).run()
+        for planned in due.values():
+            for entry, machines in planned:
+                if entry.shape.unfunded or (entry.account.borrows and not entry.account.can_fund(state.now_s)):
+                    _start(state, entry, machines, fundable=False)
+        fill_leftovers(state)
+
+
+@contextmanager
+def _free_cards_kept(state: State, masks: list[int]) -> Iterator[None]:
+    """Hides these machines' free cards, so that no small job breaks up a block that is about to start."""
+    usable = {machine: machine.usable for mask in masks for machine in state.hardware.each(mask)}
+    for machine in usable:
+        machine.usable &= ~machine.free
+        state.hardware.reindex(machine)
+    yield
+    for machine, cards in usable.items():
+        machine.usable = cards
+        state.hardware.reindex(machine)
 
 
 def plan_after_cycle(state: State) -> DayPlan | None:
@@ -57,22 +75,26 @@ def _has_a_choice(state: State) -> bool:
     return len({shape.parts for shape in shapes}) > (0 if state.forecasts.services else 1)
 
 
-def _plan_next_step(state: State) -> Due:
+def _plan_next_step(state: State) -> tuple[Due, list[tuple[Entry, int]]]:
     due: Due = defaultdict(list)
+    soon: list[tuple[Entry, int]] = []
     state.planned_order = {}
     if (state.out_of_time and state.out_of_time()) or not _has_a_choice(state):
-        return due
+        return due, soon
     survey = Survey(state)
     try:
         solution = solve(survey.problem, state.policy.plan_effort, state.out_of_time)
     except OutOfTime:
-        return due
+        return due, soon
     for entry, block in zip(survey.entries, solution, strict=True):
         if block:
             state.planned_order[entry] = block.start
+            place = entry, sum(machines for machines, _ in block.machines)
             if not block.start:
-                due[entry.account].append((entry, sum(machines for machines, _ in block.machines)))
-    return due
+                due[entry.account].append(place)
+            elif block.start <= SOON and state.forecasts.services:
+                soon.append(place)
+    return due, soon
 
 
 class _PlannedPass(FundedPass):

@@ -119,7 +119,7 @@ class Explainer:
         if not self.state.policy.keeps_contract:
             return _reason(ReasonCode.HIGHER_PRIORITY, "Jobs ahead of it in line: {jobs_ahead}.", jobs_ahead=jobs_ahead)
         if self.state.headroom and self.state.headroom.pools:
-            text = "The free cards are kept for serving's forecast rise, for a reservation or for the fast lane."
+            text = "The free cards are kept for a planned job, for serving, for a reservation or for the fast lane."
             return _reason(ReasonCode.RESERVATION, text)
         return _reason(ReasonCode.RESERVATION, "The free cards are kept for a reservation or for the fast lane.")
 

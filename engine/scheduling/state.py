@@ -158,7 +158,7 @@ class State:
     def clear_of_serving(self, entry: Entry) -> int:
         """The machines on which the job's protection would be over before serving needs the cards."""
         if self.headroom and not entry.serving_cap:
-            return self.headroom.allows(entry, self.now_s)
+            return self.headroom.allows(entry, self.now_s, self.running.values())
         return self.hardware.everything
 
     def protectable(self, entry: Entry) -> int:

@@ -58,6 +58,13 @@ def test_neither_a_promotion_nor_a_session_takes_the_headroom():
     assert [a.funded for a in decide(now, Policy(lane_reserve=0)).actions] == [True, True]
 
 
+def test_free_cards_wait_for_a_block_that_is_about_to_start():
+    old = running("old", "alder", gpus=4, hours=1, time_limit_s=2 * HOUR_S)
+    queue = job("whole", gpus=8, priority=9, time_limit_s=2 * HOUR_S), job("small", time_limit_s=DAY_S)
+    decision = decide(before_the_rise(old, *queue), PLANNER)
+    assert (decision.actions, blocks(decision)["whole"].start_s) == ((), NOW_S + HOUR_S)
+
+
 def test_headroom_is_kept_only_on_nodes_that_the_service_can_use():
     hardware = nodes(1, model="A100", prefix="a") + nodes(1, model="H100", prefix="h")
     jobs = job("a", gpus=8, models=("A100",)), job("h", gpus=8, models=("H100",))
