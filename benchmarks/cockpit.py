@@ -124,7 +124,7 @@ def in_browser(client: Client, screenshot: str | None) -> None:
     """From the change of address, on another view, until the map is drawn."""
     from django.core.wsgi import get_wsgi_application
     from playwright.sync_api import sync_playwright
-    from waitress import create_server
+    from waitress.server import create_server
 
     server: Any = create_server(get_wsgi_application(), host="127.0.0.1", port=0)
     threading.Thread(target=server.run, daemon=True).start()

@@ -62,7 +62,7 @@ def busy_cluster(size: int, fill: float) -> Snapshot:
             user=f"user{random.randrange(1000)}",
         )
 
-    running = []
+    running: list[Run] = []
     for node in nodes[: round(fill * len(nodes))]:
         free = node.cards
         while free:

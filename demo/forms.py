@@ -5,14 +5,14 @@ from django import forms
 from budgets.models import Role, TreeNode
 from engine.units import CARD, HOUR_S, MINUTE_S
 from people.models import User
-from scheduler_bridge.models import Cluster
+from scheduler_bridge.models import Cluster, Node, Spec
 
 LANE_LIMITS_S = {"debug": 15 * MINUTE_S, "interactive": 4 * HOUR_S}
 
 
 class SubmitForm(forms.Form):
     project = forms.ModelChoiceField(TreeNode.objects.none(), empty_label=None)
-    spec = forms.ModelChoiceField(None, empty_label=None, label="Cards")
+    spec = forms.ModelChoiceField(Spec.objects.none(), empty_label=None, label="Cards")
     job_class = forms.ChoiceField(
         label="Kind of work",
         choices=[
@@ -55,7 +55,7 @@ class SubmitForm(forms.Form):
 
 
 class FailureForm(forms.Form):
-    node = forms.ModelChoiceField(None, empty_label=None)
+    node = forms.ModelChoiceField(Node.objects.none(), empty_label=None)
     event = forms.ChoiceField(
         label="What happens",
         initial="node",

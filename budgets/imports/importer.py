@@ -31,11 +31,12 @@ def import_budgets(*, actor: User | None, source: Source, dry_run: bool = False)
     with importing(source, "budget", dry_run) as summary:
         lock("budgets")
         before = Attribution()
-        writer = _Writer(actor, source.name)
+        writer = _Writer(actor, source.name, before)
         # Earlier periods first, so that a row with no account finds the one that an earlier row gave.
         outcomes = Counter(writer.write(row) for row in sorted(rows, key=lambda r: (r.period, not r.accounts, r.row)))
         if writer.faults:
             raise BadFile(source.name, sorted(writer.faults, key=lambda fault: fault.row or 0))
+        summary.warnings += writer.moves
         follow_mappings(writer.account_ids, before)
         summary.count(outcomes["new"], outcomes["changed"], outcomes["unchanged"])
         for period in sorted({row.period for row in rows}):
@@ -50,7 +51,9 @@ def import_budgets(*, actor: User | None, source: Source, dry_run: bool = False)
 
 
 class _Writer:
-    def __init__(self, actor: User | None, file_name: str) -> None:
+    def __init__(self, actor: User | None, file_name: str, before: Attribution) -> None:
+        self.before = before
+        self.moves: list[str] = []
         self.actor = actor
         self.file_name = PurePath(file_name).name  # Every member reads it in the ledger, so not the folder.
         self.faults: list[Fault] = []
@@ -140,6 +143,8 @@ class _Writer:
                     field="account",
                 )
             if mapping is None or mapping.project_id != project.pk:
+                if self.before.project_at(account_id, quarter.start_s) not in (project.pk, self.before.unassigned_id):
+                    self.moves.append(f"The account {quoted(name)} moves to {project} from {quarter}, with its usage.")
                 self.mappings[account_id, quarter.start_s], _ = AccountMapping.objects.update_or_create(
                     account_id=account_id, since_s=quarter.start_s, defaults={"project": project}
                 )
