@@ -46,8 +46,8 @@ def test_pods_land_where_the_engine_chose_and_sixteen_gpus_start_together(kube, 
     kube.cycle()
     assert kube.gated("large") == 4  # Two of them would fit.
     described = kube.lab.kubectl("describe", "pods", f"--namespace={kube.birch}")
-    assert " ".join(described.split()).count("gpufolio/waiting: ") == 4
-    told = kube.job("large")["metadata"]["annotations"][names.WAITING]
+    assert " ".join(described.split()).count("min-runtime is ignored") == 4
+    told = " ".join(kube.job("large")["metadata"]["annotations"][names.WAITING].split())
     assert told.startswith(kube.stored("large").reasons[0]["text"]) and "min-runtime is ignored" in told
     assert not kube.cycle().tried
 
@@ -129,6 +129,16 @@ def test_preemption_gives_grace_uses_no_retry_and_ends_a_bare_pod(kube, site_clo
     kube.cycle_until(lambda: len(kube.nodes_of("gang") + kube.nodes_of("loose")) == 4, "the victims to resume")
     assert [kube.job(name)["status"].get("failed") for name in ("gang", "loose")] == [None, None]
     assert kube.used_hours(kube.alder) == 0
+
+
+def test_a_debug_job_that_overstays_is_ended_for_good(kube, site_clock):
+    kube.add_nodes(1)
+    kube.connect()
+    kube.start(kube.alder, "debug", says={"class": "debug"})
+    site_clock.advance(16 * 60)
+    kube.cycle_until(lambda: kube.stored("debug").state == "cancelled", "its end")
+    kube.cycle()
+    assert kube.job("debug")["spec"]["suspend"] and not kube.pods("debug")
 
 
 def test_a_disruption_budget_is_reported_and_its_pod_pays(kube, site_clock):
@@ -236,27 +246,6 @@ def test_an_approved_repack_moves_a_protected_job(kube, site_clock):
     assert [kube.job(name)["status"].get("failed") for name in ("left", "right")] == [None, None]
 
 
-def test_an_outage_of_the_api_server_doubles_nothing_and_its_gap_is_told(kube, site_clock):
-    kube.add_nodes(1)
-    kube.connect()
-    kube.start(kube.alder, "stays", 4)
-    kube.submit_pod(kube.birch, "vanishes", 2)
-    kube.cycle_until(lambda: kube.nodes_of("vanishes"), "the bare pod")
-    site_clock.advance(HOUR)
-    kube.cycle()
-    kube.delete_pod(kube.birch, "vanishes")
-    kube.lab.stop("kube-apiserver")
-    site_clock.advance(HOUR)
-    assert "gave no usable answer" in run_cycle(kube.cluster).problem
-
-    kube.lab.start("kube-apiserver")
-    for _ in range(2):
-        kube.cycle()
-        assert (kube.used_hours(kube.alder), kube.used_hours(kube.birch)) == (about(8), about(2))
-    assert [run.state for run in kube.runs_of("stays") + kube.runs_of("vanishes")] == ["running", "lost"]
-    assert kube.rule("A whole record")["detail"].endswith("until they were last seen: 1.")
-
-
 def test_with_the_webhook_down_pods_start_and_are_charged(kube, site_clock):
     kube.add_nodes(1)
     kube.connect()
@@ -275,7 +264,7 @@ def test_with_the_webhook_down_pods_start_and_are_charged(kube, site_clock):
 def test_with_the_bridge_killed_pods_start_and_its_restart_doubles_nothing(kube, gpufolio, tmp_path):
     """The real commands, on the real clock. GPUFOLIO_TEST_LEASE_S=75 runs it with the default lease."""
     kube.add_nodes(1)
-    lease_s = os.environ.get("GPUFOLIO_TEST_LEASE_S", "10")
+    lease_s = os.environ.get("GPUFOLIO_TEST_LEASE_S", "12")
     gpufolio("connect", "kube", "--kubeconfig", kube.lab.kubeconfig("bridge"), "--lease", lease_s)
     assert "FAULT" not in gpufolio("doctor", GPUFOLIO_CYCLE_S="1").stdout
     gpufolio("cluster", "kube", "--mode", "enforce")
@@ -309,3 +298,25 @@ def test_with_the_bridge_killed_pods_start_and_its_restart_doubles_nothing(kube,
     }
     assert used[kube.alder] * HOUR / 4 == pytest.approx(ran_s, abs=ran_s / 2)
     assert kube.birch in used
+
+
+def test_an_outage_of_the_api_server_doubles_nothing_and_its_gap_is_told(kube, site_clock):
+    """Last, since the watchdog then holds back for a while."""
+    kube.add_nodes(1)
+    kube.connect()
+    kube.start(kube.alder, "stays", 4)
+    kube.submit_pod(kube.birch, "vanishes", 2)
+    kube.cycle_until(lambda: kube.nodes_of("vanishes"), "the bare pod")
+    site_clock.advance(HOUR)
+    kube.cycle()
+    kube.delete_pod(kube.birch, "vanishes")
+    kube.lab.stop("kube-apiserver")
+    site_clock.advance(HOUR)
+    assert "gave no usable answer" in run_cycle(kube.cluster).problem
+
+    kube.lab.start("kube-apiserver")
+    for _ in range(2):
+        kube.cycle()
+        assert (kube.used_hours(kube.alder), kube.used_hours(kube.birch)) == (about(8), about(2))
+    assert [run.state for run in kube.runs_of("stays") + kube.runs_of("vanishes")] == ["running", "lost"]
+    assert kube.rule("A whole record")["detail"].endswith("until they were last seen: 1.")

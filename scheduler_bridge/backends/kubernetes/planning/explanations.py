@@ -1,6 +1,7 @@
 """Says on each gated pod, and on its Job, why it waits."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 
 from common import clock
@@ -12,6 +13,7 @@ from scheduler_bridge.backends.kubernetes.kinds import Kind
 from scheduler_bridge.backends.kubernetes.reading.whole import Details
 
 PODS_TOLD = 16  # Of one job.
+WIDTH = 100  # `kubectl describe` cuts a longer line short.
 REFRESH_S = 15 * MINUTE_S  # Figures change all the time, so new ones alone are written no oftener than this.
 
 
@@ -37,13 +39,18 @@ def explanations(details: Details, decision: Decision) -> Iterator[Change]:
             reason=text,
             job_id=waiting.job_id,
             data={
-                "annotations": {names.WAITING: text + _stamp(now_s)},
+                "annotations": {
+                    names.WAITING: textwrap.fill(
+                        text + _stamp(now_s), WIDTH, break_on_hyphens=False, break_long_words=False
+                    )
+                },
                 "objects": [[each.path, each.uid] for each in (*pods, *([job] if job else ()))],
             },
         )
 
 
 def _will_do(shown: str, text: str, recent: tuple[str, ...]) -> bool:
+    shown, text = " ".join(shown.split()), " ".join(text.split())
     said = shown.rpartition(" (As of ")[0]
     return said == text or (shown.endswith(recent) and _without_figures(said) == _without_figures(text))
 

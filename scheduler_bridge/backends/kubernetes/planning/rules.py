@@ -60,7 +60,11 @@ def _with_gates(details: Details) -> Iterator[RuleStatus]:
     }
     for rule, note in notes.items():
         yield RuleStatus(rule, NO, lacks[0]) if lacks else RuleStatus(rule, YES, note)
-    yield RuleStatus(Rule.HEALTH, YES)
+    yield (
+        RuleStatus(Rule.HEALTH, YES)
+        if site.has_webhook
+        else RuleStatus(Rule.HEALTH, NO, "enforce.yaml is not applied.")
+    )
 
 
 def _beside_manager(site: Site) -> Iterator[RuleStatus]:

@@ -29,7 +29,8 @@ class Stopper:
                 self._patch(pod, {"annotations": {names.STOPPED: change.reason}})
         requeue = change.kind != ActionKind.END
         if change.data["job"]:
-            return self._suspend(*change.data["job"], pods, change.reason, requeue=requeue)
+            path, uid = change.data["job"]
+            return self._suspend(path, uid, pods, change.reason, requeue=requeue)
         for pod in pods:
             self._evict_uncounted(pod, grace_s)
         return not self._staying(pods)

@@ -17,7 +17,7 @@ from scheduler_bridge.backends.kubernetes.writing.objects import set_cordon, set
 from scheduler_bridge.backends.kubernetes.writing.stopping import Stopper
 from scheduler_bridge.records import JobState
 
-STOPPED_AS = {
+STOPPED_AS: dict[str, JobState] = {
     ActionKind.PREEMPT: JobState.PREEMPTED,
     ActionKind.END: JobState.CANCELLED,
     Kind.WITHDRAW: JobState.REQUEUED,
@@ -117,7 +117,8 @@ class Writer:
             self._patch_all(patches, dryRun="All")
         released = self._patch_all(patches)
         if change.data.get("job"):
-            self._note(*change.data["job"], {names.WAITING: None})
+            path, uid = change.data["job"]
+            self._note(path, uid, {names.WAITING: None})
         return not any(map(gates.is_gated, released))
 
     def _set_funding(self, change: Change) -> bool:

@@ -32,7 +32,7 @@ def plan_changes(context: Context) -> Plan:
     if not context.connection.commands:
         return Plan([], [RuleStatus(rule, Enforcement.NOT_ENFORCED, NO_COMMANDS) for rule in Rule])
     unmet = [finding for finding in findings(context.site, context.qoses) if not finding.is_met]
-    context.faults |= {rule: f"{finding.why} See the doctor." for finding in unmet for rule in finding.rules}
+    context.faults |= {Rule(rule): f"{each.why} See the doctor." for each in unmet for rule in each.rules}
     can_order = not any(Rule.ORDER in finding.rules for finding in unmet if finding.place)
     changes = [
         *due_changes(context),
