@@ -27,6 +27,10 @@ class KubernetesBackend:
         manager = self._site.manager if self._site else Books.of(self.cluster).manager
         return frozenset() if manager else frozenset(ActionKind)
 
+    @property
+    def carries_out_repacks(self) -> bool:
+        return ActionKind.START in self.supported_actions
+
     def snapshot(self, since_s: int | None) -> Reading:
         books = Books.of(self.cluster)
         with self.connection.open() as api, understood():

@@ -44,7 +44,7 @@ class Claims:
                     pod.awaits_claim = True
             elif devices := self._gpus_of(claim):
                 uid = claim["metadata"]["uid"]
-                payer = min(sharers, key=lambda p: (not p.node, p.uid != payers.get(uid), p.created_s, p.uid))
+                payer = min(sharers, key=lambda p: (not p.node, p.uid != payers.get(uid), p.created_s, p.name))
                 payer.devices = dict(Counter(payer.devices) + devices)
                 if payers.get(uid, payer.uid) != payer.uid:  # The pod before it has paid until about now.
                     payer.bound_s = max(payer.bound_s, now_s)
