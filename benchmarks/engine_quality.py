@@ -74,7 +74,7 @@ def main() -> None:
         parser.error("../shared is absent: it holds the referee and the trace")
     print("|", " | ".join(["Replay", *(heading for heading, _ in COLUMNS.values()), "Targets missed"]), "|")
     print("|---" * (len(COLUMNS) + 2) + "|")
-    for name in PolicyName:
+    for name in (name for name in PolicyName if name != PolicyName.PLANNER):  # It has benchmarks of its own.
         print_row(f"philly, `{name}`", [verdict_of(philly(), name)], name == PolicyName.FAIRSHARE)
     for label, make in (LABS | {"brief": brief, "light": light, "wide": wide}).items():
         print_row(label, [verdict_of(make(seed)) for seed in seeds])

@@ -117,7 +117,9 @@ def main() -> None:
     parser.add_argument("--large", action="store_true", help="ten times the size; takes minutes")
     scale = 10 if parser.parse_args().large else 1
     time_decisions(10_000 * scale)
-    time_replays(100_000 * scale, list(PolicyName) if scale == 1 else [PolicyName.FAIRSHARE])
+    time_replays(
+        100_000 * scale, [n for n in PolicyName if n != PolicyName.PLANNER] if scale == 1 else [PolicyName.FAIRSHARE]
+    )
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ def random_policy(seed: int) -> Policy:
     random = Random(seed)
     return Policy(
         name=[*PolicyName, *[PolicyName.FAIRSHARE] * 4][seed % 8],
+        plan_effort=20,
         lane_reserve=random.choice((0.02, 0.2)),
         turns_per_card=random.choice((1, 3)),
         reservations=random.choice((1, 2)),
