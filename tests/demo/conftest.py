@@ -7,9 +7,9 @@ from tests.conftest import ROOT
 from tests.demo.running import running
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    """The address of one live demo. Its tests share it, so keep them in one file: each worker starts its own."""
+    """The address of one live demo. It keeps a core busy, so all its tests are gathered in one module."""
     folder = tmp_path_factory.mktemp("demo")
     real_home = folder / "real-data"
     variables = os.environ | {"GPUFOLIO_HOME": str(real_home)}
