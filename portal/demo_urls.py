@@ -1,5 +1,6 @@
-from django.urls import include, path
+from django.urls import include, path, re_path
 
+from demo.views import no_real_clusters
 from portal import urls
 
-urlpatterns = [path("demo/", include("demo.urls")), *urls.urlpatterns]
+urlpatterns = [re_path("^clusters/connect/", no_real_clusters), path("demo/", include("demo.urls")), *urls.urlpatterns]

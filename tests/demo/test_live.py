@@ -29,6 +29,11 @@ def test_every_link_in_the_menu_opens_for_each_persona(page, demo, persona):
     assert {link: page.request.get(link).status for link in links} == dict.fromkeys(links, 200)
 
 
+def test_the_demo_connects_to_no_real_cluster(page, demo):
+    enter_as(page, demo, "admin")
+    assert page.request.get(f"{demo}/clusters/connect/").status == 403
+
+
 def test_a_debug_job_skips_a_long_queue(page, demo):
     enter_as(page, demo, "team-lead")
     open_cluster(page, demo, "borealis")
