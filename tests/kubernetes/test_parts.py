@@ -7,7 +7,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from engine.units import CARD
@@ -61,8 +61,9 @@ MINUTES = st.integers(0, 30).map(lambda minute: minute * 60)
 LIVES = st.lists(st.tuples(MINUTES, MINUTES, st.integers(1, 4), st.sampled_from("ab")), min_size=1, max_size=6)
 
 
-@settings(max_examples=150, deadline=None)
+@settings(max_examples=150, deadline=None, derandomize=True)
 @given(LIVES, st.sets(st.integers(0, 4000), max_size=8), st.booleans())
+@example([(0, 780, 1, "a"), (0, 840, 1, "a"), (840, 0, 1, "a")], {840}, False)  # A pod takes another's place.
 def test_a_jobs_runs_add_up_to_its_pods_lives_whenever_it_is_read(lives, readings, are_deleted):
     books, runs, seen_ended = Books(), {}, set()
     for at_s in [-1, *sorted(readings), 5000, 5001]:

@@ -14,7 +14,7 @@ times, sizes, names = st.integers(0, 40), st.integers(0, 9), st.sampled_from("ab
 spans = st.tuples(times, times).map(sorted)
 
 
-@settings(max_examples=300, deadline=None, database=None)
+@settings(max_examples=300, deadline=None, database=None, derandomize=True)
 @given(
     health=st.lists(st.builds(Health, times, names, sizes, sizes), max_size=8),
     holds=st.lists(st.tuples(spans, names | st.sampled_from(["", "stranger"]), sizes), max_size=10),
