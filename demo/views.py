@@ -11,7 +11,6 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from common import clock
-from common.errors import NotAllowed
 from common.forms import form_page, posted
 from demo.forms import FailureForm, SubmitForm
 from demo.live import LAB_STEP_S, STEP_EVERY_S
@@ -40,10 +39,6 @@ def welcome(request: HttpRequest) -> HttpResponse:
     return redirect(
         following if following.startswith("/") and url_has_allowed_host_and_scheme(following, None) else start
     )
-
-
-def no_real_clusters(request: HttpRequest) -> HttpResponse:
-    raise NotAllowed("Anyone can be the demo's admin, so it connects to no real cluster. Use `gpufolio serve`.")
 
 
 def submit(request: HttpRequest, pk: int) -> HttpResponse:

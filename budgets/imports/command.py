@@ -1,6 +1,7 @@
 """The options and the output that all commands which read tables share."""
 
 import argparse
+from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -39,14 +40,14 @@ def source_from(path: str, options: dict[str, Any]) -> Source:
     )
 
 
-class ImportCommand(Command):
+class ImportCommand(Command, ABC):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", metavar="FILE", help="CSV, TSV or xlsx.")
         parser.add_argument("--dry-run", action="store_true", help="Show what would change, and change nothing.")
         add_reading_arguments(parser)
 
-    def run_import(self, source: Source, options: dict[str, Any]) -> Summary:
-        raise NotImplementedError
+    @abstractmethod
+    def run_import(self, source: Source, options: dict[str, Any]) -> Summary: ...
 
     def handle(self, *args: Any, **options: Any) -> None:
         source = source_from(options["file"], options)

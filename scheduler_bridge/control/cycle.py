@@ -10,7 +10,7 @@ from django.db import transaction
 from budgets.planning.continuing import start_quarter
 from common import clock
 from common.templatetags.figures import span
-from engine.actions import ActionKind
+from engine.actions import ActionKind, End, Preempt
 from engine.decide import decide
 from engine.memory import Memory
 from engine.policy import PolicyName
@@ -99,7 +99,7 @@ def _run(cluster: Cluster, backend: Backend, lease: Lease, accept_shrink: bool) 
     chosen, left = within_cap(plan.changes, cluster.max_changes if enforcing else 0)
     advice = [] if cluster.mode == Cluster.Mode.OBSERVE else left
     chosen_stops = {change.job_id for change in chosen if change.kind in journal.STOPS}
-    unmade = [c for c in map(change_for, decision.actions) if c.kind in journal.STOPS and c.job_id not in chosen_stops]
+    unmade = [change_for(a) for a in decision.actions if isinstance(a, Preempt | End) and a.job_id not in chosen_stops]
     with transaction.atomic():
         lease.renew()
         store_queue(cluster, decision)

@@ -1,5 +1,6 @@
 """What every kind of write has in common."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Protocol
@@ -59,21 +60,21 @@ class Declined(Exception):
     """The write is no longer right, or never was safe."""
 
 
-class Write:
+class Write(ABC):
     def __init__(self, change: Change, notes: Notes, connection: Connection) -> None:
         self.change, self.data, self.notes, self.connection = change, change.data, notes, connection
 
-    def shows(self, view: View) -> bool:
-        raise NotImplementedError
+    @abstractmethod
+    def shows(self, view: View) -> bool: ...
 
+    @abstractmethod
     def prepare(self, view: FreshView) -> Sequence[str]:
         """Note what must be put back, and return the command. Raises Declined."""
-        raise NotImplementedError
 
-    def accepted(self) -> None:
+    def accepted(self) -> None:  # noqa: B027  Most writes have nothing to note.
         """Slurm took the command."""
 
-    def confirmed(self) -> None:
+    def confirmed(self) -> None:  # noqa: B027
         """Reading back showed the change."""
 
     def is_moot(self, view: View) -> bool:
