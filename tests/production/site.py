@@ -70,6 +70,12 @@ class Site:
         os.killpg(self.worker.pid, signal.SIGKILL)  # Its own group: the worker and its children.
         self.worker.wait()
 
+    def revive(self):
+        if self.redis.poll() is not None:
+            self.start_redis()
+        if self.worker.poll() is not None:
+            self.start_worker()
+
     def run(self, *arguments):
         command = [sys.executable, *arguments]
         result = subprocess.run(command, cwd=ROOT, env=self.variables, capture_output=True, text=True, timeout=300)

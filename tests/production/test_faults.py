@@ -32,6 +32,7 @@ def shared_site(tmp_path_factory):
 
 @pytest.fixture
 def site(shared_site):
+    shared_site.revive()  # So that one failure stays one.
     yield shared_site
     shared_site.run("manage.py", "audit")
 
@@ -105,7 +106,8 @@ def test_a_worker_killed_in_mid_import_leaves_nothing_and_a_task_delivered_twice
         site.page("POST", f"{path}confirm/")
         wait_until_stuck()
         site.kill_worker()
-    assert "Check the file again" in site.page("GET", path, web=1).text
+    # The worker's child holds the upload's lock until the system has cleared it away.
+    eventually(lambda: "Check the file again" in site.page("GET", path, web=1).text, "word of the lost import")
     assert site.count(RUNS) == before
 
     site.start_worker()
