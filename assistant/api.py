@@ -32,7 +32,7 @@ class OwnBalanceQuery(serializers.Serializer):
 
 
 class Answered(serializers.Serializer):
-    """docs/assistant.md lists the further fields of each route."""
+    """docs/reference/assistant.md lists the further fields of each route."""
 
     answer = serializers.CharField()
     links = serializers.ListField(child=serializers.DictField(child=serializers.CharField()))

@@ -1,4 +1,4 @@
-"""Settings, read from `GPUFOLIO_*` environment variables. docs/settings.md lists them."""
+"""Settings, read from `GPUFOLIO_*` environment variables. docs/reference/settings.md lists them."""
 
 from datetime import timedelta
 from pathlib import Path

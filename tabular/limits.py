@@ -1,4 +1,4 @@
-"""Bounds on input, set well above real use. docs/importing.md lists them."""
+"""Bounds on input, set well above real use. docs/reference/importing.md lists them."""
 
 ID_CHARS = 200
 NAME_CHARS = 500

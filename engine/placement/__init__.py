@@ -1,1 +1,1 @@
-"""Where a job goes among the nodes that have room for it. docs/placement.md describes the policies."""
+"""Where a job goes among the nodes that have room for it. docs/reference/placement.md describes the policies."""

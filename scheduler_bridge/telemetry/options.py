@@ -1,4 +1,4 @@
-"""Every setting of a cluster's telemetry. docs/telemetry.md explains each."""
+"""Every setting of a cluster's telemetry. docs/connecting/prometheus.md explains each."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields

@@ -1,4 +1,4 @@
-"""The labels, annotations and paths that gpufolio uses. deploy/kubernetes/ and docs/kubernetes.md repeat some."""
+"""The labels, annotations and paths that gpufolio uses. deploy/kubernetes/ and the manual repeat some."""
 
 from typing import Any
 

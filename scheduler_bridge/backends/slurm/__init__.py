@@ -1,1 +1,1 @@
-"""Drives a Slurm cluster. docs/slurm.md describes what it reads and writes."""
+"""Drives a Slurm cluster. docs/connecting/slurm.md describes what it reads and writes."""
