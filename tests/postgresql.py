@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,9 +20,9 @@ def server_programs():
 
 
 @contextmanager
-def running_server(programs):
-    """Yields the database's `url`, and a function `crash_and_restart`."""
-    with tempfile.TemporaryDirectory(prefix="gpufolio-pg-") as folder:
+def running_server(programs, keep=None, *, durable=False):
+    """Yields the database's `url`, and a function `crash_and_restart`. Its data stays if `keep` names a folder."""
+    with nullcontext(keep) if keep else tempfile.TemporaryDirectory(prefix="gpufolio-pg-") as folder:
         account = {}
         if os.geteuid() == 0:  # PostgreSQL will not run as root.
             import pwd
@@ -36,8 +36,9 @@ def running_server(programs):
             result = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120, **account)
             assert result.returncode == 0, result.stdout + result.stderr
 
-        run("initdb", "--username=gpufolio", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
-        options = f"-c listen_addresses= -c unix_socket_directories={folder} -c fsync=off"
+        if not Path(folder, "data").exists():
+            run("initdb", "--username=gpufolio", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
+        options = f"-c listen_addresses= -c unix_socket_directories={folder} -c fsync={durable}"
         starting = ["--wait", f"--log={folder}/log", "-o", options]
         run("pg_ctl", "start", *starting)
         try:
@@ -46,7 +47,7 @@ def running_server(programs):
                 crash_and_restart=lambda: run("pg_ctl", "restart", "--mode=immediate", *starting),
             )
         finally:
-            run("pg_ctl", "stop", "--wait", "--mode=immediate")
+            run("pg_ctl", "stop", "--wait", "--mode=fast" if keep else "--mode=immediate")
 
 
 def new_server():
