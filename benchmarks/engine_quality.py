@@ -51,6 +51,16 @@ def wide(seed: int) -> Scenario:
     return lab(seed, 128, [Team(f"Lab/P{i % 2}/team{i}", random.uniform(1, 3), sizes=sizes) for i in range(6)])
 
 
+def small(seed: int) -> Scenario:
+    """Four nodes, whose runs nearly all end within their protection, so debug jobs depend on the lane's reserve."""
+    random = Random(seed)
+    teams = [Team(f"Lab/P{i % 2}/team{i}", random.uniform(1, 3), median_s=2 * HOUR_S, spread=0.8) for i in range(4)]
+    return lab(seed, 32, teams)
+
+
+GENERATED = LABS | {"brief": brief, "light": light, "wide": wide, "small": small}
+
+
 def verdict_of(scenario: Scenario, name: PolicyName = PolicyName.FAIRSHARE) -> dict:
     with TemporaryDirectory() as folder:
         verdict = judge(scenario, simulate(scenario, Policy(name=name)), Path(folder))
@@ -69,15 +79,20 @@ def print_row(label: str, verdicts: list[dict], show_misses: bool = True) -> Non
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    seeds = range(101, 101 + parser.parse_args().seeds)  # Not those of the tests.
+    parser.add_argument("--only", choices=["philly", *GENERATED], action="append", help="May be repeated.")
+    options = parser.parse_args()
+    chosen = options.only or ["philly", *GENERATED]
+    seeds = range(101, 101 + options.seeds)  # Not those of the tests.
     if not SHARED.is_dir():
         parser.error("../shared is absent: it holds the referee and the trace")
     print("|", " | ".join(["Replay", *(heading for heading, _ in COLUMNS.values()), "Targets missed"]), "|")
     print("|---" * (len(COLUMNS) + 2) + "|")
-    for name in (name for name in PolicyName if name != PolicyName.PLANNER):  # It has benchmarks of its own.
-        print_row(f"philly, `{name}`", [verdict_of(philly(), name)], name == PolicyName.FAIRSHARE)
-    for label, make in (LABS | {"brief": brief, "light": light, "wide": wide}).items():
-        print_row(label, [verdict_of(make(seed)) for seed in seeds])
+    for label in chosen:
+        if label in GENERATED:
+            print_row(label, [verdict_of(GENERATED[label](seed)) for seed in seeds])
+            continue
+        for name in (name for name in PolicyName if name != PolicyName.PLANNER):  # It has benchmarks of its own.
+            print_row(f"philly, `{name}`", [verdict_of(philly(), name)], name == PolicyName.FAIRSHARE)
 
 
 if __name__ == "__main__":

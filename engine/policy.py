@@ -52,6 +52,7 @@ class Policy:
     interactive_idle_s: int = 30 * MINUTE_S
     lane_grace_s: int = 30
     lane_reserve: float = 0.02
+    lane_reserve_from_cards: int = 16
     lane_overdraft: float = 0.01
     lane_jobs_of_unknown_users: int = 8
     turns_per_card: int = 1
@@ -72,6 +73,13 @@ class Policy:
     @property
     def keeps_contract(self) -> bool:
         return self.name in (PolicyName.FAIRSHARE, PolicyName.PLANNER)
+
+    def lane_cards(self, healthy: int) -> int:
+        """How many of the healthy cards of one pool and model are kept free of protection."""
+        share = int(healthy * self.lane_reserve)
+        if self.lane_reserve and healthy >= self.lane_reserve_from_cards:
+            return max(share, min(self.debug_max_cards, healthy))  # A few percent of a small pool is no card at all.
+        return share
 
     def __post_init__(self) -> None:
         if self.name not in list(PolicyName):

@@ -97,7 +97,7 @@ class Hardware:
             self.supply += healthy * CARD * machine.weight // UNIT_WEIGHT
             self.reindex(machine)
         for zone in self.zones:
-            zone.protected_limit -= int(zone.protected_limit * policy.lane_reserve)
+            zone.protected_limit -= policy.lane_cards(zone.protected_limit)
 
     def each(self, mask: int) -> Iterator[Machine]:
         machines = self.machines

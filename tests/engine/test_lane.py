@@ -44,6 +44,23 @@ def test_the_reserve_is_lent_to_unfunded_work_and_taken_back():
     assert decide(snapshot(nodes(1), *runs, job("new", **DEBUG)), policy).preempted == ["lent"]
 
 
+RESERVES = {  # Nodes of 8 cards, settings, and how many cards get no protection.
+    "one node is too small for one": (1, {}, 0),
+    "two nodes keep room for a debug job": (2, {}, 2),
+    "a large pool keeps its share": (25, {}, 4),
+    "it follows the largest debug job": (2, {"debug_max_cards": 1}, 1),
+    "the least size is a setting": (2, {"lane_reserve_from_cards": 17}, 0),
+    "it can be switched off": (2, {"lane_reserve": 0}, 0),
+}
+
+
+@pytest.mark.parametrize(("count", "settings", "kept"), RESERVES.values(), ids=list(RESERVES))
+def test_the_size_of_the_reserve(count, settings, kept):
+    now = snapshot(nodes(count), *(job(str(index)) for index in range(8 * count)))
+    funded = [start.funded for start in starts(decide(now, Policy(**settings))).values()]
+    assert (len(funded), funded.count(False)) == (8 * count, kept)
+
+
 @pytest.mark.parametrize(
     ("left", "when_spent", "funded"),
     [(-1, WhenSpent.BORROW, [True]), (-500, WhenSpent.BORROW, [False]), (-1, WhenSpent.STOP, [])],
