@@ -1,7 +1,7 @@
 """Forecasts a project's further use from its daily use so far.
 
 Use is modelled as a level that drifts slowly, plus a swing around it that fades from day to day.
-docs/figures.md has the method and its backtest.
+docs/reference/budgets.md has the method, and docs/figures.md its backtest.
 """
 
 from collections.abc import Sequence
