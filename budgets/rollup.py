@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Q
+from django.dispatch import Signal
 
 from budgets.frozen import closed_quarters
 from budgets.late import settle_late_usage
@@ -16,6 +17,7 @@ from common import clock
 from common.database import batches, insert_rows, lock, update_rows
 
 AMOUNTS = ("part_seconds", "charged_ms", "cost_milli")
+usage_changed = Signal()  # With `changed`: pairs of a cluster's name and a day.
 
 
 class Dimensions(NamedTuple):
@@ -51,6 +53,7 @@ class Rollup:
         self._part_seconds.clear()
         if not changes:
             return
+        usage_changed.send(sender=DailyUsage, changed={(dimensions.cluster, day) for day, dimensions in changes})
         rates = RateCard()
         closed, changed_days = closed_quarters(), sorted({day for day, _ in changes})
         late_days = {day for day in changed_days if Quarter.containing(day) in closed}

@@ -120,6 +120,7 @@ GPUFOLIO_APPS = [
     "signin",
     "scheduler_bridge.repacks",
     "scheduler_bridge.replays",
+    "scheduler_bridge.summaries",
     "scheduler_bridge.telemetry",
     "scheduler_bridge.placements",
     "scheduler_bridge",

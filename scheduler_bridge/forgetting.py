@@ -10,6 +10,7 @@ from people.access import require_admin
 from people.audit import audit
 from people.models import User
 from scheduler_bridge.models import Cluster, Job, Run
+from scheduler_bridge.summaries.changes import note_change
 
 
 def forget_jobs(*, actor: User | None, cluster: Cluster) -> int:
@@ -22,6 +23,7 @@ def forget_jobs(*, actor: User | None, cluster: Cluster) -> int:
         for batch in batches(keys):
             charger.replace(list(Run.objects.filter(job_id__in=batch).values_list("pk", flat=True)), ())
             Job.objects.filter(pk__in=batch).delete()
+        note_change(cluster.pk)
         audit(actor, "remove jobs", cluster, jobs=len(keys))
     return len(keys)
 

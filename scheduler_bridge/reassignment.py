@@ -1,12 +1,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from budgets.attribution import Attribution
 from common import clock
 from scheduler_bridge.models import Job
 from scheduler_bridge.models.jobs import ACTIVE_STATES
+from scheduler_bridge.summaries.changes import note_jobs
 
 
 def move_jobs(account_ids: Iterable[int], attribution: Attribution, **signal: Any) -> None:
@@ -14,5 +15,10 @@ def move_jobs(account_ids: Iterable[int], attribution: Attribution, **signal: An
     for account_id in account_ids:
         jobs, active = Job.objects.filter(account_id=account_id), Q(state__in=ACTIVE_STATES)
         for project_id, from_s, until_s in attribution.split(account_id, 0, 2**62):
-            jobs.filter(~active, last_s__gt=from_s, last_s__lte=until_s).update(project_id=project_id)
-        jobs.filter(active).update(project_id=attribution.project_at(account_id, clock.now_s()))
+            _move(jobs.filter(~active, last_s__gt=from_s, last_s__lte=until_s), project_id)
+        _move(jobs.filter(active), attribution.project_at(account_id, clock.now_s()))
+
+
+def _move(jobs: QuerySet[Job], project_id: int) -> None:
+    note_jobs(moving := jobs.exclude(project_id=project_id))
+    moving.update(project_id=project_id)

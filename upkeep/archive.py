@@ -10,7 +10,8 @@ from django.db.migrations.state import StateApps
 
 FORMAT = 1
 MANIFEST = "manifest.json"
-LEFT_OUT = {"sessions", "axes"}  # Who is signed in or locked out is not worth keeping.
+# Who is signed in or locked out is not worth keeping, and the summaries are made again.
+LEFT_OUT = {"sessions", "axes", "summaries"}
 _AS_STORED = (models.IntegerField, models.CharField, models.TextField, models.BooleanField, models.ForeignKey)
 
 

@@ -21,6 +21,7 @@ from scheduler_bridge.records import ARRAY_REST, JobState
 from scheduler_bridge.store.jobs import store_jobs
 from scheduler_bridge.store.nodes import store_nodes
 from scheduler_bridge.store.pricing import charge_again
+from scheduler_bridge.summaries.changes import note_jobs, noting_changes
 from scheduler_bridge.telemetry.idle import mark_idle_runs
 
 logger = logging.getLogger(__name__)
@@ -65,6 +66,7 @@ def _drop_spent_arrays(cluster: Cluster, reading: Reading) -> None:
     listed = {job.job_id for job in reading.jobs}
     arrays = cluster.jobs.filter(state=JobState.WAITING, job_id__endswith=ARRAY_REST).values_list("pk", "job_id")
     for keys in batches([key for key, job_id in arrays if job_id not in listed]):
+        note_jobs(Job.objects.filter(pk__in=keys))
         Job.objects.filter(pk__in=keys).delete()
 
 
@@ -83,7 +85,8 @@ def _close_vanished(cluster: Cluster, reading: Reading) -> int:
     active = cluster.jobs.active().values_list("pk", "job_id")
     gone_jobs = [key for key, job_id in active if job_id not in listed or newest[job_id] != key]
     for keys in batches(gone_jobs):
-        Job.objects.filter(pk__in=keys).update(state=JobState.LOST, place=None, reasons=None, expected_start_s=None)
+        with noting_changes(cluster, keys):
+            Job.objects.filter(pk__in=keys).update(state=JobState.LOST, place=None, reasons=None, expected_start_s=None)
     return len(gone_jobs)
 
 

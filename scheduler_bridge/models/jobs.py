@@ -4,12 +4,17 @@ from django.db import models
 from django.urls import reverse
 
 from budgets.models import Account, TreeNode
+from engine.units import DAY_S
 from people.models import User
 from scheduler_bridge.models.clusters import Cluster, SchedulerUser
 from scheduler_bridge.records import JobState, Needs
 
 ACTIVE_STATES = (JobState.WAITING, JobState.RUNNING)
 STATE_CHOICES = [(state.value, state.value.replace("_", " ")) for state in JobState]
+# Most jobs and runs are short, so those of a day are found by when they began. Only the rest need an index by end.
+LONG_S = 2 * DAY_S
+LONG_JOB = models.Q(last_s__gt=models.F("submit_s") + LONG_S)
+LONG_RUN = models.Q(end_s__gt=models.F("start_s") + LONG_S)
 
 
 def _visible(user: User, prefix: str = "") -> models.Q:
@@ -60,6 +65,8 @@ class Job(models.Model):
             models.Index(fields=["cluster", "job_id"]),
             models.Index(fields=["project", "submit_s"]),
             models.Index(fields=["state", "cluster"]),
+            models.Index(fields=["cluster", "submit_s"], name="jobs_of_a_cluster"),
+            models.Index(fields=["cluster", "last_s", "submit_s"], condition=LONG_JOB, name="long_jobs"),
         ]
 
     def __str__(self) -> str:
@@ -104,7 +111,10 @@ class Run(models.Model):
     objects = RunQuerySet.as_manager()
 
     class Meta:
-        indexes = [models.Index(fields=["job"], condition=models.Q(end_s=None), name="unended_runs")]
+        indexes = [
+            models.Index(fields=["job"], condition=models.Q(end_s=None), name="unended_runs"),
+            models.Index(fields=["end_s", "start_s"], condition=LONG_RUN, name="long_runs"),
+        ]
 
     def __str__(self) -> str:
         return f"Run {self.pk}"

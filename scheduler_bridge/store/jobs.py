@@ -20,6 +20,7 @@ from scheduler_bridge.store.counts import Counts
 from scheduler_bridge.store.first_sight import FirstSight, is_plain
 from scheduler_bridge.store.inventory import Inventory
 from scheduler_bridge.store.pricing import charges_of, describe_cards
+from scheduler_bridge.summaries.changes import noting_changes, noting_new_jobs
 
 
 @dataclass(slots=True)
@@ -32,7 +33,7 @@ class JobCounts(Counts):
 
 def store_jobs(cluster: Cluster, records: Iterable[JobRecord], *, live: bool = False) -> JobCounts:
     """Add what is new in the records, all or nothing. With `live`, what they say waits or runs does so now."""
-    with charging() as charger:
+    with charging() as charger, noting_new_jobs():
         writer = _Writer(cluster, charger, live)
         for batch in batches(records):
             writer.write(batch)
@@ -70,7 +71,10 @@ class _Writer:
         self.absorbed: list[tuple[Job, Job]] = []  # Each with the job that it turned out to be part of.
         for record in rest:
             self._merge(record)
-        self._save()
+        changed = [*self.touched_jobs.values(), *(run.job for run in self.touched_runs.values())]
+        changed += [part for part, _ in self.absorbed]
+        with noting_changes(self.cluster, {job.pk for job in changed if job.pk}):
+            self._save()
 
     def _learn_names(self, records: list[JobRecord]) -> None:
         if accounts := dict.fromkeys(r.account for r in records if r.account not in self.account_ids):

@@ -14,6 +14,7 @@ from scheduler_bridge.models import Cluster, Node, NodeHealth
 from scheduler_bridge.records import NodeRecord
 from scheduler_bridge.store.counts import Counts
 from scheduler_bridge.store.pricing import price_waiting_runs
+from scheduler_bridge.summaries.changes import note_change
 from scheduler_bridge.telemetry.models import Card
 
 
@@ -49,6 +50,8 @@ def store_nodes(cluster: Cluster, records: Sequence[NodeRecord], at_s: int, *, r
         update_all(changed)
         moved = [node for node in (*new, *changed) if _health(node) != health_before.get(node.name)]
         insert_all([NodeHealth(node_id=node.pk, since_s=since_s, **_health(node)) for node in moved])
+        if moved:
+            note_change(cluster.pk, since_s)
         _record_capacity(cluster, [*stored.values(), *new], at_s)
     if new:
         price_waiting_runs(cluster)

@@ -8,6 +8,7 @@ from common import clock
 from common.database import batches, update_all
 from scheduler_bridge.models import Cluster, Job, Run
 from scheduler_bridge.store.inventory import Held, Inventory
+from scheduler_bridge.summaries.changes import noting_changes
 
 
 def describe_cards(run: Run, job: Job, inventory: Inventory) -> Held:
@@ -37,7 +38,7 @@ def charge_again(cluster: Cluster, runs: list[Run]) -> None:
     if not runs:
         return
     inventory = Inventory(cluster)
-    with charging() as charger:
+    with charging() as charger, noting_changes(cluster, {run.job_id for run in runs}):
         charges: list[Charge] = []
         for run in runs:
             held = describe_cards(run, run.job, inventory)

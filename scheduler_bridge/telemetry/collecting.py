@@ -15,12 +15,13 @@ from common.errors import Conflict
 from common.templatetags.figures import when
 from engine.units import DAY_S, HOUR_S, MINUTE_S
 from people.audit import audit
-from scheduler_bridge.models import Cluster, Run
+from scheduler_bridge.models import Cluster
+from scheduler_bridge.summaries.changes import note_change
 from scheduler_bridge.telemetry import mismatches
 from scheduler_bridge.telemetry.activity import roll_up_activity
 from scheduler_bridge.telemetry.free_cards import sample_free_cards
 from scheduler_bridge.telemetry.health.changes import card_count, judge_cards
-from scheduler_bridge.telemetry.history import known_span, stays
+from scheduler_bridge.telemetry.history import known_span, runs_during, stays
 from scheduler_bridge.telemetry.idle import warn_owners
 from scheduler_bridge.telemetry.models import Monitor, PoolHour, RunDay, RunWatch, TokenDay
 from scheduler_bridge.telemetry.naming import Hosts
@@ -158,7 +159,7 @@ def _catch_up(
         end_s = min(start_s + stride_s, last_s)
         ends_s = range(start_s + step_s, end_s + 1, step_s)
         activity, counters = source.activity(start_s, end_s), source.counters(start_s - step_s - 1, end_s)
-        runs = stays(Run.objects.filter(job__cluster=cluster), start_s, end_s)
+        runs = stays(runs_during(cluster, start_s, end_s), start_s, end_s)
         rollup = Rollup(cluster)
         roll_up_tokens(rollup, runs, counters, ends_s, options)
         with transaction.atomic():
@@ -180,6 +181,7 @@ def _rewind(monitor: Monitor, source: Source, since: date) -> None:
         raise Conflict(f"Prometheus no longer has {when(oldest_s)}, so those totals would be lost. Name a later day.")
     with transaction.atomic():
         _advance(monitor, "read_until_s", start_s)
+        note_change(cluster.pk, start_s)
         hours.update(busy=0, idle=0, load=0)
         RunDay.objects.filter(run__job__cluster=cluster, day__gte=since).delete()
         TokenDay.objects.filter(cluster=cluster, day__gte=since, reported=False).delete()

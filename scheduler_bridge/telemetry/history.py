@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from django.db.models import Max, Min, Q, QuerySet
+from django.db.models import F, Max, Q, QuerySet
 
 from budgets.models import GpuModel
 from budgets.models.hardware import UNKNOWN_MODEL
@@ -11,8 +11,8 @@ from common import clock
 from engine.cluster import Spot
 from engine.units import HOUR_S
 from scheduler_bridge.control.snapshots import spots_from
-from scheduler_bridge.models import Cluster, Run
-from scheduler_bridge.models.jobs import ACTIVE_STATES
+from scheduler_bridge.models import Cluster, Job, Run
+from scheduler_bridge.models.jobs import ACTIVE_STATES, LONG_JOB, LONG_RUN, LONG_S
 
 
 class Stay(NamedTuple):
@@ -57,18 +57,44 @@ def stays(runs: QuerySet[Run], start_s: int, end_s: int) -> list[Stay]:
     ]
 
 
+def unended_runs(cluster: Cluster) -> QuerySet[Run]:
+    return _of(cluster, Run.objects.filter(end_s=None))
+
+
+def runs_during(cluster: Cluster, start_s: int, end_s: int) -> QuerySet[Run]:
+    """Found through indexes, however long the history."""
+    runs = Run.objects.values("pk")
+    short = runs.filter(start_s__gte=start_s - LONG_S, start_s__lt=end_s, end_s__gt=start_s)
+    long = runs.alias(began_s=F("start_s") + 0).filter(LONG_RUN, end_s__gt=start_s, began_s__lt=end_s)
+    return _of(cluster, Run.objects.filter(pk__in=short.union(long, runs.filter(end_s=None), all=True)))
+
+
+def jobs_during(cluster: Cluster, start_s: int, end_s: int) -> QuerySet[Job]:
+    """Those submitted before the end that still wait or run, or that have a record from the start on."""
+    jobs = cluster.jobs.alias(began_s=F("submit_s") + 0).filter(began_s__lt=end_s).values("pk")
+    short = jobs.filter(submit_s__gte=start_s - LONG_S, submit_s__lt=end_s, last_s__gte=start_s)
+    long = jobs.filter(LONG_JOB, last_s__gte=start_s)
+    return Job.objects.filter(pk__in=short.union(long, jobs.filter(state__in=ACTIVE_STATES), all=True))
+
+
+def _of(cluster: Cluster, runs: QuerySet[Run]) -> QuerySet[Run]:
+    """Adding 0 keeps an index out of the plan. SQLite would start from all of the cluster's jobs."""
+    return runs.alias(cluster_key=F("job__cluster_id") + 0).filter(cluster_key=cluster.pk)
+
+
 def known_span(cluster: Cluster) -> tuple[int, int] | None:
     """From when to when the cluster's records tell what ran. Outside it, an empty cluster proves nothing."""
-    # A job that still runs may be far older than any record of those that have ended.
-    found = cluster.jobs.aggregate(
-        ended=Min("submit_s", filter=~Q(state__in=ACTIVE_STATES)), first=Min("submit_s"), last=Max("last_s")
-    )
-    if found["last"] is None and cluster.seen_s is None:
-        return None
-    last_s = max(cluster.seen_s or 0, found["last"] or 0)
-    if cluster.seen_s is None and Run.objects.filter(job__cluster=cluster, end_s=None, seen_until_s=None).exists():
+    submitted = cluster.jobs.order_by("submit_s").values_list("submit_s", flat=True)
+    newest_s = submitted.last()
+    if newest_s is None:
+        return None if cluster.seen_s is None else (cluster.seen_s, cluster.seen_s)
+    # Any job that is neither of these has ended before the newest came.
+    candidates = cluster.jobs.filter(submit_s__gte=newest_s - LONG_S), cluster.jobs.filter(LONG_JOB)
+    last_s = max(cluster.seen_s or 0, *(jobs.aggregate(last=Max("last_s"))["last"] or 0 for jobs in candidates))
+    if cluster.seen_s is None and unended_runs(cluster).filter(seen_until_s=None).exists():
         last_s = max(last_s, clock.now_s())
-    return found["ended"] or found["first"] or last_s, last_s
+    # A job that still runs may be far older than any record of those that have ended.
+    return submitted.exclude(state__in=ACTIVE_STATES).first() or submitted.first() or last_s, last_s
 
 
 def hour_of(at_s: int) -> int:

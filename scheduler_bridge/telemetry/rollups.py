@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from datetime import date
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from common import clock
-from common.database import insert_all, update_all
-from scheduler_bridge.models import Cluster
+from common.database import batches, insert_all, update_all
+from scheduler_bridge.models import Cluster, Job, Run
+from scheduler_bridge.summaries.changes import note_change, note_jobs
 from scheduler_bridge.telemetry.models import PoolHour, RunDay, TokenDay
 
 Totals = dict[tuple[Any, ...], Counter[str]]
@@ -38,6 +39,12 @@ class Rollup:
 
     def save(self) -> None:
         key = self.cluster.pk
+        if days := {*(self.day_of(hour_s) for hour_s, _ in self.hours), *(day for day, *_ in self.tokens)}:
+            note_change(key, clock.midnight_s(min(days)), clock.midnight_s(max(days)))
+        for run_ids in batches({run_id for *_, run_id, _, _ in self.tokens if run_id}):
+            # With a run's first tokens, its earlier days become time in which none were counted.
+            counted = TokenDay.objects.filter(run=OuterRef("pk"))
+            note_jobs(Job.objects.filter(pk__in=Run.objects.filter(~Exists(counted), pk__in=run_ids).values("job")))
         _add(PoolHour.objects.filter(cluster=key), ("hour_s", "model_id"), self.hours, cluster_id=key)
         _add(RunDay.objects.filter(run__job__cluster=key), ("day", "run_id", "model_id"), self.run_days)
         _add(TokenDay.objects.filter(cluster=key), TOKEN_KEY, self.tokens, cluster_id=key)
