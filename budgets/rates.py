@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from budgets.models import Rate
 from budgets.models.hardware import WEIGHT_ONE
+from common import clock
 from engine.units import CARD, HOUR_S
 
 
@@ -35,3 +36,8 @@ class RateCard:
 
     def on(self, day: date, model_id: int) -> Terms:
         return self._terms[model_id][bisect_right(self._days[model_id], day)]
+
+    def gpu_ms(self, model_id: int, parts: int, start_s: int, end_s: int) -> int:
+        """The charge for holding these parts for this time, at each day's weight."""
+        days = clock.split_by_day(start_s, end_s)
+        return sum(self.on(day, model_id).gpu_ms(parts * seconds) for day, seconds in days)

@@ -18,10 +18,6 @@ class Fit:
     deployable_parts: int  # What copies of the request could take right now.
     copies: int
 
-    @property
-    def stranded_parts(self) -> int:
-        return self.free_parts - self.deployable_parts
-
 
 class Room:
     """A snapshot's free cards as they lie. The queue, promises and reservations are left out: this is about shapes."""

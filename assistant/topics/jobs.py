@@ -11,8 +11,7 @@ from common import clock
 from common.templatetags.figures import cards, hours, span, when
 from engine.actions import Cause
 from scheduler_bridge.backends.wording import cause_text
-from scheduler_bridge.control.policy import policy_of
-from scheduler_bridge.control.recording import protection_s
+from scheduler_bridge.control.policy import policy_of, protection_s
 from scheduler_bridge.models import Job, Run
 from scheduler_bridge.records import JobState
 

@@ -21,7 +21,7 @@ def price(exemption: Exemption, rates: RateCard) -> int:
     end_s = exemption.end_s
     if exemption.kind == Exemption.Kind.PROTECTION:
         end_s = min(end_s, exemption.start_s + exemption.protection_s)
-    return _gpu_ms(rates, exemption.model_id, exemption.cards * CARD, exemption.start_s, end_s) // 1000
+    return rates.gpu_ms(exemption.model_id, exemption.cards * CARD, exemption.start_s, end_s) // 1000
 
 
 def serving_by_project(quarter: Quarter) -> Counter[int]:
@@ -30,7 +30,7 @@ def serving_by_project(quarter: Quarter) -> Counter[int]:
     found: Counter[int] = Counter()
     for cap in Exemption.objects.filter(kind=Exemption.Kind.SERVING).overlapping(quarter.start_s, quarter.end_s):
         span = max(cap.start_s, quarter.start_s), min(cap.end_s, quarter.end_s)
-        found[cap.project_id] += _gpu_ms(rates, cap.model_id, cap.cards * CARD, *span) // 1000
+        found[cap.project_id] += rates.gpu_ms(cap.model_id, cap.cards * CARD, *span) // 1000
     return found
 
 
@@ -68,9 +68,5 @@ def _unused(exemption: Exemption, rates: RateCard) -> int:
     segments = Segment.objects.filter(
         project_id=exemption.project_id, cluster=exemption.cluster, funded=True, end_s__gt=start_s, start_s__lt=end_s
     )
-    used_ms = sum(_gpu_ms(rates, s.model_id, s.parts, max(s.start_s, start_s), min(s.end_s, end_s)) for s in segments)
+    used_ms = sum(rates.gpu_ms(s.model_id, s.parts, max(s.start_s, start_s), min(s.end_s, end_s)) for s in segments)
     return max(0, price(exemption, rates) - used_ms // 1000)
-
-
-def _gpu_ms(rates: RateCard, model_id: int, parts: int, start_s: int, end_s: int) -> int:
-    return sum(rates.on(day, model_id).gpu_ms(parts * seconds) for day, seconds in clock.split_by_day(start_s, end_s))

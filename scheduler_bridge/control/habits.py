@@ -5,7 +5,7 @@ from django.db.models.functions import Coalesce
 
 from budgets.rates import RateCard
 from engine.advice.habits import HISTORY_S, Habits, PastJob
-from scheduler_bridge.control.snapshots import Hardware
+from scheduler_bridge.control.hardware import Hardware
 from scheduler_bridge.models import Cluster
 from scheduler_bridge.models.jobs import ACTIVE_STATES
 

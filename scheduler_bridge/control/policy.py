@@ -9,7 +9,7 @@ from typing import Any
 from common.errors import Refused
 from engine.placement.policies import PLACERS
 from engine.policy import Policy, PolicyName
-from scheduler_bridge.models import Cluster
+from scheduler_bridge.models import Cluster, Job
 from scheduler_bridge.placements.models import adoption_in_force
 
 DEFAULTS = {field.name: field.default for field in fields(Policy) if field.name != "tuning"}
@@ -23,6 +23,11 @@ def policy_of(cluster: Cluster) -> Policy:
     if adoption := adoption_in_force(cluster):
         settings["tuning"] = adoption.evolution.tuning
     return replace(Policy(**settings), name=PolicyName(settings.get("name", DEFAULTS["name"])))
+
+
+def protection_s(job: Job, policy: Policy) -> int:
+    declared_s = policy.default_min_runtime_s if job.min_runtime_s is None else job.min_runtime_s
+    return min(declared_s, policy.max_min_runtime_s)
 
 
 def planning_timer(policy: Policy) -> Callable[[], bool]:

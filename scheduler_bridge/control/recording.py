@@ -1,20 +1,11 @@
 """Stores a reading: nodes, jobs, charges and refunds, all or nothing."""
 
-import logging
-
 from django.db import transaction
 
-from budgets.ledger import refund
-from budgets.models import Entry, Segment, TreeNode
-from budgets.quarters import Quarter
-from budgets.rates import RateCard
-from common import clock
 from common.database import batches, lock
-from common.errors import Refused
-from engine.policy import Policy
 from people.notices import notify
 from scheduler_bridge.backends.base import BackendUnavailable, Reading
-from scheduler_bridge.control.policy import policy_of
+from scheduler_bridge.control.refunds import refund_failures
 from scheduler_bridge.models import Cluster, Job, Node, Run
 from scheduler_bridge.models.jobs import ACTIVE_STATES
 from scheduler_bridge.records import ARRAY_REST, JobState
@@ -23,8 +14,6 @@ from scheduler_bridge.store.nodes import store_nodes
 from scheduler_bridge.store.pricing import charge_again
 from scheduler_bridge.summaries.changes import note_jobs, noting_changes
 from scheduler_bridge.telemetry.idle import mark_idle_runs
-
-logger = logging.getLogger(__name__)
 
 
 @transaction.atomic
@@ -40,7 +29,7 @@ def record(cluster: Cluster, reading: Reading, *, accept_shrink: bool = False) -
     store_jobs(cluster, sorted(reading.jobs, key=lambda job: job.state in ACTIVE_STATES), live=True)
     lost = _close_vanished(cluster, reading)
     mark_idle_runs(cluster, reading.at_s)
-    _refund_failures(cluster, reading)
+    refund_failures(cluster, reading)
     _warn_unrequeueable(cluster, last_job_key)
     cluster.seen_s = reading.at_s
     Cluster.objects.filter(pk=cluster.pk).update(seen_s=reading.at_s)
@@ -88,45 +77,6 @@ def _close_vanished(cluster: Cluster, reading: Reading) -> int:
         with noting_changes(cluster, keys):
             Job.objects.filter(pk__in=keys).update(state=JobState.LOST, place=None, reasons=None, expected_start_s=None)
     return len(gone_jobs)
-
-
-def _refund_failures(cluster: Cluster, reading: Reading) -> None:
-    """A run that hardware killed gets back its last funded time, up to its minimum runtime."""
-    if cluster.seen_s is None:  # The first reading is history, from before any such promise.
-        return
-    failed = {(job.job_id, job.start_s) for job in reading.jobs if job.state == JobState.NODE_FAILED}
-    for job_id, start_s in sorted(failed, key=str):
-        runs = Run.objects.filter(job__cluster=cluster, job__job_id=job_id, start_s=start_s or 0)
-        for run in runs.select_related("job__project"):
-            try:
-                _refund(run, cluster, policy_of(cluster))
-            except Refused as error:  # Every later reading would hold the same run, and none would be stored.
-                logger.warning("Job %s on %s was not refunded: %s", job_id, cluster, error)
-
-
-def _refund(run: Run, cluster: Cluster, policy: Policy) -> None:
-    job, key, end_s = run.job, f"failure:{run.pk}", run.end_s or run.start_s
-    if job.project.kind != TreeNode.Kind.PROJECT or Entry.objects.filter(idempotency_key=f":{key}").exists():
-        return
-    since_s = end_s - protection_s(job, policy)
-    rates, gpu_ms = RateCard(), 0
-    for segment in Segment.objects.filter(run_id=run.pk, funded=True, project=job.project):
-        for day, seconds in clock.split_by_day(max(segment.start_s, since_s), segment.end_s):
-            gpu_ms += rates.on(day, segment.model_id).gpu_ms(segment.parts * seconds)
-    if gpu_ms >= 1000:
-        refund(
-            actor=None,
-            project=job.project,
-            quarter=Quarter.containing(clock.moment(end_s).date()),
-            gpu_seconds=round(gpu_ms / 1000),
-            reason=f"Hardware killed job {job.job_id} on {cluster}",
-            key=key,
-        )
-
-
-def protection_s(job: Job, policy: Policy) -> int:
-    declared_s = policy.default_min_runtime_s if job.min_runtime_s is None else job.min_runtime_s
-    return min(declared_s, policy.max_min_runtime_s)
 
 
 def _warn_unrequeueable(cluster: Cluster, last_job_key: int) -> None:

@@ -8,7 +8,7 @@ from common.errors import Refused
 from engine.cluster import Node
 from engine.placement.workloads import MAX_SAMPLES, Site, site_from_history
 from engine.simulation.scenario import TraceJob
-from scheduler_bridge.control.snapshots import Hardware
+from scheduler_bridge.control.hardware import Hardware
 from scheduler_bridge.imports.job_rows import read_jobs
 from scheduler_bridge.imports.node_rows import read_nodes
 from scheduler_bridge.models import Cluster, Run

@@ -9,8 +9,9 @@ from engine.planner.plan import Block
 from engine.policy import PolicyName
 from engine.units import DAY_S
 from people.models import User
+from scheduler_bridge.control.hardware import PART_OF
 from scheduler_bridge.control.policy import planning_timer, policy_of
-from scheduler_bridge.control.snapshots import PART_OF, build_snapshot
+from scheduler_bridge.control.snapshots import build_snapshot
 from scheduler_bridge.models import Cluster, Job
 from scheduler_bridge.plans.forecasts import ServiceHistory, service_histories
 from scheduler_bridge.plans.won_back import won_back

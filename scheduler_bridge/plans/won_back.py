@@ -9,7 +9,7 @@ from django.db.models import Q
 from engine.jobs import JobClass
 from engine.tree import GPU_HOUR
 from engine.units import CARD
-from scheduler_bridge.control.snapshots import spots_of
+from scheduler_bridge.control.spots import spots_of
 from scheduler_bridge.models import Cluster, Run
 from scheduler_bridge.plans.forecasts import levels
 

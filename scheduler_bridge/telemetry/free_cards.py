@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from budgets.models import GpuModel
 from engine.reasons import ReasonCode
 from engine.units import MINUTE_S
-from scheduler_bridge.control.snapshots import spots_from
+from scheduler_bridge.control.spots import spots_from
 from scheduler_bridge.models import Cluster, Node, Run
 from scheduler_bridge.records import JobState
 from scheduler_bridge.telemetry.history import split_by_hour

@@ -10,7 +10,7 @@ from budgets.models.hardware import UNKNOWN_MODEL
 from common import clock
 from engine.cluster import Spot
 from engine.units import HOUR_S
-from scheduler_bridge.control.snapshots import spots_from
+from scheduler_bridge.control.spots import spots_from
 from scheduler_bridge.models import Cluster, Job, Run
 from scheduler_bridge.models.jobs import ACTIVE_STATES, LONG_JOB, LONG_RUN, LONG_S
 

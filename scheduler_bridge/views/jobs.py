@@ -17,8 +17,7 @@ from engine.units import CARD, HOUR_S
 from people.access import user_of
 from people.models import User
 from scheduler_bridge.backends.wording import cause_text
-from scheduler_bridge.control.policy import policy_of
-from scheduler_bridge.control.recording import protection_s
+from scheduler_bridge.control.policy import policy_of, protection_s
 from scheduler_bridge.models import Job, Run
 from scheduler_bridge.records import JobState
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 
 from engine.units import CARD
 from people.models import User
-from scheduler_bridge.control.policy import policy_of
-from scheduler_bridge.control.recording import protection_s
-from scheduler_bridge.control.snapshots import spots_of
+from scheduler_bridge.control.policy import policy_of, protection_s
+from scheduler_bridge.control.spots import spots_of
 from scheduler_bridge.models import Cluster, Node, Run
 from scheduler_bridge.records import JobState
 

@@ -13,7 +13,8 @@ from scheduler_bridge.backends.slurm.declarations import Declared, declared_by, 
 from scheduler_bridge.backends.slurm.facts import Site, SlurmNode
 from scheduler_bridge.backends.slurm.planning.levels import falling_levels
 from scheduler_bridge.backends.slurm.programs import is_plain
-from scheduler_bridge.backends.slurm.reading.command_reader import CommandReader, parse_settings
+from scheduler_bridge.backends.slurm.reading.command_reader import CommandReader
+from scheduler_bridge.backends.slurm.reading.command_replies import parse_settings
 from scheduler_bridge.backends.slurm.requirements import findings
 from scheduler_bridge.gres import parse_gres
 from scripts.slurm_lab import safety

@@ -15,7 +15,8 @@ from engine.jobs import Run as EngineRun
 from engine.reasons import ReasonCode
 from engine.snapshot import Snapshot
 from engine.units import CARD
-from scheduler_bridge.control.snapshots import PART_OF, Hardware, spots_from
+from scheduler_bridge.control.hardware import PART_OF, Hardware
+from scheduler_bridge.control.spots import spots_from
 from scheduler_bridge.gres import slice_parts
 from scheduler_bridge.models import Cluster, Job, Run
 from scheduler_bridge.records import JobState

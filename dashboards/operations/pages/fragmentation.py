@@ -14,8 +14,7 @@ from dashboards.operations.pages.parts import as_of, job_link, waited_s
 from dashboards.operations.pages.warnings import fragmentation_warning
 from dashboards.operations.scope import Scope
 from engine.units import CARD
-from scheduler_bridge.control.policy import policy_of
-from scheduler_bridge.control.recording import protection_s
+from scheduler_bridge.control.policy import policy_of, protection_s
 from scheduler_bridge.fragmentation import spec_fits
 from scheduler_bridge.models import Job, Run
 from tabular.faults import counted

@@ -13,7 +13,7 @@ from dashboards.operations.blocks import Block, Chart, Column, Figure, Figures, 
 from dashboards.operations.pages.parts import job_link, telemetry_notes
 from dashboards.operations.scope import Scope
 from engine.units import CARD
-from scheduler_bridge.control.snapshots import spots_of
+from scheduler_bridge.control.spots import spots_of
 from scheduler_bridge.models import Node, Run
 from scheduler_bridge.telemetry.health.rules import clean_spell_s
 from scheduler_bridge.telemetry.models import Card, CardEvent

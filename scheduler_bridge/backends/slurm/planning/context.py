@@ -16,7 +16,7 @@ from scheduler_bridge.backends.slurm.facts import ROOT, Site, SlurmJob
 from scheduler_bridge.backends.slurm.kinds import Kind, Rule
 from scheduler_bridge.backends.slurm.notes import Notes
 from scheduler_bridge.backends.slurm.programs import is_plain
-from scheduler_bridge.control.snapshots import PART_OF
+from scheduler_bridge.control.hardware import PART_OF
 from scheduler_bridge.models import Cluster
 
 NEXT_IN_LINE = Reason(code=ReasonCode.SCHEDULER, text="It is next in line.")

@@ -7,7 +7,6 @@ import secrets
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from engine.units import MINUTE_S
 from scheduler_bridge import gres, hostlist
 from scheduler_bridge.backends.base import BackendUnavailable
 from scheduler_bridge.backends.slurm.connection import Connection
@@ -16,41 +15,24 @@ from scheduler_bridge.backends.slurm.facts import (
     SlurmJob,
     SlurmNode,
     SlurmReservation,
-    job_id,
-    waiting_tasks,
 )
 from scheduler_bridge.backends.slurm.programs import Programs, plain
-from scheduler_bridge.backends.slurm.reading.amounts import gpus_of, memory_mib
-from scheduler_bridge.imports import job_values
-
-QUEUE = (
-    "JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "Account", "UserName", "State", "Reason", "QOS",
-    "Partition", "SubmitTime", "EligibleTime", "StartTime", "EndTime", "TimeLimit", "PriorityLong", "Nice", "NodeList",
-    "NumNodes", "NumCPUs", "NumTasks", "tres-alloc", "tres-per-job", "tres-per-node", "tres-per-task",
-    "tres-per-socket", "Requeue", "BatchFlag", "ReqSwitch", "Feature", "ReqNodes", "admin_comment", "Comment", "Name",
-)  # fmt: skip
-HISTORY = (
-    "JobID", "Account", "User", "State", "QOS", "Partition", "Submit", "Start", "End", "Suspended", "TimelimitRaw",
-    "NodeList", "AllocTRES", "ReqTRES", "Comment", "JobName",
-)  # fmt: skip
-NODES = (
-    "NodeList",
-    "Gres",
-    "StateComplete",
-    "PartitionName",
-    "CPUs",
-    "Memory",
-    "Weight",
-    "Features",
-    "Reason",
-    "Comment",
+from scheduler_bridge.backends.slurm.reading.command_replies import (
+    HISTORY,
+    NODES,
+    QUEUE,
+    Row,
+    node_of,
+    parse_settings,
+    queued_job,
+    recorded_job,
 )
+
 ASSOCIATIONS = ("Account", "User", "ParentName", "Share", "QOS", "DefaultQOS", "GrpTRES")
 QOS = (
     "Name", "Priority", "GraceTime", "Preempt", "PreemptMode", "PreemptExemptTime", "UsageFactor", "MaxWall",
     "MaxTRESPerUser", "MaxJobsPerUser", "Flags",
 )  # fmt: skip
-Row = dict[str, str]
 
 
 class CommandReader:
@@ -69,7 +51,7 @@ class CommandReader:
         output, refusal = self.programs.run("squeue", *options)
         if refusal and not (families and "Invalid job id" in refusal):
             raise BackendUnavailable(f"squeue failed: {refusal}")
-        return [_queued(row) for row in self._rows("squeue", output, QUEUE)]
+        return [queued_job(row) for row in self._rows("squeue", output, QUEUE)]
 
     def history(self, cluster: str, since_s: int, until_s: int) -> list[SlurmJob]:
         output = self.programs.read(
@@ -77,7 +59,7 @@ class CommandReader:
             f"--clusters={plain(cluster)}", f"--starttime=uts{since_s}", f"--endtime=uts{until_s}",
             f"--delimiter={self._mark}", f"--format={','.join(HISTORY)}",
         )  # fmt: skip
-        return [_recorded(row) for row in self._rows("sacct", output, HISTORY) if "[" not in row["JobID"]]
+        return [recorded_job(row) for row in self._rows("sacct", output, HISTORY) if "[" not in row["JobID"]]
 
     def accounting_backlog(self) -> int:
         match = re.search(r"DBD Agent queue size:\s*(\d+)", self.programs.read("sdiag"))
@@ -88,7 +70,7 @@ class CommandReader:
         by_name = defaultdict(list)
         for row in self._rows("sinfo", output, NODES):  # One for each partition of each node.
             by_name[row["NodeList"]].append(row)
-        return [_node(rows) for rows in by_name.values()]
+        return [node_of(rows) for rows in by_name.values()]
 
     def domains(self) -> dict[str, str]:
         """Each node's leaf switch or block."""
@@ -166,99 +148,3 @@ def own_user() -> str:
         return pwd.getpwuid(os.geteuid()).pw_name
     except KeyError:
         return str(os.geteuid())
-
-
-def parse_settings(output: str) -> dict[str, str]:
-    pairs = re.findall(r"^(\w+) *= ?(.*)$", output, re.MULTILINE)
-    return {name.lower(): _given(value.strip()) for name, value in reversed(pairs)}
-
-
-def _queued(row: Row) -> SlurmJob:
-    task, nodes = _given(row["ArrayTaskID"]), _whole(row["NumNodes"])
-    tasks, task_limit = waiting_tasks(task)
-    requests = [("tres-per-job", 1), ("tres-per-node", nodes), ("tres-per-task", _whole(row["NumTasks"]))]
-    return SlurmJob(
-        id=job_id(
-            int(row["JobID"]), _whole(row["ArrayJobID"]), task, _whole(row["HetJobID"]), _whole(row["HetJobOffset"])
-        ),
-        account=_given(row["Account"]),
-        user=row["UserName"],
-        name=row["Name"],
-        state=row["State"],
-        qos=_given(row["QOS"]),
-        partition=row["Partition"],
-        submit_s=int(row["SubmitTime"]),
-        start_s=_whole(row["StartTime"]) or None,
-        end_s=_whole(row["EndTime"]) or None,
-        time_limit_s=_time_limit_s(row["TimeLimit"]),
-        nodes=job_values.nodes(row["NodeList"]),
-        gpus=gpus_of(_given(row["tres-alloc"]), [(row[k], n) for k, n in (*requests, ("tres-per-socket", nodes))]),
-        comment=_given(row["Comment"]),
-        reason=row["Reason"],
-        begin_s=_whole(row["EligibleTime"]) or None,
-        priority=int(row["PriorityLong"]),
-        nice=_whole(row["Nice"]),
-        admin_comment=_given(row["admin_comment"]),
-        requeueable=bool(_whole(row["Requeue"]) and _whole(row["BatchFlag"])),
-        node_count=nodes,
-        cpus=_whole(row["NumCPUs"]),
-        memory_mib=memory_mib(row["tres-alloc"]),
-        one_switch=_whole(row["ReqSwitch"]) == 1,
-        constraint=_given(row["Feature"]),
-        required_nodes=job_values.nodes(_given(row["ReqNodes"])),
-        tasks=tasks,
-        task_limit=task_limit,
-    )
-
-
-def _recorded(row: Row) -> SlurmJob:
-    return SlurmJob(
-        id=row["JobID"],
-        account=row["Account"],
-        user=row["User"],
-        name=row["JobName"],
-        state=row["State"].partition(" ")[0],
-        qos=row["QOS"],
-        partition=row["Partition"],
-        submit_s=int(row["Submit"]),
-        start_s=_whole(row["Start"]) or None,
-        end_s=_whole(row["End"]) or None,
-        time_limit_s=_time_limit_s(row["TimelimitRaw"]),
-        nodes=job_values.nodes(row["NodeList"]),
-        gpus=gpus_of(row["AllocTRES"] or row["ReqTRES"]),
-        comment=row["Comment"],
-        suspended_s=job_values.slurm_duration_s(row["Suspended"]) or 0,
-    )
-
-
-def _node(rows: Sequence[Row]) -> SlurmNode:
-    row = rows[0]
-    return SlurmNode(
-        name=row["NodeList"],
-        gpus=tuple(gres.parse_gres(_given(row["Gres"]))),
-        states=frozenset(re.findall("[A-Z_]+", row["StateComplete"].upper())),
-        partitions=tuple(sorted({each["PartitionName"] for each in rows} - {"", "n/a"})),
-        cpus=_whole(row["CPUs"]),
-        memory_mib=_whole(row["Memory"]),
-        features=tuple(filter(None, _given(row["Features"]).split(","))),
-        weight=_whole(row["Weight"]),
-        reason="" if row["Reason"] == "none" else row["Reason"],
-        comment=_given(row["Comment"]),
-    )
-
-
-def _given(text: str) -> str:
-    return "" if text in ("(null)", "N/A") else text
-
-
-def _whole(text: str) -> int:
-    """0 for `N/A`, `Unknown` and their like. Of a range such as `2-4`, its least."""
-    match = re.match(r"-?\d+", text)
-    return int(match[0]) if match else 0
-
-
-def _time_limit_s(text: str) -> int | None:
-    try:
-        return job_values.slurm_duration_s(text, MINUTE_S)
-    except ValueError:
-        return None  # Users can set it to centuries.
