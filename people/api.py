@@ -14,7 +14,7 @@ from common.api.filters import FilterSet, FlagFilter, Ordering
 from common.api.views import ReadOnlyViewSet
 from people.models import User
 from people.passwords import full_address, issue_password_link
-from people.users import create_user, set_rights
+from people.users import create_user, set_email, set_rights
 
 
 class UserSerializer(serializers.ModelSerializer):
@@ -25,17 +25,19 @@ class UserSerializer(serializers.ModelSerializer):
 
     class Meta:
         model = User
-        fields = ["id", "username", "full_name", "admin", "operator", "active", "last_login"]
+        fields = ["id", "username", "full_name", "email", "admin", "operator", "active", "last_login"]
 
 
 class Invitation(Input):
     username = serializers.CharField()
     full_name = serializers.CharField(default="", allow_blank=True)
+    email = serializers.EmailField(default="", allow_blank=True)
     admin = serializers.BooleanField(default=False)
     operator = serializers.BooleanField(default=False)
 
 
-class Rights(Input):
+class LoginChanges(Input):
+    email = serializers.EmailField(required=False, allow_blank=True)
     admin = serializers.BooleanField(required=False)
     operator = serializers.BooleanField(required=False)
     active = serializers.BooleanField(required=False)
@@ -75,11 +77,14 @@ class UserViewSet(ReadOnlyViewSet):
         """Make a login, and the one-time link that sets its password. For admins."""
         return self._link_for(create_user(actor=self.user, **self.read(Invitation)))
 
-    @extend_schema(request=Rights)
+    @extend_schema(request=LoginChanges)
+    @transaction.atomic
     def partial_update(self, request: Request, pk: str) -> Response:
-        """Change a login's rights, or deactivate it. For admins."""
-        user = self.get_object()
-        set_rights(actor=self.user, user=user, **self.read(Rights))
+        """Change a login's email address or rights, or deactivate it. For admins."""
+        user, changes = self.get_object(), self.read(LoginChanges)
+        if "email" in changes:
+            set_email(actor=self.user, user=user, email=changes.pop("email"))
+        set_rights(actor=self.user, user=user, **changes)
         return self.answer(user)
 
     @extend_schema(request=None, responses={201: PasswordLink})

@@ -12,6 +12,10 @@ def _password(label: str, autocomplete: str = "new-password", help_text: str = "
     return forms.CharField(label=label, strip=False, max_length=1_000, widget=widget, help_text=help_text)
 
 
+def _email() -> forms.EmailField:
+    return forms.EmailField(label="Email (optional)", required=False, help_text="Where its notices are mailed.")
+
+
 class NameForm(forms.Form):
     username = forms.CharField(
         max_length=150,
@@ -41,11 +45,13 @@ class ChangePasswordForm(PasswordForm):
 
 
 class InviteForm(NameForm):
+    email = _email()
     operator = forms.BooleanField(required=False, help_text=OPERATOR_HELP)
     admin = forms.BooleanField(required=False, help_text=ADMIN_HELP)
 
 
-class RightsForm(forms.Form):
+class LoginForm(forms.Form):
+    email = _email()
     active = forms.BooleanField(required=False, help_text="Without this, neither its password nor its tokens work.")
     operator = forms.BooleanField(required=False, help_text=OPERATOR_HELP)
     admin = forms.BooleanField(required=False, help_text=ADMIN_HELP)

@@ -42,12 +42,7 @@ def create_user(
         is_operator=operator,
     )
     user.set_unusable_password()
-    try:
-        user.clean_fields()
-    except ValidationError as error:
-        field, problems = next(iter(error.message_dict.items()))
-        field = "full_name" if field == "first_name" else field
-        raise Refused(f"{field.replace('_', ' ').capitalize()}: {problems[0]}", field=field) from None
+    _check(user)
     lock("people")
     if taken := User.objects.filter(username__iexact=user.username).first():
         raise Conflict(f'The login "{taken.username}" already exists.', field="username", code="exists")
@@ -78,3 +73,23 @@ def set_rights(
     User.objects.filter(pk=user.pk).update(**changes)
     user.refresh_from_db()
     audit(actor, "set rights", user.username, admin=user.is_superuser, operator=user.is_operator, active=user.is_active)
+
+
+@transaction.atomic
+def set_email(*, actor: User | None, user: User, email: str) -> None:
+    """Where the login's notices are mailed. An empty address stops them."""
+    require_admin(actor, "change a login's email address")
+    if email.strip() != user.email:
+        user.email = email.strip()
+        _check(user)
+        user.save(update_fields=["email"])
+        audit(actor, "set email", user.username, email=user.email)
+
+
+def _check(user: User) -> None:
+    try:
+        user.clean_fields(exclude=["password"])
+    except ValidationError as error:
+        field, problems = next(iter(error.message_dict.items()))
+        field = "full_name" if field == "first_name" else field
+        raise Refused(f"{field.replace('_', ' ').capitalize()}: {problems[0]}", field=field) from None

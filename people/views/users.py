@@ -2,6 +2,7 @@
 
 from django.conf import settings
 from django.contrib import messages
+from django.db import transaction
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -14,11 +15,11 @@ from common.forms import form_page, posted
 from common.tables import show
 from engine.units import DAY_S
 from people.access import require_admin, user_of
-from people.forms import InviteForm, RightsForm
+from people.forms import InviteForm, LoginForm
 from people.models import User
 from people.passwords import full_address, issue_password_link
 from people.tables import UserTable
-from people.users import create_user, set_rights
+from people.users import create_user, set_email, set_rights
 
 
 def users(request: HttpRequest) -> HttpResponse:
@@ -49,15 +50,17 @@ def user(request: HttpRequest, pk: int) -> HttpResponse:
     require_admin(actor, "manage logins")
     person = get_object_or_404(User, pk=pk)
 
-    def perform(form: RightsForm) -> str:
+    @transaction.atomic
+    def perform(form: LoginForm) -> str:
+        set_email(actor=actor, user=person, email=form.cleaned_data.pop("email"))
         set_rights(actor=actor, user=person, **form.cleaned_data)
-        messages.success(request, f"Saved the rights of {person.username}.")
+        messages.success(request, f"Saved the login {person.username}.")
         return "/" if person == actor and not person.is_superuser else reverse("users")
 
     initial = {"active": person.is_active, "operator": person.is_operator, "admin": person.is_superuser}
     return form_page(
         request,
-        RightsForm(posted(request), initial=initial),
+        LoginForm(posted(request), initial=initial | {"email": person.email}),
         perform,
         template="people/user.html",
         person=person,

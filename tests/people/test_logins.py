@@ -35,6 +35,30 @@ def test_an_invitation_sets_a_password_once(lab, client):
     assert Client().post(link, PASSWORD).status_code == 400
 
 
+def test_an_admin_gives_a_login_its_email_address(lab):
+    def address():
+        return User.objects.get(username="newcomer").email
+
+    admin = signed_in(lab.admin)
+    admin.post("/users/invite/", {"username": "newcomer", "email": "a@example.org"})
+    assert address() == "a@example.org"
+    pk = User.objects.get(username="newcomer").pk
+    assert 'value="a@example.org"' in admin.get(f"/users/{pk}/").text
+    admin.post(f"/users/{pk}/", {"active": "on", "email": "b@example.org"})
+    assert address() == "b@example.org"
+    command("invite", "newcomer", "--email", "c@example.org")
+    with pytest.raises(CommandError, match="valid email"):
+        command("invite", "newcomer", "--email", "nobody")
+    admin.patch(f"/api/v1/users/{pk}/", {"operator": True}, "application/json")
+    assert address() == "c@example.org"
+    assert admin.patch(f"/api/v1/users/{pk}/", {"email": ""}, "application/json").json()["email"] == address() == ""
+
+
+def test_only_an_admin_changes_an_address(lab):
+    own = f"/api/v1/users/{lab.member.pk}/"
+    assert signed_in(lab.member).patch(own, {"email": "a@example.org"}, "application/json").status_code == 403
+
+
 def test_a_new_link_replaces_the_last(lab, client):
     admin = signed_in(lab.admin)
     old, new = (link_in(admin.post(f"/users/{lab.member.pk}/link/")) for _ in range(2))

@@ -7,7 +7,7 @@ from django.db import transaction
 from common import commands
 from people.models import User
 from people.passwords import issue_password_link
-from people.users import create_user, find_user, set_rights
+from people.users import create_user, find_user, set_email, set_rights
 
 
 class Command(commands.Command):
@@ -15,6 +15,7 @@ class Command(commands.Command):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name", metavar="NAME", help="Best the same as in the scheduler.")
+        parser.add_argument("--email", metavar="ADDRESS", help="Where its notices are mailed. The link is not.")
         parser.add_argument("--admin", action="store_true", help="Can do everything.")
         parser.add_argument("--operator", action="store_true", help="Sees every project, and runs the clusters.")
 
@@ -27,6 +28,8 @@ class Command(commands.Command):
             self.warn(f"{user.username} already has a login. This link replaces any earlier one.")
         else:
             user = create_user(actor=None, username=name, admin=admin, operator=operator)
+        if options["email"] is not None:
+            set_email(actor=None, user=user, email=options["email"])
         self.stdout.write(settings.PUBLIC_URL + issue_password_link(actor=None, user=user))
         if not settings.PUBLIC_URL:
             self.stderr.write("Put the portal's address before it, or set GPUFOLIO_URL.", style_func=str)
