@@ -1,19 +1,22 @@
-"""Imports a generated sacct export, beside pandas reading it and writing it to SQLite.
+"""Imports a generated sacct export, and then the same again, beside pandas reading it and writing it to SQLite.
 
-python -m benchmarks.import_speed [--rows N] [--database-url URL]
+python -m benchmarks.import_speed [--database postgresql] [--rows N ...] [--shape plain|varied|steps]
+
+Memory is the importer's peak, plus the peak of all PostgreSQL's processes with what they share counted once.
 """
 
 import argparse
 import os
-import random
 import subprocess
 import sys
-import tempfile
 import time
-from datetime import datetime, timedelta
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
 
-MANAGE = Path(__file__).resolve().parent.parent / "manage.py"
+from benchmarks.sacct_exports import SHAPES, write_export
+from benchmarks.site import MANAGE, new_site
+
 PANDAS = """
 import sqlite3, sys, pandas
 with sqlite3.connect(sys.argv[2]) as database:
@@ -21,46 +24,61 @@ with sqlite3.connect(sys.argv[2]) as database:
 """
 
 
-def write_export(path: Path, rows: int) -> None:
-    """A year of jobs from 600 users in 200 accounts, on 400 nodes."""
-    draw, first = random.Random(0), datetime.fromisoformat("2025-01-01")
-    with path.open("w") as file:
-        file.write("JobID|User|Account|Partition|State|Submit|Start|End|AllocTRES|NodeList|JobName\n")
-        for number in range(rows):
-            user, gpus = int(600 * draw.random() ** 2), draw.choice((1, 1, 2, 4, 8))
-            submit = first + timedelta(seconds=number * 365 * 86_400 // rows)
-            start = submit + timedelta(seconds=draw.randrange(3_600))
-            end = start + timedelta(seconds=int(draw.lognormvariate(8, 1.5)) % 500_000)
-            times = "|".join(moment.isoformat() for moment in (submit, start, end))
-            tres = f"cpu={8 * gpus},gres/gpu={gpus},gres/gpu:{'h100' if user % 3 else 'a100'}={gpus},node=1"
-            node = f"n{draw.randrange(400):03}"
-            file.write(f"{number + 1}|u{user}|a{user % 200}|gpu|COMPLETED|{times}|{tres}|{node}|train-{number}\n")
+def postmaster_of(url: str) -> str:
+    import psycopg
+
+    with psycopg.connect(url) as database:
+        [(pid_file,)] = database.execute("SELECT pg_read_file('postmaster.pid')")
+    return pid_file.split()[0]
 
 
-def measure(label: str, command: list[str], variables: dict[str, str]) -> float:
-    began = time.perf_counter()
+def server_kib(postmaster: str) -> int:
+    total = 0
+    for pid in (postmaster, *Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split()):
+        with suppress(FileNotFoundError, ProcessLookupError):  # It has just ended.
+            sizes = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+            total += sum(int(line.split()[1]) for line in sizes if line.startswith("Pss:"))
+    return total
+
+
+def measure(command: list[str], variables: dict[str, str]) -> tuple[float, str]:
+    """The wall time, and all the figures in words."""
+    postmaster = postmaster_of(url) if (url := variables.get("GPUFOLIO_DATABASE_URL")) else ""
+    began, server_peak_kib = time.perf_counter(), 0
     process = subprocess.Popen([sys.executable, *command], env=os.environ | variables, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{label} failed.")
+    with ThreadPoolExecutor(1) as thread:
+        ending = thread.submit(os.wait4, process.pid, 0)
+        while postmaster and wait([ending], timeout=0.5).not_done:
+            server_peak_kib = max(server_peak_kib, server_kib(postmaster))
+        _, status, usage = ending.result()
     wall_s = time.perf_counter() - began
-    print(f"{label}: {wall_s:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s of CPU, {usage.ru_maxrss / 1024:.0f} MB")
-    return wall_s
+    if status:
+        raise SystemExit("The measured command failed.")
+    cpu_s, peak_mb = usage.ru_utime + usage.ru_stime, (usage.ru_maxrss + server_peak_kib) * 1024 / 1e6
+    return wall_s, f"{wall_s:.1f} s, {cpu_s:.1f} s of Python's CPU, {peak_mb:.0f} MB"
+
+
+def compare(database: str, rows: int, shape: str) -> None:
+    with new_site(database) as variables:
+        folder = Path(variables["GPUFOLIO_HOME"])
+        export = folder / "sacct.txt"
+        write_export(export, rows, shape)
+        print(f"{rows:,} rows, {shape}, into {database}")
+        baseline_s, figures = measure(["-c", PANDAS, str(export), str(folder / "pandas.sqlite3")], {})
+        print(f"  pandas: {figures}", flush=True)
+        for label in ("import", "the same again"):
+            ours_s, figures = measure([str(MANAGE), "import_jobs", str(export), "--cluster", "main"], variables)
+            print(f"  {label}: {figures}, {ours_s / baseline_s:.1f} times pandas", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--database-url", default="", help="Of an empty PostgreSQL database. Default: SQLite.")
+    parser.add_argument("--database", choices=["sqlite", "postgresql"], default="sqlite")
+    parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--shape", choices=SHAPES, default="plain")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home:
-        export = Path(home) / "sacct.txt"
-        write_export(export, options.rows)
-        variables = {"GPUFOLIO_HOME": home, "GPUFOLIO_DATABASE_URL": options.database_url}
-        subprocess.run([sys.executable, MANAGE, "migrate", "-v0"], env=os.environ | variables, check=True)
-        baseline_s = measure("pandas", ["-c", PANDAS, str(export), f"{home}/pandas.sqlite3"], {})
-        ours_s = measure("gpufolio", [str(MANAGE), "import_jobs", str(export), "--cluster", "main"], variables)
-        print(f"{options.rows:,} rows: {ours_s / baseline_s:.1f} times pandas")
+    for rows in options.rows:
+        compare(options.database, rows, options.shape)
 
 
 if __name__ == "__main__":

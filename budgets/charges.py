@@ -11,10 +11,13 @@ from budgets.attribution import Attribution
 from budgets.models import Segment
 from budgets.rollup import Dimensions, Rollup
 from common import clock
-from common.database import batches, insert_rows, lock, update_rows
+from common.database import batches, insert_columns, insert_rows, lock, update_rows
 
 SPAN = ("run_id", "parts", "start_s", "end_s", "is_open")
 MAX_PENDING_ROLLUP_ROWS = 200_000
+
+Payer = tuple[int, str, int]  # Account id, user, model id.
+FinishedSpan = tuple[int, Payer, int, int, int]  # Run id, payer, parts, start, end.
 
 
 class Charge(NamedTuple):
@@ -36,6 +39,7 @@ class Charger:
     def __init__(self) -> None:
         self.attribution = Attribution()
         self.rollup = Rollup()
+        self._settled: dict[str, dict[Payer, Dimensions]] = defaultdict(dict)  # Of accounts that never changed hands.
 
     def replace(self, known_run_ids: Collection[int], charges: Iterable[Charge]) -> None:
         """Store the charges, in place of all that the known runs had. A run that only grew costs one update."""
@@ -69,6 +73,33 @@ class Charger:
             Segment.objects.filter(pk__in=ids).delete()
         update_rows(Segment, ("end_s", "is_open"), updates)
         insert_rows(Segment, (*SPAN, *Dimensions._fields), inserts)
+        self._limit_rollup()
+
+    def add_finished(self, cluster: str, spans: Iterable[FinishedSpan]) -> None:
+        """As `replace`, but quicker, for runs that had no charges, are over, and are funded throughout."""
+        rows = []
+        settled = self._settled[cluster]
+        for run_id, payer, parts, start_s, end_s in spans:
+            if end_s <= start_s:
+                continue
+            if known := settled.get(payer):
+                rows.append((run_id, parts, start_s, end_s, known))
+                continue
+            account_id, user, model_id = payer
+            for project_id, from_s, until_s in self.attribution.split(account_id, start_s, end_s):
+                dimensions = Dimensions(project_id, account_id, cluster, user, model_id, True)
+                if until_s > from_s:
+                    rows.append((run_id, parts, from_s, until_s, dimensions))
+            if not self.attribution.has_changed_hands(account_id):
+                settled[payer] = dimensions
+        if rows:
+            run_ids, held, starts_s, ends_s, shared = zip(*rows, strict=True)
+            columns = run_ids, held, starts_s, ends_s, [False] * len(rows), *zip(*shared, strict=True)
+            insert_columns(Segment, dict(zip((*SPAN, *Dimensions._fields), columns, strict=True)))
+            self.rollup.add_all(shared, held, starts_s, ends_s)
+            self._limit_rollup()
+
+    def _limit_rollup(self) -> None:
         if len(self.rollup) > MAX_PENDING_ROLLUP_ROWS:
             self.rollup.write()
 

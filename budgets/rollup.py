@@ -1,6 +1,7 @@
 """Keeps the daily usage equal to the segments."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import date
 from typing import NamedTuple
 
@@ -41,6 +42,17 @@ class Rollup:
         """Negative parts take usage away."""
         for day, seconds in clock.split_by_day(start_s, end_s):
             self._part_seconds[day, dimensions] += parts * seconds
+
+    def add_all(
+        self, dimensions: Sequence[Dimensions], parts: Sequence[int], starts_s: Sequence[int], ends_s: Sequence[int]
+    ) -> None:
+        """`add` for many spans, most of which lie within a day."""
+        spans = zip(dimensions, parts, starts_s, ends_s, clock.days_at(starts_s), strict=True)
+        for shared, held, start_s, end_s, (day, day_ends_s) in spans:
+            if end_s <= day_ends_s:
+                self._part_seconds[day, shared] += held * (end_s - start_s)
+            else:
+                self.add(shared, held, start_s, end_s)
 
     def discount(self, day: date, dimensions: Dimensions, part_seconds: int) -> None:
         self._part_seconds[day, dimensions] -= part_seconds

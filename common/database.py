@@ -1,19 +1,24 @@
 """Locks and bulk writes that behave alike on SQLite and PostgreSQL."""
 
 import json
+import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, TypeVar
 
 from django.db import connection, models, transaction
 from django.db.models.expressions import RawSQL
 
+from common.write_behind import Write, run_write
+
+Columns = Mapping[str, Sequence[Any]]  # By name, all of one length.
 T = TypeVar("T")
 BATCH = 2_000
-COPY_FROM_ROWS = 20
+BULK_FROM_ROWS = 20
+ROWS_TO_A_STATEMENT = (512, 64, 8, 1)  # Few sizes, so that SQLite has each statement compiled already.
 
 
 def lock(name: str) -> None:
@@ -61,17 +66,56 @@ def batches(items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
 
 
 def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Several times faster than `bulk_create`, as values go to the driver as they are."""
-    quote = connection.ops.quote_name
-    table = f"{quote(model._meta.db_table)} ({', '.join(map(quote, columns))})"
-    for batch in batches(rows):
-        with connection.cursor() as cursor:
-            if connection.vendor == "postgresql" and len(batch) >= COPY_FROM_ROWS:
-                with connection.wrap_database_errors, cursor.copy(f"COPY {table} FROM STDIN") as copy:
-                    for row in batch:
-                        copy.write_row(row)
-            else:
-                cursor.executemany(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(columns))})", batch)
+    for batch in batches(rows, 2_048):
+        insert_columns(model, dict(zip(columns, zip(*batch, strict=True), strict=True)))
+
+
+def insert_columns(model: type[models.Model], columns: Columns) -> None:
+    """Many times faster than `bulk_create`, as values go to the driver as they are. Do not change them afterwards."""
+    table = connection.ops.quote_name(model._meta.db_table)
+    columns = {connection.ops.quote_name(name): values for name, values in columns.items()}
+    if len(next(iter(columns.values()))) < BULK_FROM_ROWS:
+        statement = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join(['%s'] * len(columns))})"
+        _execute_many(statement, zip(*columns.values(), strict=True))
+    else:
+        connection.ensure_connection()
+        connection.validate_no_broken_transaction()
+        prepare = _as_copy if connection.vendor == "postgresql" else _as_long_inserts
+        run_write(prepare(connection.connection, table, columns))
+
+
+def _as_copy(driver: Any, table: str, columns: Columns) -> Write:
+    def write() -> None:
+        with driver.cursor() as cursor, cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
+            for row in zip(*columns.values(), strict=True):
+                copy.write_row(row)
+
+    return write
+
+
+def _as_long_inserts(driver: sqlite3.Connection, table: str, columns: Columns) -> Write:
+    """Many rows to a statement, and a value that all rows share only once."""
+    first, *others = columns
+    shared = {name: columns[name][0] for name in others if _all_equal(columns[name])}
+    varying = [first, *(name for name in others if name not in shared)]
+    # OR FAIL leaves the undoing to the transaction, which spares SQLite a journal for each statement.
+    start = f"INSERT OR FAIL INTO {table} ({', '.join([*shared, *varying])}) SELECT {'?, ' * len(shared)}* FROM"
+    row = f"({', '.join('?' * len(varying))})"
+    most_rows = driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // len(columns)
+
+    def write() -> None:
+        rows, left = zip(*(columns[name] for name in varying), strict=True), len(columns[first])
+        for size in ROWS_TO_A_STATEMENT:
+            if size <= min(left, most_rows):
+                count, left = divmod(left, size)
+                values = ([*shared.values(), *chain.from_iterable(islice(rows, size))] for _ in range(count))
+                driver.executemany(f"{start} (VALUES {', '.join([row] * size)})", values)
+
+    return write
+
+
+def _all_equal(values: Sequence[Any]) -> bool:
+    return values[0] == values[-1] == values[len(values) // 2] and values.count(values[0]) == len(values)
 
 
 def update_rows(model: type[models.Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -116,9 +160,9 @@ def reserve_ids(model: type[models.Model], count: int) -> Sequence[int]:
     table = model._meta.db_table
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
-            query = "SELECT nextval(pg_get_serial_sequence(%s, 'id')) FROM generate_series(1, %s)"
-            cursor.execute(query, [table, count])
-            return [key for (key,) in cursor.fetchall()]
+            query = "SELECT array_agg(nextval((SELECT pg_get_serial_sequence(%s, 'id')::regclass)))"
+            cursor.execute(f"{query} FROM generate_series(1, %s)", [table, count])
+            return cursor.fetchone()[0] or []
         cursor.execute("SELECT COALESCE(MAX(seq), 0) FROM sqlite_sequence WHERE name = %s", [table])
         first = cursor.fetchone()[0] + 1
     return range(first, first + count)

@@ -21,7 +21,10 @@ from tabular.workbook import Workbook
 
 Parser = Callable[[str], Any]  # Raises ValueError, with the value and the fix.
 RowParser = Callable[[int, tuple[str, ...]], list[Any] | None]
+Row = tuple[int, tuple[str, ...]]
+Values = dict[str, list[Any]]  # By column.
 
+_BLOCK_ROWS = 256
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?|\(\d+ rows?\)", re.IGNORECASE)
 
 
@@ -85,8 +88,12 @@ class Table:
     def has(self, column: str) -> bool:
         return column in self.header.positions
 
-    def __iter__(self) -> Iterator[tuple[int, tuple[str, ...]]]:
+    def __iter__(self) -> Iterator[Row]:
         """Each row's number, and its cells in the layout's order. A column that the file lacks is empty."""
+        return chain.from_iterable(self.blocks())
+
+    def blocks(self) -> Iterator[list[Row]]:
+        """The rows, many at a time. A block ends before any fault, so that faults stay in the order of their rows."""
         titles = self.header.titles
         head = list(islice(self._rows, limits.HEADER_ROWS))
         head = [(row, cells) for row, cells in head if row > 1 or list(map(key, cells)) != self.header.keys]
@@ -94,14 +101,44 @@ class Table:
         # Some programs close every row, though not the header, with a delimiter.
         closed = all(len(cells) > width for _, cells in head if any(cells))
         pick = itemgetter(*(self.header.positions.get(column, -1) for column in self.layout.columns))
-        for row, cells in chain(head, self._rows):
-            if len(cells) != width or cells[0] <= "$" or cells == titles:  # Blank, comment or repeated header.
-                if self._is_filler(cells):
-                    continue
-                if len(cells) != width and not self._fit_width(row, cells, closed):
-                    continue
-            cells.append("")
-            yield row, pick(cells)
+        block: list[Row] = []
+        try:
+            for row, cells in chain(head, self._rows):
+                if len(cells) != width or cells[0] <= "$" or cells == titles:  # Blank, comment or repeated header.
+                    if self._is_filler(cells):
+                        continue
+                    if len(cells) != width and not self._pad(cells, closed):
+                        full, block = block, []
+                        yield full
+                        self._refuse_width(row, cells)
+                        continue
+                cells.append("")
+                block.append((row, pick(cells)))
+                if len(block) == _BLOCK_ROWS:
+                    yield block
+                    block = []
+        except BadFile:
+            yield block
+            raise
+        yield block
+
+    def parse_columns(self, parsers: Mapping[str, Parser], block: list[Row]) -> Iterator[tuple[list[Row], Values]]:
+        """Rows with their values by column: the whole block, or if it has a fault, each good row in its turn."""
+        if not block:
+            return
+        texts = zip(self.layout.columns, zip(*[cells for _, cells in block], strict=True), strict=True)
+        try:
+            values = {
+                column: list(map(parsers[column], cells)) if self.has(column) else [parsers[column]("")] * len(block)
+                for column, cells in texts
+            }
+        except ValueError:
+            parse = self.row_parser(parsers)
+            for row in block:
+                if found := parse(*row):
+                    yield [row], {column: [value] for column, value in zip(self.layout.columns, found, strict=True)}
+        else:
+            yield block, values
 
     def row_parser(self, parsers: Mapping[str, Parser]) -> RowParser:
         """A function from a row to its values, or to None after recording each of its faults."""
@@ -147,8 +184,8 @@ class Table:
             return True
         return False
 
-    def _fit_width(self, row: int, cells: list[str], closed: bool) -> bool:
-        """Pad a row whose wrong width can have moved or lost nothing, or else record the fault."""
+    def _pad(self, cells: list[str], closed: bool) -> bool:
+        """Only a row whose wrong width can have moved or lost nothing."""
         width = len(self.header.titles)
         if not self._delimiter:  # A workbook's cells cannot shift.
             harmless = True
@@ -161,16 +198,20 @@ class Table:
             harmless = len(cells) > max(needed)
         if harmless:
             cells += [""] * (width - len(cells))
-        elif not self.skips_total(row, cells):
-            if self.layout.free_text:
-                fix = "Check the list of columns, or export again with one free-text column, placed last."
-            elif len(cells) > width:
-                fix = f"Put quotes around any value that holds {quoted(self._delimiter)}."
-            else:
-                fix = "Complete the row, or remove it."
-            text = quoted(self._delimiter.join(cells))
-            self.fault(row, None, f"{text} has {counted(len(cells), 'cell')}, not {width}. {fix}")
         return harmless
+
+    def _refuse_width(self, row: int, cells: list[str]) -> None:
+        if self.skips_total(row, cells):
+            return
+        width = len(self.header.titles)
+        if self.layout.free_text:
+            fix = "Check the list of columns, or export again with one free-text column, placed last."
+        elif len(cells) > width:
+            fix = f"Put quotes around any value that holds {quoted(self._delimiter)}."
+        else:
+            fix = "Complete the row, or remove it."
+        text = quoted(self._delimiter.join(cells))
+        self.fault(row, None, f"{text} has {counted(len(cells), 'cell')}, not {width}. {fix}")
 
     def _look_through(self, columns: Sequence[str]) -> Iterator[str]:
         """Read the file a second time, for values that settle an ambiguous one."""

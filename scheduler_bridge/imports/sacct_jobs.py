@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from engine.units import MINUTE_S
 from scheduler_bridge import gres, hostlist
@@ -13,7 +14,7 @@ from tabular import limits
 from tabular.cells import free_text, is_unset, label, remembered, required_label
 from tabular.faults import quoted
 from tabular.layout import Layout
-from tabular.table import Parser, Table
+from tabular.table import Parser, Row, Table, Values
 
 MAX_ARRAY_TASKS = 100_000  # From folded rows, in one file.
 
@@ -54,46 +55,61 @@ LAYOUT = Layout(
 
 def records(table: Table, *, replay: bool) -> Iterator[JobRecord]:
     parsers = _parsers(table)
-    parse = table.row_parser(parsers)
-    held_by = parsers["AllocTRES"]
     jobs = gpu_jobs = tasks = 0
     clusters = set()
-    for row, cells in table:
-        if "." in cells[0] and "[" not in cells[0]:  # A step, which repeats its job's GPUs.
-            continue
-        jobs += 1
+    for block in table.blocks():
+        block = [row for row in block if "." not in row[1][0] or "[" in row[1][0]]  # A step repeats its job's GPUs.
+        jobs += len(block)
+        block = _with_gpus(block, parsers["AllocTRES"])
+        gpu_jobs += len(block)
+        for rows, values in table.parse_columns(parsers, block):
+            clusters.update(values.pop("Cluster"))
+            for row, record in _row_records(table, rows, values):
+                if replay and record.start_s and (until_s := record.end_s or record.seen_until_s):
+                    record.duration_s = until_s - record.start_s - record.suspended_s
+                if "[" in record.job_id:
+                    for task_id in _task_ids(table, row, record.job_id, MAX_ARRAY_TASKS - tasks):
+                        tasks += 1
+                        yield replace(record, job_id=task_id)
+                else:
+                    yield record
+    _warn_of_gaps(table, jobs, gpu_jobs, clusters)
+
+
+def _with_gpus(block: list[Row], held_by: Parser) -> list[Row]:
+    kept = []
+    for row in block:
         try:
-            if not held_by(cells[1].strip() or cells[2]):
-                continue
+            if held_by(row[1][1].strip() or row[1][2]):
+                kept.append(row)
         except ValueError:
-            pass  # Parsing the row reports it.
-        gpu_jobs += 1
-        if not (values := parse(row, cells)):
-            continue
-        (job_id, held, asked, account, submit_s, start_s, end_s, state, elapsed_s, suspended_s, user, name, nodes,
-         partition, time_limit_s, cluster) = values  # fmt: skip
-        clusters.add(cluster)
+            kept.append(row)  # Parsing the row reports it.
+    return kept
+
+
+def _row_records(table: Table, rows: list[Row], values: Values) -> Iterator[tuple[int, JobRecord]]:
+    for (
+        (row, cells), job_id, held, asked, account, submit_s, start_s, end_s, state, elapsed_s, suspended_s, user, name,
+        nodes, partition, time_limit_s,
+    ) in zip(rows, *values.values(), strict=True):  # fmt: skip
         if not (submit_s or start_s):
             table.note(row, "job", "skipped for having neither a Submit nor a Start.")
             continue
         if len(name) > limits.NAME_CHARS:  # Any user can choose such a name, so it must not stop the accounting.
             table.note(row, "job", f"the name was cut to {limits.NAME_CHARS} characters.")
             name = name[: limits.NAME_CHARS]
+        # By position, which takes half the time of keywords.
         record = JobRecord(
-            job_id=job_id,
-            account=account,
-            holdings=held or asked,
-            submit_s=int(submit_s or start_s),
-            state=state or job_values.state_by_times(start_s, end_s if table.has("End") else start_s),
-            start_s=start_s,
-            end_s=end_s,
-            suspended_s=suspended_s or 0,
-            user=user,
-            name=name,
-            nodes=nodes,
-            partition=partition,
-            time_limit_s=time_limit_s,
+            job_id,
+            account,
+            held or asked,
+            int(submit_s or start_s),
+            state or job_values.state_by_times(start_s, end_s if table.has("End") else start_s),
+            start_s,
+            end_s,
         )
+        record.suspended_s, record.user, record.name = suspended_s or 0, user, name
+        record.nodes, record.partition, record.time_limit_s = nodes, partition, time_limit_s
         # Nearly every row is a finished run whose figures agree.
         ended = held and state not in _UNFINISHED and type(start_s) is int and type(end_s) is int
         if not ended or suspended_s or end_s < start_s or elapsed_s not in (end_s - start_s, None):
@@ -102,15 +118,7 @@ def records(table: Table, *, replay: bool) -> Iterator[JobRecord]:
             except ValueError as error:
                 table.fault(row, "End", f"{quoted(cells[6])} {error}")
                 continue
-        if replay and record.start_s and (until_s := record.end_s or record.seen_until_s):
-            record.duration_s = until_s - record.start_s - record.suspended_s
-        if "[" in job_id:
-            for task_id in _task_ids(table, row, job_id, MAX_ARRAY_TASKS - tasks):
-                tasks += 1
-                yield replace(record, job_id=task_id)
-        else:
-            yield record
-    _warn_of_gaps(table, jobs, gpu_jobs, clusters)
+        yield row, record
 
 
 def _task_ids(table: Table, row: int, job_id: str, limit: int) -> list[str]:
@@ -150,6 +158,10 @@ def _parsers(table: Table) -> dict[str, Parser]:
             return ()
         old_style = "=" not in text and not {"allocgres", "reqgres"}.isdisjoint(table.header.keys)
         resources = gres.parse_gres(text) if old_style else gres.parse_tres(text)
+        return holdings_of(tuple(resources))
+
+    @lru_cache(maxsize=10_000)  # Texts differ mostly in CPUs and memory.
+    def holdings_of(resources: tuple[gres.Resource, ...]) -> tuple[Holding, ...]:
         if any(resource.kind == "mps" for resource in resources):
             table.source.warn(f"gres/mps was counted at {gres.MPS_PER_CARD} to a card.")
         return gres.holdings(resources)
@@ -161,7 +173,8 @@ def _parsers(table: Table) -> dict[str, Parser]:
             return None  # It changes no charge, and users can set it to centuries.
 
     def length_s(text: str) -> int | None:
-        if re.fullmatch(r"\s*\d+\.\d{3}\s*", text):  # sacct prints whole seconds, so the point groups thousands.
+        # sacct prints whole seconds, so a point groups thousands.
+        if "." in text and re.fullmatch(r"\s*\d+\.\d{3}\s*", text):
             raise ValueError(f"{quoted(text)} is not a length of time. Write seconds as plain digits.")
         return job_values.slurm_duration_s(text)
 

@@ -16,6 +16,9 @@ class Hardware(NamedTuple):
     shard_parts: int | None
 
 
+Places = tuple[Hardware | None, ...]  # Of a run's nodes. None where nothing tells.
+
+
 class Held(NamedTuple):
     parts_by_model: dict[str, int]
     is_known: bool
@@ -37,6 +40,13 @@ class Inventory:
         return self._model_ids[name]
 
     def resolve(self, holdings: Iterable[Sequence], nodes: Sequence[str], partition: str) -> Held:
+        return self.resolve_on(holdings, self.places(nodes, partition))
+
+    def places(self, nodes: Sequence[str], partition: str) -> Places:
+        places = tuple(map(self._by_node.get, nodes))
+        return places if places and all(places) else (self._common(partition),)
+
+    def resolve_on(self, holdings: Iterable[Sequence], places: Places) -> Held:
         """Cards of no named model are spread evenly over the run's nodes."""
         parts: Counter[str] = Counter()
         is_known = True
@@ -44,9 +54,6 @@ class Inventory:
             if holding.model and not holding.shards:
                 parts[holding.model] += holding.parts
                 continue
-            places = [self._by_node.get(name) for name in nodes]
-            if not all(places) or not places:
-                places = [self._common(partition)]
             for index, hardware in enumerate(places):
                 whole, shards = (_share(amount, index, len(places)) for amount in (holding.parts, holding.shards))
                 if hardware is None:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,16 +12,19 @@ from budgets.charges import Charge, Charger, charging
 from budgets.models import Account
 from common import clock
 from common.database import Listed, batches, insert_all, update_all
+from common.write_behind import writing_behind
 from people.models import User
 from scheduler_bridge.models import Cluster, Job, Run, SchedulerUser
 from scheduler_bridge.models.jobs import ACTIVE_STATES
 from scheduler_bridge.records import JobRecord
 from scheduler_bridge.store import merging
 from scheduler_bridge.store.counts import Counts
-from scheduler_bridge.store.first_sight import FirstSight, is_plain
 from scheduler_bridge.store.inventory import Inventory
+from scheduler_bridge.store.plain import PlainJobs, is_plain
 from scheduler_bridge.store.pricing import charges_of, describe_cards
 from scheduler_bridge.summaries.changes import noting_changes, noting_new_jobs
+
+BATCH_RECORDS = 8_192
 
 
 @dataclass(slots=True)
@@ -35,8 +39,10 @@ def store_jobs(cluster: Cluster, records: Iterable[JobRecord], *, live: bool = F
     """Add what is new in the records, all or nothing. With `live`, what they say waits or runs does so now."""
     with charging() as charger, noting_new_jobs():
         writer = _Writer(cluster, charger, live)
-        for batch in batches(records):
-            writer.write(batch)
+        with nullcontext() if live else writing_behind():
+            for batch in batches(records, BATCH_RECORDS):
+                writer.write(batch)
+            charger.rollup.write()
     return writer.counts
 
 
@@ -45,7 +51,7 @@ class _Writer:
         self.cluster, self.charger, self.live = cluster, charger, live
         self.counts = JobCounts()
         self.inventory = Inventory(cluster)
-        self.first_sight = FirstSight(cluster, self.inventory, charger)
+        self.plain_jobs = PlainJobs(cluster, self.inventory, charger)
         self.now_s = clock.now_s()
         self.account_ids: dict[str, int] = {}
         self.user_ids: dict[str, int] = dict(cluster.users.values_list("name", "id"))
@@ -55,21 +61,25 @@ class _Writer:
 
     def write(self, records: list[JobRecord]) -> None:
         self._learn_names(records)
-        mentions = Counter(record.job_id for record in records)
-        self._load(set(mentions))
-        plain: list[JobRecord] = []
-        rest: list[JobRecord] = []
-        for record in records:
-            is_new = mentions[record.job_id] == 1 and record.job_id not in self.jobs
-            (plain if is_new and is_plain(record) else rest).append(record)
-        if plain:
-            self.counts.new += len(plain)
-            self.counts.awaiting_nodes += self.first_sight.store(plain, self.account_ids, self.user_ids)
+        mentions = Counter([record.job_id for record in records])
+        plain = [record for record in records if mentions[record.job_id] == 1 and is_plain(record)]
+        new, unchanged = self.plain_jobs.sort_out(plain, self.account_ids, self.user_ids)
+        self.counts.new += len(new)
+        self.counts.unchanged += len(unchanged)
+        self.confirmed.update(unchanged.values())
+        if len(new) + len(unchanged) < len(records):
+            settled = {*unchanged, *(record.job_id for record in new)}
+            self._merge_all([record for record in records if record.job_id not in settled])
+        # Last, as the database takes these rows while the next batch is read.
+        self.counts.awaiting_nodes += self.plain_jobs.store(new, self.account_ids, self.user_ids)
+
+    def _merge_all(self, records: list[JobRecord]) -> None:
+        self._load({record.job_id for record in records})
         # By identity, since a model that is not saved yet cannot be hashed.
         self.touched_jobs: dict[int, Job] = {}
         self.touched_runs: dict[int, Run] = {}
         self.absorbed: list[tuple[Job, Job]] = []  # Each with the job that it turned out to be part of.
-        for record in rest:
+        for record in records:
             self._merge(record)
         changed = [*self.touched_jobs.values(), *(run.job for run in self.touched_runs.values())]
         changed += [part for part, _ in self.absorbed]
@@ -77,9 +87,9 @@ class _Writer:
             self._save()
 
     def _learn_names(self, records: list[JobRecord]) -> None:
-        if accounts := dict.fromkeys(r.account for r in records if r.account not in self.account_ids):
+        if accounts := dict.fromkeys([r.account for r in records if r.account not in self.account_ids]):
             self.account_ids |= Account.ids_for(accounts)
-        if names := {record.user for record in records if record.user and record.user not in self.user_ids}:
+        if names := {record.user for record in records}.difference(self.user_ids, [""]):
             logins = dict(User.objects.filter(username__in=names).values_list("username", "id"))
             users = [SchedulerUser(cluster=self.cluster, name=n, login_id=logins.get(n)) for n in sorted(names)]
             insert_all(users)
