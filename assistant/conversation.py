@@ -51,11 +51,8 @@ class Reply:
 
 
 def reply(asker: Asker, text: str, before: Context) -> Reply:
-    text = (
-        " ".join("".join(c if c.isprintable() else " " for c in text[: MAX_LENGTH + 1]).split())
-        if len(text) <= MAX_LENGTH
-        else text
-    )
+    if len(text) <= MAX_LENGTH:
+        text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     if not 0 < len(text) <= MAX_LENGTH:
         raise Refused(f"Ask a question of 1 to {MAX_LENGTH} characters.", field="question")
     question = understand(asker, text, before)

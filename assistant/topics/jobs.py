@@ -11,7 +11,7 @@ from common import clock
 from common.templatetags.figures import cards, hours, span, when
 from engine.actions import Cause
 from scheduler_bridge.backends.wording import cause_text
-from scheduler_bridge.control.policy import policy_of, protection_s
+from scheduler_bridge.control.protections import Protections
 from scheduler_bridge.models import Job, Run
 from scheduler_bridge.records import JobState
 
@@ -125,7 +125,7 @@ def _standing(job: Job, run: Run) -> str:
         return "It runs unfunded: it is free, and can be preempted at any time."
     if job.job_class == "serving":
         return "It is serving: within its project's approved cap, it is never preempted."
-    until_s = (run.funded_since_s or 0) + protection_s(job, policy_of(job.cluster))
+    until_s = (run.funded_since_s or 0) + Protections(job.cluster, clock.now_s()).seconds(job)
     if until_s > clock.now_s():
         return f"It is funded, and protected until {when(until_s)}."
     return f"It is funded. Its protection ended at {when(until_s)}, so it runs on until a better claim needs the cards."

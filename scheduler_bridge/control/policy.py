@@ -25,9 +25,10 @@ def policy_of(cluster: Cluster) -> Policy:
     return replace(Policy(**settings), name=PolicyName(settings.get("name", DEFAULTS["name"])))
 
 
-def protection_s(job: Job, policy: Policy) -> int:
-    declared_s = policy.default_min_runtime_s if job.min_runtime_s is None else job.min_runtime_s
-    return min(declared_s, policy.max_min_runtime_s)
+def protection_s(job: Job, policy: Policy, approved_s: int = 0) -> int:
+    """An approved protection raises both the default and the cap."""
+    declared_s = max(policy.default_min_runtime_s, approved_s) if job.min_runtime_s is None else job.min_runtime_s
+    return min(declared_s, max(policy.max_min_runtime_s, approved_s))
 
 
 def planning_timer(policy: Policy) -> Callable[[], bool]:

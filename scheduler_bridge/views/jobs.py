@@ -17,7 +17,7 @@ from engine.units import CARD, HOUR_S
 from people.access import user_of
 from people.models import User
 from scheduler_bridge.backends.wording import cause_text
-from scheduler_bridge.control.policy import policy_of, protection_s
+from scheduler_bridge.control.protections import Protections
 from scheduler_bridge.models import Job, Run
 from scheduler_bridge.records import JobState
 
@@ -52,7 +52,7 @@ def job_page(request: HttpRequest, pk: int) -> HttpResponse:
     runs = list(job.runs.order_by("-start_s"))
     rows = _rows(runs, user)
     current = runs[0] if runs and runs[0].end_s is None and job.state == JobState.RUNNING else None
-    promised_s = protection_s(job, policy_of(job.cluster))
+    promised_s = Protections(job.cluster, now_s).seconds(job)
     context = {
         "job": job,
         "needs": job.needed,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from engine.units import CARD
 from people.models import User
-from scheduler_bridge.control.policy import policy_of, protection_s
+from scheduler_bridge.control.protections import Protections
 from scheduler_bridge.control.spots import spots_of
 from scheduler_bridge.models import Cluster, Node, Run
 from scheduler_bridge.records import JobState
@@ -55,14 +55,13 @@ def node_map(cluster: Cluster, nodes: Sequence[Node], user: User, now_s: int) ->
                 card.state = "sick"
     runs = Run.objects.filter(job__cluster=cluster, job__state=JobState.RUNNING, end_s=None)
     visible = set(runs.visible_to(user).values_list("pk", flat=True))
-    policy = policy_of(cluster)
+    protections = Protections(cluster, now_s)
     unplaced = defaultdict(list)
     for run in runs.select_related("job__project"):
         held = Card("occupied", labels=["occupied"])
         if run.pk in visible:
-            protected = run.job.job_class == "serving" or now_s < (run.funded_since_s or 0) + protection_s(
-                run.job, policy
-            )
+            until_s = (run.funded_since_s or 0) + protections.seconds(run.job)
+            protected = run.job.job_class == "serving" or now_s < until_s
             state = "unfunded" if not run.is_funded else "protected" if protected else "funded"
             if run.is_funded and cluster.mode != Cluster.Mode.ENFORCE:  # Nothing would hold the scheduler to it.
                 state = "running"

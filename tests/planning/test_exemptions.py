@@ -1,11 +1,14 @@
 """Approved exceptions reach the scheduler, for their dates, their cluster and their cards only."""
 
+from assistant.asker import Asker
+from assistant.topics.jobs import status_of
 from budgets.models import GpuModel
 from budgets.planning.models import Exemption
 from common import clock
 from scheduler_bridge.control.cycle import run_cycle
 from scheduler_bridge.control.snapshots import build_snapshot
-from tests.builders import HOUR
+from scheduler_bridge.views.node_map import node_map
+from tests.builders import HOUR, signed_in
 from tests.control.simulated import run_for, simulated_cluster, states, submit
 
 
@@ -57,3 +60,17 @@ def test_an_exception_covers_no_more_than_was_approved(lab):
         ("protection", jobs[1]),
         ("reservation", jobs[2]),
     ]
+
+
+def test_pages_and_the_assistant_know_of_a_longer_protection(lab, site_clock):
+    cluster = simulated_cluster()
+    ids = submit(cluster, "alder", gpus=6), submit(cluster, "alder", gpus=2)
+    approve(lab.alder, "protection", 6, protection_s=24 * HOUR)
+    run_cycle(cluster)
+    run_for(cluster, site_clock, 9 * HOUR, step=9 * HOUR)
+    for job_id, is_protected in zip(ids, (True, False), strict=True):
+        job = cluster.jobs.get(job_id=job_id)
+        assert ("protected until" in signed_in(lab.admin).get(job.get_absolute_url()).text) is is_protected
+        assert ("protected until" in status_of(Asker(None), job).text) is is_protected
+    [(_, cards)] = node_map(cluster, list(cluster.nodes.all()), lab.admin, clock.now_s())
+    assert sorted(card.state for card in cards) == ["funded"] * 2 + ["protected"] * 6

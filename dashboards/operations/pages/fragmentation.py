@@ -14,7 +14,7 @@ from dashboards.operations.pages.parts import as_of, job_link, waited_s
 from dashboards.operations.pages.warnings import fragmentation_warning
 from dashboards.operations.scope import Scope
 from engine.units import CARD
-from scheduler_bridge.control.policy import policy_of, protection_s
+from scheduler_bridge.control.protections import Protections
 from scheduler_bridge.fragmentation import spec_fits
 from scheduler_bridge.models import Job, Run
 from tabular.faults import counted
@@ -83,7 +83,8 @@ def _holders(scope: Scope, floor: Floor, tiles: Sequence[Tile], title: str, acti
     """Another project's job shows only as occupied cards."""
     keys = [holding.run_id for tile in tiles for holding in tile.holdings]
     visible = Run.objects.visible_to(scope.user).select_related("job__project", "job__user").in_bulk(keys)
-    policy, now_s = policy_of(floor.cluster), floor.cluster.seen_s or clock.now_s()
+    now_s = floor.cluster.seen_s or clock.now_s()
+    protections = Protections(floor.cluster, now_s)
     rows = []
     for tile in tiles:
         for key, parts in sorted(tile.holdings, key=lambda holding: holding.parts):
@@ -97,7 +98,7 @@ def _holders(scope: Scope, floor: Floor, tiles: Sequence[Tile], title: str, acti
                     "user": str(job.user or ""),
                 }
                 row |= {"running": now_s - run.start_s, "protected": "no"}
-                left_s = (run.funded_since_s or 0) + protection_s(job, policy) - now_s
+                left_s = (run.funded_since_s or 0) + protections.seconds(job) - now_s
                 if run.is_funded and (left_s > 0 or job.job_class == "serving"):
                     row["protected"] = "serving" if job.job_class == "serving" else f"for {span(left_s)}"
             rows.append(row)
