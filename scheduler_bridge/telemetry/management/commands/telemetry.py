@@ -26,7 +26,7 @@ class Command(commands.Command):
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
         change = actions.add_parser("set", help="Change settings, such as url=http://prometheus:9090.")
-        change.add_argument("settings", nargs="*", metavar="SETTING=VALUE")
+        change.add_argument("pairs", nargs="*", metavar="SETTING=VALUE")  # Django takes "settings" for itself.
         change.add_argument("--reset", action="append", default=[], metavar="SETTING", help="Back to its default.")
         actions.add_parser("show", help="Print every setting as JSON.")
         commands.add_format_argument(actions.add_parser("check", help="Count what each query finds. Stores nothing."))
@@ -38,7 +38,7 @@ class Command(commands.Command):
     def handle(self, *args: Any, **options: Any) -> None:
         cluster = find_cluster(options["cluster"])
         if options["action"] == "set":
-            self._set(cluster, options["settings"], options["reset"])
+            self._set(cluster, options["pairs"], options["reset"])
         elif options["action"] == "show":
             self.stdout.write(json.dumps(asdict(options_of(cluster)), indent=2))
         elif not options_of(cluster).url:
