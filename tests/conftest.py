@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,7 +10,7 @@ from types import SimpleNamespace
 import hypothesis
 import pytest
 
-from tests.postgresql import postgresql_url  # noqa: F401
+from tests.postgresql import new_database, postgresql_url  # noqa: F401
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
@@ -66,25 +67,40 @@ def lab(db, site_clock):
 
 
 @pytest.fixture(scope="session")
-def new_home(tmp_path_factory):
-    """A home as the first command leaves it. Copying it saves each test the migrations."""
+def new_site(tmp_path_factory):
+    """A home and a database as the first command leaves them. Copying them saves each test the migrations."""
     home = tmp_path_factory.mktemp("new-home")
-    variables = os.environ | {"GPUFOLIO_HOME": str(home), "GPUFOLIO_DATABASE_URL": ""}
-    subprocess.run(
-        [sys.executable, ROOT / "manage.py", "rebuild_usage"], env=variables, check=True, capture_output=True
-    )
-    return home
+    with _database() as database:
+        variables = os.environ | {"GPUFOLIO_HOME": str(home), "GPUFOLIO_DATABASE_URL": database.url}
+        for command in ["migrate", "rebuild_usage"] if database.url else ["rebuild_usage"]:
+            subprocess.run(
+                [sys.executable, ROOT / "manage.py", command], env=variables, check=True, capture_output=True
+            )
+        yield home, database
+
+
+def _database(**options):
+    url = os.environ.get("GPUFOLIO_TEST_DATABASE_URL")
+    return new_database(url, **options) if url else nullcontext(SimpleNamespace(name="", url=""))
 
 
 @pytest.fixture
-def gpufolio(tmp_path, new_home):
-    """Runs the real command in a home of its own, and returns the finished process."""
-    shutil.copytree(new_home, tmp_path / "home")
+def site_variables(tmp_path, new_site):
+    """The variables of a site of this test's own, on the kind of database that the suite runs on."""
+    home, database = new_site
+    shutil.copytree(home, tmp_path / "home")
+    with _database(like=database.name) as copy:
+        yield {"GPUFOLIO_HOME": str(tmp_path / "home"), "GPUFOLIO_DATABASE_URL": copy.url}
+
+
+@pytest.fixture
+def gpufolio(tmp_path, site_variables):
+    """Runs the real command on that site, and returns the finished process."""
 
     def run(*arguments, check=True, **variables):
         result = subprocess.run(
             [sys.executable, ROOT / "manage.py", *map(str, arguments)],
-            env=os.environ | {"GPUFOLIO_HOME": str(tmp_path / "home"), "GPUFOLIO_DATABASE_URL": ""} | variables,
+            env=os.environ | site_variables | variables,
             cwd=tmp_path,
             capture_output=True,
             text=True,

@@ -1,13 +1,19 @@
-"""A throwaway PostgreSQL server, reached only through a socket in a private folder."""
+"""A throwaway PostgreSQL server, reached only through a socket in a private folder.
+
+`python -m tests.postgresql ARGUMENTS` runs pytest on one.
+"""
 
 import os
+import secrets
 import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -37,7 +43,8 @@ def running_server(programs, keep=None, *, durable=False):
             assert result.returncode == 0, result.stdout + result.stderr
 
         if not Path(folder, "data").exists():
-            run("initdb", "--username=gpufolio", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
+            by_language = ["--locale=C", "--locale-provider=icu", "--icu-locale=en"]  # As real sites sort.
+            run("initdb", "--username=gpufolio", "--auth=trust", "--encoding=UTF8", *by_language, "--no-sync")
         options = f"-c listen_addresses= -c unix_socket_directories={folder} -c fsync={durable}"
         starting = ["--wait", f"--log={folder}/log", "-o", options]
         run("pg_ctl", "start", *starting)
@@ -58,7 +65,32 @@ def new_server():
     return running_server(programs)
 
 
+@contextmanager
+def new_database(url, like="template1"):
+    """Yields the `name` and `url` of a new database on the server of `url`."""
+    import psycopg
+
+    def execute(statement):
+        with psycopg.connect(url, autocommit=True) as server:
+            server.execute(statement)
+
+    name, parts = f"site_{secrets.token_hex(6)}", urlsplit(url)
+    execute(f"CREATE DATABASE {name} TEMPLATE {like}")
+    try:
+        yield SimpleNamespace(name=name, url=f"{parts.scheme}://{parts.netloc}/{name}?{parts.query}")
+    finally:
+        execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
 @pytest.fixture(scope="session")
 def postgresql_url():
     with new_server() as server:
         yield server.url
+
+
+if __name__ == "__main__":
+    if not (found := server_programs()):
+        sys.exit("PostgreSQL's server programs (initdb, pg_ctl) are not installed.")
+    with running_server(found) as started:
+        variables = os.environ | {"GPUFOLIO_TEST_DATABASE_URL": started.url}
+        sys.exit(subprocess.run([sys.executable, "-m", "pytest", *sys.argv[1:]], env=variables).returncode)

@@ -21,9 +21,9 @@ print(list(ChangeRecord.objects.values_list("status", flat=True)))
 
 
 @pytest.fixture
-def site(gpufolio, tmp_path):
+def site(gpufolio, site_variables):
     gpufolio("shell", "--no-imports", "-c", SET_UP)
-    return os.environ | {"GPUFOLIO_HOME": str(tmp_path / "home"), "GPUFOLIO_DATABASE_URL": "", "GPUFOLIO_CYCLE_S": "1"}
+    return os.environ | site_variables | {"GPUFOLIO_CYCLE_S": "1"}
 
 
 def assert_started_once_and_charged(gpufolio):

@@ -3,11 +3,9 @@
 import json
 import os
 import signal
-import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
 
 import pytest
 from kubernetes_lab.client import Refusal
@@ -261,14 +259,14 @@ def test_with_the_webhook_down_pods_start_and_are_charged(kube, site_clock):
     assert kube.used_hours(kube.alder) == about(2)
 
 
-def test_with_the_bridge_killed_pods_start_and_its_restart_doubles_nothing(kube, gpufolio, tmp_path):
+def test_with_the_bridge_killed_pods_start_and_its_restart_doubles_nothing(kube, gpufolio, site_variables):
     """The real commands, on the real clock. GPUFOLIO_TEST_LEASE_S=75 runs it with the default lease."""
     kube.add_nodes(1)
     lease_s = os.environ.get("GPUFOLIO_TEST_LEASE_S", "12")
     gpufolio("connect", "kube", "--kubeconfig", kube.lab.kubeconfig("bridge"), "--lease", lease_s)
     assert "FAULT" not in gpufolio("doctor", GPUFOLIO_CYCLE_S="1").stdout
     gpufolio("cluster", "kube", "--mode", "enforce")
-    variables = {"GPUFOLIO_HOME": str(tmp_path / "home"), "GPUFOLIO_DATABASE_URL": "", "GPUFOLIO_CYCLE_S": "1"}
+    variables = site_variables | {"GPUFOLIO_CYCLE_S": "1"}
     command = [sys.executable, ROOT / "manage.py", "serve", "--port", "0"]
     with subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.DEVNULL) as bridge:
         try:
@@ -288,8 +286,7 @@ def test_with_the_bridge_killed_pods_start_and_its_restart_doubles_nothing(kube,
 
     kube.finish("first")
     ran_s = time.time() - released
-    with closing(sqlite3.connect(next((tmp_path / "home").glob("*.sqlite3")))) as database, database:
-        database.execute("UPDATE scheduler_bridge_controlstate SET lease_until_s = 0")  # Or wait three minutes.
+    gpufolio("shell", "-c", "ControlState.objects.update(lease_until_s=0)")  # Or wait three minutes.
     for _ in range(2):
         gpufolio("cycle", "--cluster", "kube")
     used = {

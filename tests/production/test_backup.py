@@ -40,7 +40,7 @@ def test_a_site_moves_from_sqlite_to_postgresql_and_back_whole(gpufolio, tmp_pat
 
     whole = (tmp_path / "second.zip").read_bytes()
     (tmp_path / "cut.zip").write_bytes(whole[: len(whole) // 2])
-    elsewhere = {"GPUFOLIO_HOME": str(tmp_path / "elsewhere")}
+    elsewhere = {"GPUFOLIO_HOME": str(tmp_path / "elsewhere"), "GPUFOLIO_DATABASE_URL": ""}
     assert "damaged" in gpufolio("restore", "cut.zip", check=False, **elsewhere).stderr
     gpufolio("restore", "second.zip", **elsewhere)
     gpufolio("backup", "third.zip", **elsewhere)
