@@ -36,7 +36,7 @@ services:
     ports: ["127.0.0.1:8000:8000"]
   worker:
     <<: *gpufolio
-    command: celery -A portal.celery worker --concurrency 4
+    command: celery -A portal.celery worker --concurrency 4 --without-mingle --without-gossip
   beat:
     <<: *gpufolio
     command: celery -A portal.celery beat

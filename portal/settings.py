@@ -108,6 +108,7 @@ if CELERY_BROKER_URL.startswith(("redis://", "rediss://")):  # So that all web p
     CACHES = {"default": _redis | {"LOCATION": CELERY_BROKER_URL}}
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1  # Tasks are long, so a busy worker should leave them to others.
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 
 # Django

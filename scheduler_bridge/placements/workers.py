@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from engine.placement.trials import Trial, run_trial
 from engine.placement.workloads import Site
 from engine.simulation.toll import Toll
 
+Run = Callable[[Iterable[Trial]], Iterator[Toll]]  # Tolls come in the order of their trials.
 _site: Site  # In a worker.
 
 
@@ -36,31 +37,35 @@ def read_journal(path: Path) -> dict[str, Toll]:
 
 
 @contextmanager
-def evaluator(site: Site, workers: int, journal: Path) -> Iterator[Evaluate]:
-    """The journal must be this site's alone. It gains a line for each trial, and none runs twice."""
+def evaluator(run: Run, journal: Path) -> Iterator[Evaluate]:
+    """The journal must be one site's alone. It gains a line for each trial, and none runs twice."""
     known = read_journal(journal)
-    with ExitStack() as stack:
-        file = stack.enter_context(journal.open("a", encoding="utf-8"))
-        run: Callable[[Iterable[Trial]], Iterator[Toll]] = partial(map, partial(run_trial, site))
-        if workers > 1:
-            pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _begin, (site,))
-            stack.callback(pool.shutdown, cancel_futures=True)
-            run = partial(pool.map, _run)
+    with journal.open("a", encoding="utf-8") as file:
 
         def evaluate(trials: Sequence[Trial]) -> list[Toll]:
             keys = list(map(fingerprint, trials))
             new = {key: trial for key, trial in zip(keys, trials, strict=True) if key not in known}
-            try:
-                for key, toll in zip(new, run(new.values()), strict=True):
-                    known[key] = toll
-                    print("", json.dumps([key, toll]), sep="\n", end="", file=file, flush=True)
-            except BrokenProcessPool as error:
-                raise Refused(
-                    "A worker stopped, perhaps for lack of memory. Run the command again to resume."
-                ) from error
+            for key, toll in zip(new, run(new.values()), strict=True):
+                known[key] = toll
+                print("", json.dumps([key, toll]), sep="\n", end="", file=file, flush=True)
             return [known[key] for key in keys]
 
         yield evaluate
+
+
+@contextmanager
+def on_this_machine(site: Site, workers: int | None) -> Iterator[Run]:
+    workers = workers or min(16, os.cpu_count() or 1)
+    if workers == 1:
+        yield partial(map, partial(run_trial, site))
+        return
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _begin, (site,))
+    try:
+        yield partial(pool.map, _run)
+    except BrokenProcessPool as error:
+        raise Refused("A worker stopped, perhaps for lack of memory. Run the command again to resume.") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _begin(site: Site) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -13,7 +12,7 @@ import requests
 
 from tests.conftest import ROOT
 from tests.postgresql import new_server
-from tests.production.servers import background, free_port
+from tests.production.servers import background, eventually, free_port, kill
 
 SET_UP = """
 from django.core.management import call_command
@@ -64,11 +63,10 @@ class Site:
 
     def start_worker(self):
         quiet = ["--without-mingle", "--without-gossip"]
-        self.worker = self._start(*CELERY, "worker", "--concurrency", 2, *quiet, start_new_session=True)
+        self.worker = self._start(*CELERY, "worker", "--concurrency", 2, *quiet)
 
     def kill_worker(self):
-        os.killpg(self.worker.pid, signal.SIGKILL)  # Its own group: the worker and its children.
-        self.worker.wait()
+        kill(self.worker)
 
     def revive(self):
         if self.redis.poll() is not None:
@@ -91,6 +89,11 @@ class Site:
     def count(self, rows):
         with self.connect() as database:
             return database.execute(f"SELECT count(*) FROM {rows}").fetchone()[0]
+
+    def wait_for_a_cycle(self):
+        with self.connect() as database:
+            [seen_s] = database.execute("SELECT seen_s FROM scheduler_bridge_cluster WHERE name = 'sim'").fetchone()
+        eventually(lambda: self.count(f"scheduler_bridge_cluster WHERE name = 'sim' AND seen_s > {seen_s}"), "a cycle")
 
     def api(self, method, route, web=0, headers=None, **options):
         headers = {"Authorization": f"Bearer {self.token}"} | (headers or {})

@@ -1,14 +1,18 @@
 """Faults on a whole production site. After each, the audit must find the books sound."""
 
 import json
+import secrets
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
+import redis
 import requests
 
+from scheduler_bridge.uploads.storage import Upload
 from tests.builders import job_row
+from tests.placement.test_commands import SMALL
 from tests.production.servers import eventually
 from tests.production.site import running_site
 
@@ -17,10 +21,8 @@ SUBMIT = """
 from scheduler_bridge.models import Cluster
 from tests.control.simulated import submit
 for _ in range(3):
-    submit(Cluster.objects.get(name="sim"), "birch", gpus=1, min_runtime_s=60)
+    submit(Cluster.objects.get(name="sim"), "birch", gpus=1, min_runtime_s=60, name="{name}")
 """
-STARTS = "scheduler_bridge_changerecord WHERE kind = 'start' AND status = 'done'"
-LIVE_RUNS = "scheduler_bridge_run WHERE end_s IS NULL"
 RUNS = "scheduler_bridge_run WHERE end_s IS NOT NULL"
 
 
@@ -39,9 +41,15 @@ def site(shared_site):
 
 @contextmanager
 def three_jobs_start_once(site):
-    before = site.count(LIVE_RUNS)
-    yield
-    eventually(lambda: site.count(LIVE_RUNS) == site.count(STARTS) == before + 3, "each job to start once")
+    """Yields the code that submits them. They have a name of their own, so no other test's jobs are counted."""
+    name = secrets.token_hex(4)
+    yield SUBMIT.format(name=name)
+    ours = f"job_id IN (SELECT id FROM scheduler_bridge_job WHERE name = '{name}')"
+    runs = f"scheduler_bridge_run WHERE {ours}"
+    starts = f"scheduler_bridge_changerecord WHERE {ours} AND kind = 'start' AND status = 'done'"
+    eventually(lambda: min(site.count(runs), site.count(starts)) >= 3, "the jobs to start")
+    site.wait_for_a_cycle()
+    assert (site.count(runs), site.count(starts)) == (3, 3)
 
 
 @contextmanager
@@ -53,9 +61,15 @@ def stalled_at(site, table):
         yield lambda: eventually(lambda: site.count(stuck), f"a write to {table}")
 
 
-def upload_stage(site, path):
-    [state] = site.folder.glob(f"uploads/*/{path.strip('/').rpartition('/')[2]}/state.json")
-    return json.loads(state.read_text())["stage"]
+def upload_of(site, path):
+    [folder] = site.folder.glob(f"uploads/*/{path.strip('/').rpartition('/')[2]}")
+    return Upload(folder)
+
+
+def wait_until_at_rest(upload, stage):
+    eventually(lambda: upload.read().stage == stage, f"the upload to be {stage}")
+    with upload.lock().acquire(timeout=120):  # The worker lets go only after it has written the stage.
+        pass
 
 
 def previewed_upload(site, cluster):
@@ -64,7 +78,7 @@ def previewed_upload(site, cluster):
     path = urlsplit(
         site.page("POST", "/import/", data={"kind": "jobs", "cluster": cluster}, files={"file": file}).url
     ).path
-    eventually(lambda: upload_stage(site, path) == "previewed", "a worker's preview")
+    wait_until_at_rest(upload_of(site, path), "previewed")
     return path
 
 
@@ -87,14 +101,14 @@ from scheduler_bridge.control.loop import cycle_unattended, due_clusters
 for _ in range(15):
     cycle_unattended(due_clusters()[0])
 """
-    with three_jobs_start_once(site), ThreadPoolExecutor() as pool:
-        list(pool.map(site.python, [loop, SUBMIT + loop]))
+    with three_jobs_start_once(site) as submit, ThreadPoolExecutor() as pool:
+        list(pool.map(site.python, [loop, submit + loop]))
 
 
 def test_a_worker_killed_in_mid_cycle_acts_once(site):
-    with three_jobs_start_once(site):
+    with three_jobs_start_once(site) as submit:
         with stalled_at(site, "scheduler_bridge_changerecord") as wait_until_stuck:
-            site.python(SUBMIT)
+            site.python(submit)
             wait_until_stuck()
             site.kill_worker()
         site.start_worker()
@@ -104,6 +118,7 @@ def test_a_worker_killed_in_mid_import_leaves_nothing_and_a_task_delivered_twice
     before, path = site.count(RUNS), previewed_upload(site, "history")
     with stalled_at(site, "people_auditevent") as wait_until_stuck:  # An import's last write.
         site.page("POST", f"{path}confirm/")
+        eventually(lambda: not upload_of(site, path).read().awaits_worker, "a worker to take the import")
         wait_until_stuck()
         site.kill_worker()
     # The worker's child holds the upload's lock until the system has cleared it away.
@@ -113,18 +128,20 @@ def test_a_worker_killed_in_mid_import_leaves_nothing_and_a_task_delivered_twice
     site.start_worker()
     path = previewed_upload(site, "history")
     site.page("POST", f"{path}confirm/", web=1)
+    upload = upload_of(site, path)
+    # Through the broker, and then by hand, so that one repeat has surely ended before anything is counted.
     site.python(f"""
-from people.models import User
 from scheduler_bridge.tasks import work_on_upload
-work_on_upload.delay(User.objects.get(username="admin").pk, "{path.strip("/").rpartition("/")[2]}")
+for deliver in (work_on_upload.delay, work_on_upload):
+    deliver({upload.folder.parent.name}, "{upload.folder.name}")
 """)
-    eventually(lambda: upload_stage(site, path) == "imported", "the import")
+    wait_until_at_rest(upload, "imported")
     assert site.count(RUNS) == before + 50
     assert site.count("people_auditevent WHERE action = 'import jobs'") == 1
 
 
 def test_the_site_outlives_a_restart_of_redis(site):
-    with three_jobs_start_once(site):
+    with three_jobs_start_once(site) as submit:
         site.redis.kill()
         site.redis.wait()
         assert requests.get(f"{site.urls[0]}/readyz", timeout=60).json()["checks"] == {
@@ -132,13 +149,34 @@ def test_the_site_outlives_a_restart_of_redis(site):
             "broker": False,
         }
         assert site.api("GET", "balances").status_code == 200
-        site.python(SUBMIT)
+        site.python(submit)
         site.start_redis()
     assert requests.get(f"{site.urls[0]}/readyz", timeout=60).status_code == 200
 
 
 def test_the_site_outlives_a_crash_of_postgresql(site):
-    with three_jobs_start_once(site):
-        site.python(SUBMIT)
+    with three_jobs_start_once(site) as submit:
+        site.python(submit)
         site.postgresql.crash_and_restart()
         assert [site.api("GET", "balances", web=n % 2).status_code for n in range(8)] == [200] * 8
+
+
+def test_a_search_on_the_workers_outlives_their_death_and_finds_what_a_local_one_does(site):
+    """Its tasks are sent twice, and some are lost with the broker's queue."""
+    twice = """
+from django.core.management import call_command
+from scheduler_bridge.placements import workers
+from scheduler_bridge.placements.tasks import run_trial
+workers.run_trial = workers.ProcessPoolExecutor = None  # So that no trial can run here.
+send = run_trial.delay
+run_trial.delay = lambda *trial: [send(*trial), send(*trial)]
+"""
+    with ThreadPoolExecutor() as pool:
+        spread = pool.submit(site.python, f"{twice}call_command('evolve', *{SMALL})")
+        local = pool.submit(site.run, "manage.py", "evolve", *SMALL, "--local", "--workers=1")
+        eventually(lambda: spread.done() or any(site.folder.glob("searches/*/*.toll")), "a worker's first trial")
+        site.kill_worker()
+        with redis.Redis("127.0.0.1", site.redis_port) as broker:
+            broker.delete("celery")
+        site.start_worker()
+    assert json.loads(spread.result()) == json.loads(local.result())

@@ -1,8 +1,8 @@
 import argparse
 import json
 import math
-import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -26,7 +26,7 @@ from scheduler_bridge.placements.changes import record_evolution
 from scheduler_bridge.placements.reading import sources
 from scheduler_bridge.placements.results import Result, search_and_compare
 from scheduler_bridge.placements.sites import site_in, site_of
-from scheduler_bridge.placements.workers import evaluator, fingerprint, read_journal
+from scheduler_bridge.placements.workers import Run, evaluator, fingerprint, on_this_machine, read_journal
 from scheduler_bridge.replays import runs_file
 from tabular.faults import counted, quoted
 
@@ -50,7 +50,8 @@ class Command(commands.Command):
         parser.add_argument("--nodes", metavar="FILE", help="The nodes of --jobs, as for import_nodes.")
         parser.add_argument("--out", metavar="FILE", help="Write the result as JSON, which `pack --tuning` reads.")
         parser.add_argument("--format", choices=["table", "json"], default="table", help="Default: table.")
-        parser.add_argument("--workers", type=_between(1, 256), help="Processes. Default: one for each core.")
+        parser.add_argument("--workers", type=_between(1, 256), help="Trials at once. Default: one for each core.")
+        parser.add_argument("--local", action="store_true", help="Run here, even where Celery's workers could.")
         group = parser.add_argument_group("the search", "If it is stopped, the same command resumes it.")
         for flag, (name, least, most, text) in SEARCH_OPTIONS.items():
             default = getattr(DEFAULTS, name)
@@ -89,7 +90,7 @@ class Command(commands.Command):
         journal.parent.mkdir(parents=True, exist_ok=True)
         if done := len(read_journal(journal)):
             self._say(f"Resuming, with {counted(done, 'trial')} done.")
-        with evaluator(site, options["workers"] or min(16, os.cpu_count() or 1), journal) as evaluate:
+        with self._runner(site, options) as run, evaluator(run, journal) as evaluate:
             result = search_and_compare(Search(site, settings, evaluate), current.placement, tuning, self._say)
         result["source"] = "history" if cluster or options["jobs"] else "generated"
         if options["out"]:
@@ -103,6 +104,13 @@ class Command(commands.Command):
             self.stdout.write(json.dumps(result, indent=2))
         else:
             self._write_tables(result)
+
+    def _runner(self, site: Site, options: dict[str, Any]) -> AbstractContextManager[Run]:
+        if options["local"] or not django_settings.CELERY_BROKER_URL:
+            return on_this_machine(site, options["workers"])
+        from scheduler_bridge.placements.spreading import on_celery  # Celery is slow to load.
+
+        return on_celery(site, options["workers"], self._say)
 
     def _say(self, message: str) -> None:
         self.stderr.write(message, style_func=str)
