@@ -10,9 +10,8 @@ from assistant.understanding.names import Names, projects_by_name
 from assistant.understanding.question import Question
 from budgets.balances import balances
 from budgets.quarters import Quarter
-from common.api.fields import DECIMALS
 from common.errors import Refused
-from engine.units import HOUR_S
+from engine.units import DECIMALS, HOUR_S
 
 
 def balance_report(asker: Asker, name: str) -> dict[str, Any]:

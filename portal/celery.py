@@ -1,17 +1,15 @@
-"""The Celery app, for sites that set GPUFOLIO_BROKER_URL: `celery -A portal.celery worker`, and `… beat`."""
+"""Celery's entry point, for sites that set GPUFOLIO_BROKER_URL: `celery -A portal.celery worker`, and `… beat`."""
 
 import os
 
-from celery import Celery
 from django.conf import settings
 from django.utils.module_loading import import_string
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", os.environ.get("GPUFOLIO_SETTINGS", "portal.settings"))
 
+from common.workers import app
 from portal.schedule import PERIODIC
 
-app = Celery("gpufolio")
-app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
 
 

@@ -1,9 +1,9 @@
 """The `gpufolio` entry point."""
 
+import gc
 import os
 import sys
 import tempfile
-from importlib.metadata import PackageNotFoundError, version
 
 from assistant import remote
 
@@ -33,6 +33,8 @@ def main() -> None:
 
 
 def _version() -> str:
+    from importlib.metadata import PackageNotFoundError, version
+
     try:
         return version("gpufolio")
     except PackageNotFoundError:
@@ -48,6 +50,7 @@ def _needs_database(arguments: list[str]) -> bool:
 
 
 def _run(arguments: list[str]) -> None:
+    gc.disable()  # Imports leave next to no garbage, and looking for it would take a fifth of the start-up.
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line, get_commands
@@ -57,6 +60,8 @@ def _run(arguments: list[str]) -> None:
 
     try:
         django.setup()
+        gc.freeze()
+        gc.enable()
         if arguments in ([], ["help"], ["--help"], ["-h"]):
             print(overview())
             return

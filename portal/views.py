@@ -45,7 +45,7 @@ def _check_database() -> None:
 
 
 def _check_broker() -> None:
-    from portal.celery import app
+    from common.workers import app
 
     with app.connection_for_write(connect_timeout=BROKER_TIMEOUT_S) as broker:
         broker.ensure_connection(max_retries=0, timeout=BROKER_TIMEOUT_S)

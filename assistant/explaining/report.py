@@ -11,7 +11,7 @@ from engine.advice.changes import Change
 from engine.advice.futures import StartEstimate
 from scheduler_bridge.clusters import find_cluster
 from scheduler_bridge.models import Job
-from scheduler_bridge.repacks.serializers import RepackSerializer
+from scheduler_bridge.repacks.models import Repack
 
 
 class NoSuchJob(Refused):
@@ -69,7 +69,7 @@ def why_report(asker: Asker, job: Job) -> dict[str, Any]:
         "place": told.place,
         "as_of": _time(told.now_s),
         "start": _estimate(advice.estimate) if not told.settled or advice.trial.placed else None,
-        "repack": told.repack and RepackSerializer(told.repack, context={"user": asker.user}).data,
+        "repack": told.repack and _repack(told.repack, asker),
         "answer": "\n".join(told.lines()),
         "links": [link._asdict() for link in told.links],
     }
@@ -87,3 +87,9 @@ def _estimate(estimate: StartEstimate | None) -> dict[str, str | None] | None:
 
 def _time(at_s: int | None) -> str | None:
     return None if at_s is None else clock.moment(at_s).isoformat()
+
+
+def _repack(repack: Repack, asker: Asker) -> dict[str, Any]:
+    from scheduler_bridge.repacks.serializers import RepackSerializer  # Slow to load, and seldom needed.
+
+    return RepackSerializer(repack, context={"user": asker.user}).data

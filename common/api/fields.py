@@ -8,9 +8,8 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from common import clock
-from engine.units import CARD, HOUR_S
+from engine.units import CARD, DECIMALS, HOUR_S
 
-DECIMALS = 4  # Finer than a GPU-second.
 FIRST_DAY, LAST_DAY = date(1971, 1, 1), date(2199, 12, 31)
 
 

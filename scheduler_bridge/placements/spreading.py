@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count, islice
 
-from celery import current_app
 from kombu.exceptions import KombuError
 
 from common.errors import Refused, Unavailable
+from common.workers import app
 from engine.placement.trials import Trial
 from engine.placement.workloads import Site
 from engine.simulation.toll import Toll
@@ -41,7 +41,7 @@ def on_celery(site: Site, at_once: int | None, say: Callable[[str], None]) -> It
 def _worker_processes() -> int:
     for timeout_s in (1, 10):
         try:
-            workers = current_app.control.inspect(timeout=timeout_s).stats()
+            workers = app.control.inspect(timeout=timeout_s).stats()
         except KombuError as error:
             raise Unavailable("The broker cannot be reached. Check GPUFOLIO_BROKER_URL, or add --local.") from error
         if workers:

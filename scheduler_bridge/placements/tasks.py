@@ -1,8 +1,7 @@
-from celery import shared_task
-
+from common.workers import app
 from scheduler_bridge.placements.shelf import Shelf
 
 
-@shared_task
+@app.task
 def run_trial(shelf: str, number: int) -> None:
     Shelf.named(shelf).run(number)

@@ -1,8 +1,7 @@
-from celery import shared_task
-
+from common.workers import app
 from scheduler_bridge.replays.running import run_replay
 
 
-@shared_task
+@app.task
 def run(key: int) -> None:
     run_replay(key)

@@ -8,10 +8,8 @@ from budgets.models import DailyUsage
 from budgets.quarters import Quarter
 from budgets.usage import GROUPINGS, totals
 from common import commands
-from engine.units import CARD, HOUR_S
+from engine.units import CARD, DECIMALS, HOUR_S
 from scheduler_bridge.clusters import find_cluster
-
-DECIMALS = 4  # Finer than a GPU-second.
 
 
 class Command(commands.Command):

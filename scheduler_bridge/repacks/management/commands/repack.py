@@ -8,7 +8,6 @@ from common.errors import Refused
 from scheduler_bridge.repacks import deciding
 from scheduler_bridge.repacks.lookup import propose_named
 from scheduler_bridge.repacks.models import Repack
-from scheduler_bridge.repacks.serializers import RepackSerializer
 
 LISTED = 50
 
@@ -32,6 +31,8 @@ class Command(commands.Command):
             action.add_argument("--format", choices=["text", "json"], default="text", help="Default: text.")
 
     def handle(self, *args: Any, action: str, **options: Any) -> None:
+        from scheduler_bridge.repacks.serializers import RepackSerializer  # `gpufolio --help` loads this module.
+
         repacks = list(Repack.objects.all()[:LISTED]) if action == "list" else [self._act(action, options)]
         rows = [RepackSerializer(repack, context={"user": None}).data for repack in repacks]
         if options["format"] == "json":
