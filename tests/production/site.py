@@ -28,6 +28,11 @@ simulated_cluster(nodes=8)
 print(issue_token(user=lab.admin, name="test", scope="write", days=1), signed_in(lab.admin).cookies["sessionid"].value)
 """
 CELERY = [sys.executable, "-m", "celery", "-A", "portal.celery"]
+WORKER, BEAT = [*CELERY, "worker", "--without-mingle", "--without-gossip"], [*CELERY, "beat"]
+
+
+def redis_server(port, folder):
+    return ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", folder]
 
 
 class Site:
@@ -47,7 +52,7 @@ class Site:
         self.token, self.login = self.python(SET_UP).split()
         self.urls = [self._start_web() for _ in range(2)]
         self.start_worker()
-        self._start(*CELERY, "beat")
+        self._start(*BEAT)
 
     def _start(self, *command, **options):
         return self.stack.enter_context(background(*command, cwd=ROOT, env=self.variables, **options))
@@ -58,12 +63,10 @@ class Site:
         return f"http://127.0.0.1:{port}"
 
     def start_redis(self):
-        options = ["--bind", "127.0.0.1", "--port", self.redis_port, "--save", "", "--dir", self.folder]
-        self.redis = self._start("redis-server", *options, port=self.redis_port)
+        self.redis = self._start(*redis_server(self.redis_port, self.folder), port=self.redis_port)
 
     def start_worker(self):
-        quiet = ["--without-mingle", "--without-gossip"]
-        self.worker = self._start(*CELERY, "worker", "--concurrency", 2, *quiet)
+        self.worker = self._start(*WORKER, "--concurrency", 2)
 
     def kill_worker(self):
         kill(self.worker)
