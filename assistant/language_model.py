@@ -22,6 +22,7 @@ from assistant.understanding.context import Context
 from assistant.understanding.intents import ABOUT_A_BUDGET, ABOUT_A_JOB, ABOUT_CARDS, Intent
 from assistant.understanding.names import names_in
 from assistant.understanding.question import Question
+from common.errors import redacted
 
 logger = logging.getLogger(__name__)
 
@@ -80,7 +81,7 @@ def reworded(asker: Asker, question: str, plain: Answer) -> Answer | None:
         AttributeError,
         RecursionError,
     ) as error:
-        logger.warning("The language model's answer was not used: %s", error)
+        logger.warning("The language model's answer was not used: %s", redacted(str(error), settings.LLM_KEY))
         return None
 
 

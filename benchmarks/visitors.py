@@ -70,9 +70,7 @@ class Visitor:
         options |= {"timeout": TIMEOUT_S, "allow_redirects": False}
         began = time.monotonic()
         try:
-            response = requests.request(
-                method, self.url + path, **options
-            )
+            response = requests.request(method, self.url + path, **options)
             if login := response.cookies.get("sessionid"):
                 self.cookies["sessionid"] = login
             error = "" if response.status_code == expected else str(response.status_code)

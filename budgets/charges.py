@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from budgets.attribution import Attribution
 from budgets.models import Segment
 from budgets.rollup import Dimensions, Rollup
 from common import clock
+from common.busy import unless_busy
 from common.database import batches, insert_columns, insert_rows, lock, update_rows
 
 SPAN = ("run_id", "parts", "start_s", "end_s", "is_open")
@@ -121,9 +122,9 @@ def charging() -> Iterator[Charger]:
 
 
 def accrue() -> None:
-    """Count runs that have no end up to now."""
+    """Count runs that have no end up to now. Outside a transaction the caller only reads, so it waits for no lock."""
     now_s = clock.now_s()
     behind = Segment.objects.filter(is_open=True, end_s__lt=now_s)
     if behind.exists():
-        with charging() as charger:
+        with nullcontext() if connection.in_atomic_block else unless_busy(), charging() as charger:
             charger.restate(set(behind.values_list("run_id", flat=True)), open_until_s=now_s)

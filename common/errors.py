@@ -30,3 +30,10 @@ class Unavailable(Refused):
 
     code = "unavailable"
     status = 503
+
+
+def redacted(text: str, credential: str) -> str:
+    """For an error in another's words, which may quote what was sent. The credential may be a header's whole value."""
+    for word in set(credential.split()) - {"Bearer", "Basic"}:
+        text = text.replace(word, "…")
+    return text

@@ -3,6 +3,7 @@ from collections.abc import Callable
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 
+from common.busy import Busy, is_busy
 from common.errors import Refused
 from common.tables import Download
 
@@ -21,6 +22,8 @@ class OutcomeMiddleware:
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponseBase | None:
         if isinstance(exception, Download):
             return exception.response
+        if is_busy(exception):
+            exception = Busy()
         if isinstance(exception, Refused):
             return render(request, "refused.html", {"error": exception}, status=exception.status)
         return None

@@ -10,4 +10,5 @@ PERIODIC = {
     "budgets.planning.exemptions.settle_exemptions": 300,
     "dashboards.advice.alerts.warn_of_budgets": 600,
     "people.delivery.sending.deliver": settings.CYCLE_S,
+    "upkeep.retention.delete_expired": 3600,
 }

@@ -14,7 +14,8 @@ from waitress.server import create_server
 
 from portal.timers import Timers
 
-THREADS = 8
+THREADS = 32  # Changes that wait for an import each hold one, and readers must not run out.
+CONNECTIONS = 800  # A browser keeps up to six open.
 
 
 def add_port_argument(parser: CommandParser) -> None:
@@ -44,6 +45,8 @@ def run(listener: socket.socket, timers: Timers) -> None:
         get_wsgi_application(),
         sockets=[listener],
         threads=THREADS,
+        connection_limit=CONNECTIONS,
+        asyncore_use_poll=True,
         ident="gpufolio",
         max_request_body_size=settings.MAX_UPLOAD_BYTES + 2**20,
         url_scheme="https" if settings.PUBLIC_URL.startswith("https:") else "http",

@@ -23,6 +23,7 @@ FISCAL_YEAR_NAMED_BY = env.text("FISCAL_YEAR_NAMED_BY", "end", among=("start", "
 CURRENCY = env.text("CURRENCY", "USD")
 CARRY_OVER_PERCENT = env.number("CARRY_OVER_PERCENT", 0, least=0, most=100)
 MAX_UPLOAD_BYTES = env.number("MAX_UPLOAD_MB", 1024) * 2**20
+TELEMETRY_DAYS = env.number("TELEMETRY_DAYS", 800, least=200, most=36_500)  # A closing quarter's report needs its own.
 CYCLE_S = env.number("CYCLE_S", 30, most=3600)
 LEASE_S = env.number("LEASE_S", 180, most=3600)
 
@@ -93,7 +94,7 @@ DATABASES: dict[str, dict[str, Any]] = {
 if DATABASES["default"].get("ENGINE") == "django.db.backends.sqlite3":
     DATABASES["default"]["OPTIONS"] = {
         "transaction_mode": "IMMEDIATE",  # Writers queue up front, which is what `common.database.lock` relies on.
-        "timeout": 60,
+        "timeout": 300,  # Longer than the import of the largest upload.
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-65536",
     }
 else:

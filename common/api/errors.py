@@ -4,17 +4,19 @@ from dataclasses import asdict
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig
-from django.db import OperationalError
 from django.http import Http404
 from rest_framework.exceptions import APIException, NotFound, ValidationError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from common.busy import Busy, is_busy
 from common.errors import Refused
 from tabular import BadFile
 
 
 def handle_exception(exception: Exception, context: dict[str, Any]) -> Response | None:
+    if is_busy(exception):
+        exception = Busy()
     if isinstance(exception, Refused):
         return _error(exception.status, exception.code, str(exception), exception.field)
     if isinstance(exception, BadFile):
@@ -28,8 +30,6 @@ def handle_exception(exception: Exception, context: dict[str, Any]) -> Response 
         return _error(400, "invalid", detail, next(iter(problems), None), fields=problems)
     if isinstance(exception, RequestDataTooBig):
         return _error(413, "too_large", "The request's body is too large.")
-    if isinstance(exception, OperationalError) and "database is locked" in str(exception):
-        return _error(503, "busy", "The database is busy with a long import. Nothing was changed: try again.")
     if isinstance(exception, Http404):
         exception = NotFound("There is nothing here, or it belongs to a project in which you have no role.")
     response = exception_handler(exception, context)

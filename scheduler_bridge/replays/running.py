@@ -26,7 +26,7 @@ from scheduler_bridge.replays.parent import simulate_apart
 from tabular import BadFile
 
 logger = logging.getLogger(__name__)
-SILENCE_S = 120  # Longer than reading the largest history, or waiting out a lock on SQLite.
+SILENCE_S = 120  # Longer than reading the largest history.
 QUEUE_S = HOUR_S
 
 

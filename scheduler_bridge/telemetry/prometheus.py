@@ -14,6 +14,7 @@ from prometheus_api_client.exceptions import PrometheusApiClientException
 from prometheus_api_client.prometheus_connect import PrometheusConnect
 from urllib3.util import Retry
 
+from common.errors import redacted
 from scheduler_bridge.telemetry.options import Options
 from scheduler_bridge.telemetry.source import Activity, Device, TelemetryUnavailable, TokenCounter, Vital
 from tabular.faults import quoted
@@ -133,6 +134,7 @@ def _refuse_bad_reply(response: requests.Response, **_: Any) -> None:
         said = str(body.get("error") or "; ".join(body.get("warnings") or ()))
     except (ValueError, AttributeError, TypeError):
         said = ""
+    said = redacted(said, str(response.request.headers.get("Authorization", "")))
     if not response.ok:
         raise TelemetryUnavailable(
             f"Prometheus answered {response.status_code}: {quoted(said or response.reason, 200)}."

@@ -9,6 +9,7 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from common.errors import redacted
 from scheduler_bridge.backends.base import BackendUnavailable
 from scheduler_bridge.backends.kubernetes.names import Json
 
@@ -47,7 +48,7 @@ class Api:
         self._client: Any = client.ApiClient(settings)
         self._faults = (HTTPError, OSError, ValueError, client.ApiException)
         self._timeout_s = timeout_s
-        self._skew_s = 0.0
+        self._skew_s, self._token = 0.0, ""
         self.server: str = settings.host
         self.verifies_tls = bool(settings.verify_ssl) and self.server.startswith("https:")
 
@@ -137,17 +138,19 @@ class Api:
             method, path, query_params=list(query.items()), header_params=headers, auth_settings=["BearerToken"]
         )
         headers["User-Agent"] = "gpufolio"
+        self._token = headers.get("authorization", "")
         timeouts = (min(10, self._timeout_s), self._timeout_s)
         response = self._client.call_api(method, url, headers, body, _request_timeout=timeouts).response
         if date := response.headers.get("Date"):
             skew_s = parsedate_to_datetime(date).timestamp() + 0.5 - time.time()
             self._skew_s = skew_s if abs(skew_s) > 2 else 0.0  # The header has whole seconds, and took time to come.
         if response.status >= HTTPStatus.MULTIPLE_CHOICES:
-            raise Refusal(response.status, _message(response.data) or response.reason or "")
+            raise Refusal(response.status, redacted(_message(response.data), self._token) or response.reason or "")
         return response
 
     def _unreachable(self, error: Exception) -> BackendUnavailable:
-        why = " ".join(str(error).rpartition("): ")[2].rpartition(">: ")[2].split())[:200] or type(error).__name__
+        said = redacted(str(error), self._token)
+        why = " ".join(said.rpartition("): ")[2].rpartition(">: ")[2].split())[:200] or type(error).__name__
         return BackendUnavailable(f"Kubernetes at {self.server} gave no usable answer: {why.rstrip('.')}.")
 
 

@@ -9,6 +9,7 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+from common.errors import redacted
 from scheduler_bridge.backends.base import BackendUnavailable
 from scheduler_bridge.backends.slurm.connection import Connection
 
@@ -53,6 +54,7 @@ class RestClient:
         # An error may come with status 200 and an empty list, which must not pass for an empty cluster.
         if errors or (status != 200 and not reply.get("errors")):
             said = "; ".join(str(each.get("error") or each.get("description")) for each in errors[:3])
+            said = redacted(said, self._token)
             raise BackendUnavailable(f"slurmrestd could not answer {path}: {said[:400] or f'status {status}'}.")
         return reply
 
