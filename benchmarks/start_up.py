@@ -81,7 +81,7 @@ def main() -> None:
         print("| Command | Wall, ms | CPU, ms |\n|---|--:|--:|")
         slow = 0
         for name, arguments in cases.items():
-            times = [timed(arguments, variables) for _ in range(options.repeats + 1)][1:]  # The first fills the cache.
+            times = [timed(arguments, variables) for _ in range(options.repeats + 1)][1:]  # The first fills caches.
             wall_s, cpu_s = map(median, zip(*times, strict=True))
             slow += wall_s >= TARGET_S
             print(f"| `{name}` | {wall_s * 1000:,.0f} | {cpu_s * 1000:,.0f} |", flush=True)

@@ -52,8 +52,10 @@ def _needs_database(arguments: list[str]) -> bool:
 def _run(arguments: list[str]) -> None:
     gc.disable()  # Imports leave next to no garbage, and looking for it would take a fifth of the start-up.
     import django
+    from django.conf import settings
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line, get_commands
+    from django.urls import set_urlconf
 
     from portal.database import prepare_database
     from portal.overview import overview
@@ -71,6 +73,8 @@ def _run(arguments: list[str]) -> None:
                 from upkeep.calendar import check_calendar
 
                 check_calendar(adopt=arguments[0] == "rebuild_usage")
+        if get_commands().get(arguments[0]) in set(settings.GPUFOLIO_APPS) - {"portal"}:  # Its commands serve pages.
+            set_urlconf("portal.links")
         execute_from_command_line(["gpufolio", *arguments])
     except ImproperlyConfigured as error:
         sys.exit(f"gpufolio: {error}")
