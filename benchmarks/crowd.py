@@ -21,7 +21,7 @@ from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING
 
-from benchmarks.import_speed import write_export
+from benchmarks.sacct_exports import write_export
 from benchmarks.site import MANAGE, enter, new_site
 from tests.production.servers import background, eventually, free_port
 from tests.production.site import BEAT, WORKER, redis_server
