@@ -74,6 +74,7 @@ def watch_cycles(cluster: "Cluster", ending: threading.Event) -> list[int]:
 
     from tests.control.simulated import submit
 
+    cluster.refresh_from_db()
     draw, readings = Random(0), [cluster.seen_s or 0]
     while not ending.wait(0.5):
         cluster.refresh_from_db()
@@ -106,12 +107,15 @@ def run(visitors: "list[Visitor]", cluster: "Cluster", export: Path, options: ar
 
 
 def print_answers(answers: "list[Answer]") -> None:
-    print("\n| Requests | Made | Errors | Median, ms | p95, ms | Longest, ms |\n|---|--:|--:|--:|--:|--:|")
+    print(
+        "\n| Requests | Made | Errors | Median, ms | p95, ms | Longest, ms | Which was |\n|---|--:|--:|--:|--:|--:|---|"
+    )
     for kind in sorted({answer.kind for answer in answers}):
         ours = [answer for answer in answers if answer.kind == kind]
         times = sorted(answer.seconds * 1000 for answer in ours)
         figures = [len(ours), sum(bool(a.error) for a in ours), *(times[int(len(times) * p)] for p in (0.5, 0.95))]
-        print(f"| {kind} | {' | '.join(f'{figure:,.0f}' for figure in [*figures, times[-1]])} |")
+        longest = max(ours, key=lambda answer: answer.seconds).path
+        print(f"| {kind} | {' | '.join(f'{figure:,.0f}' for figure in [*figures, times[-1]])} | `{longest}` |")
     print()
     for error, count in Counter(answer.error for answer in answers if answer.error).most_common():
         print(f"{count:,} × {error}")
@@ -134,7 +138,7 @@ def main() -> None:
         cluster = build_lab(options.scale)
         with serving(options.database == "postgresql", log) as urls:
             visitors = make_visitors(options.users, urls)
-            eventually(lambda: cluster.refresh_from_db() or cluster.seen_s, "the first cycle")
+            eventually(cluster.nodes.exists, "the first cycle")
             answers = run(visitors, cluster, export, options)
             logged = [line for line in log.read_text().splitlines() if " ERROR " in line]
             print(log.read_text()[-8000:] if logged else "", file=sys.stderr, end="")

@@ -25,6 +25,7 @@ TIMEOUT_S = 600
 
 class Answer(NamedTuple):
     kind: str
+    path: str
     seconds: float
     error: str
 
@@ -76,7 +77,7 @@ class Visitor:
             error = "" if response.status_code == expected else str(response.status_code)
         except requests.RequestException as failure:
             error = type(failure).__name__
-        self.answers.append(Answer(kind, time.monotonic() - began, error and f"{error} from {method} {path}"))
+        self.answers.append(Answer(kind, path, time.monotonic() - began, error and f"{error} from {method} {path}"))
 
 
 def make_visitors(count: int, urls: list[str]) -> list[Visitor]:
