@@ -1,7 +1,7 @@
 """What a file or a scheduler says about nodes and jobs, before it is stored. Times are Unix seconds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -54,7 +54,7 @@ class Needs:
     scheduler_blocks: bool = False  # That reason is its own rule, not just a full cluster.
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class JobRecord:
     """One run of a job, or a job that has not started."""
 
@@ -65,7 +65,6 @@ class JobRecord:
     state: JobState
     start_s: int | None = None
     end_s: int | None = None
-    _: KW_ONLY
     seen_until_s: int | None = None  # For a run with no end: the last moment it is known to have been running.
     suspended_s: int = 0
     user: str = ""

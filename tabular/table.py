@@ -128,10 +128,7 @@ class Table:
             return
         texts = zip(self.layout.columns, zip(*[cells for _, cells in block], strict=True), strict=True)
         try:
-            values = {
-                column: list(map(parsers[column], cells)) if self.has(column) else [parsers[column]("")] * len(block)
-                for column, cells in texts
-            }
+            values = {column: self._parse_column(parsers[column], cells) for column, cells in texts}
         except ValueError:
             parse = self.row_parser(parsers)
             for row in block:
@@ -139,6 +136,11 @@ class Table:
                     yield [row], {column: [value] for column, value in zip(self.layout.columns, found, strict=True)}
         else:
             yield block, values
+
+    def _parse_column(self, parser: Parser, cells: Sequence[str]) -> list[Any]:
+        if cells[0] == cells[-1] and cells.count(cells[0]) == len(cells):
+            return [parser(cells[0])] * len(cells)
+        return self.times.read_all(cells) if parser == self.times.read else list(map(parser, cells))
 
     def row_parser(self, parsers: Mapping[str, Parser]) -> RowParser:
         """A function from a row to its values, or to None after recording each of its faults."""

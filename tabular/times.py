@@ -1,7 +1,7 @@
 """Times as Unix seconds, from local times that daylight saving may skip or repeat."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, tzinfo
 from functools import cached_property
 
@@ -50,6 +50,14 @@ class TimeReader:
             return self._hours_s[text[:13] + text[19:]] + _INTO_HOUR_S[text[13:19]]
         except KeyError:
             return None if text in ("", "Unknown", "0") or is_unset(text) else self._read_anew(text)
+
+    def read_all(self, texts: Sequence[str]) -> list[int | None]:
+        """`read` for a column, with no call for a local time in an hour that has been seen."""
+        hour_s, into_hour_s = self._hours_s.get, _INTO_HOUR_S.get
+        return [
+            hour + into if (hour := hour_s(text[:13])) and (into := into_hour_s(text[13:])) else self.read(text)
+            for text in texts
+        ]
 
     def _read_anew(self, text: str) -> int:
         order = self._source.date_order or (self._order_seen if has_year_last(text) else None)

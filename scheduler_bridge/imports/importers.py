@@ -15,11 +15,11 @@ from people.audit import audit
 from people.models import User
 from scheduler_bridge.clusters import ensure_cluster
 from scheduler_bridge.forgetting import forget_jobs
-from scheduler_bridge.imports.job_rows import read_jobs
+from scheduler_bridge.imports.job_rows import read_job_columns
 from scheduler_bridge.imports.node_rows import read_nodes
+from scheduler_bridge.job_columns import JobColumns
 from scheduler_bridge.models import Cluster
-from scheduler_bridge.records import JobRecord
-from scheduler_bridge.store.jobs import JobCounts, store_jobs
+from scheduler_bridge.store.jobs import JobCounts, store_job_columns
 from scheduler_bridge.store.nodes import store_nodes
 from tabular import Source
 from tabular.faults import counted, quoted
@@ -61,7 +61,7 @@ def import_jobs(
             hours, jobs = _card_hours(target)[0], forget_jobs(actor=actor, cluster=target)
             summary.notes.append(f"Removed first: {counted(jobs, 'job')} with {amount(hours)} card-hours.")
         total_before, unassigned_before = _card_hours(target)
-        counts = store_jobs(target, _with_doubts(source, read_jobs(source)))
+        counts = store_job_columns(target, _with_doubts(source, read_job_columns(source)))
         if replace and not counts.new:
             raise Refused(f"{source.name} holds no GPU job to put in place of those of {target}. Nothing was removed.")
         total, unassigned = _card_hours(target)
@@ -78,17 +78,18 @@ def import_jobs(
     return summary
 
 
-def _with_doubts(source: Source, records: Iterable[JobRecord]) -> Iterator[JobRecord]:
+def _with_doubts(source: Source, blocks: Iterable[JobColumns]) -> Iterator[JobColumns]:
     """Warn of runs that are charged for time which nobody has seen: one wrong cell can cost a project its budget."""
     tomorrow_s = clock.now_s() + DAY_S
     ahead: list[str] = []
     endless: list[str] = []
-    for record in records:
-        if record.start_s and (record.end_s or record.seen_until_s or record.start_s) > tomorrow_s:
-            ahead.append(record.job_id)
-        elif record.start_s and record.end_s is None and record.seen_until_s is None:
-            endless.append(record.job_id)
-        yield record
+    for block in blocks:
+        for job_id, start_s, end_s, seen_until_s in block.each("job_id", "start_s", "end_s", "seen_until_s"):
+            if start_s and (end_s or seen_until_s or start_s) > tomorrow_s:
+                ahead.append(job_id)
+            elif start_s and end_s is None and seen_until_s is None:
+                endless.append(job_id)
+        yield block
     if ahead:
         source.warn(f"has {counted(len(ahead), 'run')} charged into the future, as for job {quoted(ahead[0])}.")
     if endless:

@@ -1,11 +1,16 @@
 """Reads a file of jobs, in plain columns or as sacct prints them."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
+from common.database import batches
 from scheduler_bridge.imports import plain_jobs, sacct_jobs
+from scheduler_bridge.job_columns import JobColumns
 from scheduler_bridge.records import JobRecord
 from tabular import Source
 from tabular.table import open_table
+
+T = TypeVar("T")
 
 
 def read_jobs(source: Source, *, replay: bool = False) -> Iterator[JobRecord]:
@@ -16,9 +21,23 @@ def read_jobs(source: Source, *, replay: bool = False) -> Iterator[JobRecord]:
     plain = plain_jobs.REPLAY_LAYOUT if replay else plain_jobs.LAYOUT
     with open_table(source, sacct_jobs.LAYOUT, plain) as table:
         reader = plain_jobs if table.layout is plain else sacct_jobs
-        records = reader.records(table, replay=replay)
-        if first := next(records, None):
-            yield first
-            yield from records
+        yield from _warning_of_none(source, reader.records(table, replay=replay))
+
+
+def read_job_columns(source: Source) -> Iterator[JobColumns]:
+    """What `read_jobs` gives, in blocks."""
+    with open_table(source, sacct_jobs.LAYOUT, plain_jobs.LAYOUT) as table:
+        blocks: Iterator[JobColumns]
+        if table.layout is plain_jobs.LAYOUT:
+            blocks = map(JobColumns.of, batches(plain_jobs.records(table, replay=False), 256))
         else:
-            source.warn("holds no GPU jobs.")
+            blocks = filter(len, sacct_jobs.blocks(table))
+        yield from _warning_of_none(source, blocks)
+
+
+def _warning_of_none(source: Source, found: Iterator[T]) -> Iterator[T]:
+    if first := next(found, None):
+        yield first
+        yield from found
+    else:
+        source.warn("holds no GPU jobs.")

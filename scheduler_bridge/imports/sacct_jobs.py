@@ -9,6 +9,7 @@ from engine.units import MINUTE_S
 from scheduler_bridge import gres, hostlist
 from scheduler_bridge.imports import job_values
 from scheduler_bridge.imports.sacct_runs import reconcile
+from scheduler_bridge.job_columns import JobColumns
 from scheduler_bridge.records import Holding, JobRecord, JobState
 from tabular import limits
 from tabular.cells import free_text, is_unset, label, remembered, required_label
@@ -18,7 +19,11 @@ from tabular.table import Parser, Row, Table, Values
 
 MAX_ARRAY_TASKS = 100_000  # From folded rows, in one file.
 
-_UNFINISHED = (JobState.RUNNING, JobState.WAITING)
+_UNFINISHED = frozenset({JobState.RUNNING, JobState.WAITING})
+_AS_THEY_ARE = {
+    "job_id": "JobID", "account": "Account", "start_s": "Start", "end_s": "End", "user": "User", "name": "JobName",
+    "nodes": "NodeList", "partition": "Partition", "time_limit_s": "TimelimitRaw",
+}  # fmt: skip
 _TIME = r"\d[-\d:T/. +Z]{7,}|Unknown|None|0|"
 LAYOUT = Layout(
     columns={
@@ -54,6 +59,14 @@ LAYOUT = Layout(
 
 
 def records(table: Table, *, replay: bool) -> Iterator[JobRecord]:
+    for block in blocks(table):
+        for record in block.records():
+            if replay and record.start_s and (until_s := record.end_s or record.seen_until_s):
+                record.duration_s = until_s - record.start_s - record.suspended_s
+            yield record
+
+
+def blocks(table: Table) -> Iterator[JobColumns]:
     parsers = _parsers(table)
     jobs = gpu_jobs = tasks = 0
     clusters = set()
@@ -63,16 +76,21 @@ def records(table: Table, *, replay: bool) -> Iterator[JobRecord]:
         block = _with_gpus(block, parsers["AllocTRES"])
         gpu_jobs += len(block)
         for rows, values in table.parse_columns(parsers, block):
-            clusters.update(values.pop("Cluster"))
-            for row, record in _row_records(table, rows, values):
-                if replay and record.start_s and (until_s := record.end_s or record.seen_until_s):
-                    record.duration_s = until_s - record.start_s - record.suspended_s
-                if "[" in record.job_id:
-                    for task_id in _task_ids(table, row, record.job_id, MAX_ARRAY_TASKS - tasks):
-                        tasks += 1
-                        yield replace(record, job_id=task_id)
+            clusters.update(values["Cluster"])
+            columns = _as_stated(table, values)
+            changes: dict[int, list[JobRecord]] = {}
+            for place in _odd_places(columns, values):
+                record = columns.record(place)
+                if not _mend(table, rows[place], record, values["ElapsedRaw"][place], values["AllocTRES"][place]):
+                    changes[place] = []
+                elif "[" in record.job_id:
+                    task_ids = _task_ids(table, rows[place][0], record.job_id, MAX_ARRAY_TASKS - tasks)
+                    changes[place] = [replace(record, job_id=task_id) for task_id in task_ids]
+                    tasks += len(task_ids)
                 else:
-                    yield record
+                    changes[place] = [record]
+            columns.replace(changes)
+            yield columns
     _warn_of_gaps(table, jobs, gpu_jobs, clusters)
 
 
@@ -87,38 +105,54 @@ def _with_gpus(block: list[Row], held_by: Parser) -> list[Row]:
     return kept
 
 
-def _row_records(table: Table, rows: list[Row], values: Values) -> Iterator[tuple[int, JobRecord]]:
-    for (
-        (row, cells), job_id, held, asked, account, submit_s, start_s, end_s, state, elapsed_s, suspended_s, user, name,
-        nodes, partition, time_limit_s,
-    ) in zip(rows, *values.values(), strict=True):  # fmt: skip
-        if not (submit_s or start_s):
-            table.note(row, "job", "skipped for having neither a Submit nor a Start.")
-            continue
-        if len(name) > limits.NAME_CHARS:  # Any user can choose such a name, so it must not stop the accounting.
-            table.note(row, "job", f"the name was cut to {limits.NAME_CHARS} characters.")
-            name = name[: limits.NAME_CHARS]
-        # By position, which takes half the time of keywords.
-        record = JobRecord(
-            job_id,
-            account,
-            held or asked,
-            int(submit_s or start_s),
-            state or job_values.state_by_times(start_s, end_s if table.has("End") else start_s),
-            start_s,
-            end_s,
-        )
-        record.suspended_s, record.user, record.name = suspended_s or 0, user, name
-        record.nodes, record.partition, record.time_limit_s = nodes, partition, time_limit_s
-        # Nearly every row is a finished run whose figures agree.
-        ended = held and state not in _UNFINISHED and type(start_s) is int and type(end_s) is int
-        if not ended or suspended_s or end_s < start_s or elapsed_s not in (end_s - start_s, None):
-            try:
-                reconcile(table, row, record, elapsed_s, allocated=bool(held) or not table.has("AllocTRES"))
-            except ValueError as error:
-                table.fault(row, "End", f"{quoted(cells[6])} {error}")
-                continue
-        yield row, record
+def _as_stated(table: Table, values: Values) -> JobColumns:
+    starts_s, states = values["Start"], values["State"]
+    if None in states:
+        times = zip(states, starts_s, values["End"] if table.has("End") else starts_s, strict=True)
+        states = [state or job_values.state_by_times(start_s, end_s) for state, start_s, end_s in times]
+    return JobColumns(
+        {field: values[column] for field, column in _AS_THEY_ARE.items()}
+        | {
+            "holdings": [held or asked for held, asked in zip(values["AllocTRES"], values["ReqTRES"], strict=True)],
+            "submit_s": [int(at_s or start_s or 0) for at_s, start_s in zip(values["Submit"], starts_s, strict=True)],
+            "state": states,
+            "suspended_s": [length_s or 0 for length_s in values["Suspended"]],
+            "seen_until_s": [None] * len(states),
+        }
+    )
+
+
+def _odd_places(columns: JobColumns, values: Values) -> list[int]:
+    """Of all rows but the usual kind: one finished run, whose figures agree and whose times came only once."""
+    stated = columns.each("job_id", "name", "state", "start_s", "end_s", "suspended_s")
+    rows = zip(range(len(columns)), stated, values["AllocTRES"], values["ElapsedRaw"], strict=True)
+    return [
+        place
+        for place, (job_id, name, state, start_s, end_s, suspended_s), held, elapsed_s in rows
+        if not (held and type(start_s) is int and type(end_s) is int and start_s <= end_s)
+        or state in _UNFINISHED
+        or suspended_s
+        or (elapsed_s is not None and elapsed_s != end_s - start_s)
+        or len(name) > limits.NAME_CHARS
+        or "[" in job_id
+    ]
+
+
+def _mend(table: Table, at: Row, record: JobRecord, elapsed_s: int | None, held: tuple[Holding, ...]) -> bool:
+    """Correct the record in place, and return whether to keep it."""
+    row, cells = at
+    if not record.submit_s:
+        table.note(row, "job", "skipped for having neither a Submit nor a Start.")
+        return False
+    if len(record.name) > limits.NAME_CHARS:  # Any user can choose such a name, so it must not stop the accounting.
+        table.note(row, "job", f"the name was cut to {limits.NAME_CHARS} characters.")
+        record.name = record.name[: limits.NAME_CHARS]
+    try:
+        reconcile(table, row, record, elapsed_s, allocated=bool(held) or not table.has("AllocTRES"))
+    except ValueError as error:
+        table.fault(row, "End", f"{quoted(cells[6])} {error}")
+        return False
+    return True
 
 
 def _task_ids(table: Table, row: int, job_id: str, limit: int) -> list[str]:

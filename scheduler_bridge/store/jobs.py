@@ -1,6 +1,6 @@
 """Stores jobs and their runs, and charges them."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -14,13 +14,15 @@ from common import clock
 from common.database import Listed, batches, insert_all, update_all
 from common.write_behind import writing_behind
 from people.models import User
+from scheduler_bridge.job_columns import JobColumns, joined
 from scheduler_bridge.models import Cluster, Job, Run, SchedulerUser
 from scheduler_bridge.models.jobs import ACTIVE_STATES
 from scheduler_bridge.records import JobRecord
 from scheduler_bridge.store import merging
 from scheduler_bridge.store.counts import Counts
 from scheduler_bridge.store.inventory import Inventory
-from scheduler_bridge.store.plain import PlainJobs, is_plain
+from scheduler_bridge.store.late_indexes import LateIndexes
+from scheduler_bridge.store.plain import PlainJobs, plain_among
 from scheduler_bridge.store.pricing import charges_of, describe_cards
 from scheduler_bridge.summaries.changes import noting_changes, noting_new_jobs
 
@@ -37,12 +39,17 @@ class JobCounts(Counts):
 
 def store_jobs(cluster: Cluster, records: Iterable[JobRecord], *, live: bool = False) -> JobCounts:
     """Add what is new in the records, all or nothing. With `live`, what they say waits or runs does so now."""
+    return store_job_columns(cluster, map(JobColumns.of, batches(records)), live=live)
+
+
+def store_job_columns(cluster: Cluster, blocks: Iterable[JobColumns], *, live: bool = False) -> JobCounts:
     with charging() as charger, noting_new_jobs():
         writer = _Writer(cluster, charger, live)
         with nullcontext() if live else writing_behind():
-            for batch in batches(records, BATCH_RECORDS):
+            for batch in joined(blocks, BATCH_RECORDS):
                 writer.write(batch)
             charger.rollup.write()
+            writer.late_indexes.build()
     return writer.counts
 
 
@@ -52,6 +59,7 @@ class _Writer:
         self.counts = JobCounts()
         self.inventory = Inventory(cluster)
         self.plain_jobs = PlainJobs(cluster, self.inventory, charger)
+        self.late_indexes = LateIndexes()
         self.now_s = clock.now_s()
         self.account_ids: dict[str, int] = {}
         self.user_ids: dict[str, int] = dict(cluster.users.values_list("name", "id"))
@@ -59,17 +67,16 @@ class _Writer:
         self.first_new_run_id = (Run.objects.aggregate(last=models.Max("id"))["last"] or 0) + 1
         self.confirmed: set[int] = set()  # Stored jobs that a record of this import has been matched with.
 
-    def write(self, records: list[JobRecord]) -> None:
-        self._learn_names(records)
-        mentions = Counter([record.job_id for record in records])
-        plain = [record for record in records if mentions[record.job_id] == 1 and is_plain(record)]
-        new, unchanged = self.plain_jobs.sort_out(plain, self.account_ids, self.user_ids)
+    def write(self, batch: JobColumns) -> None:
+        self._learn_names(batch)
+        new, unchanged = self.plain_jobs.sort_out(plain_among(batch), self.account_ids, self.user_ids)
         self.counts.new += len(new)
         self.counts.unchanged += len(unchanged)
         self.confirmed.update(unchanged.values())
-        if len(new) + len(unchanged) < len(records):
-            settled = {*unchanged, *(record.job_id for record in new)}
-            self._merge_all([record for record in records if record.job_id not in settled])
+        self.late_indexes.before_adding(len(new))
+        if len(new) + len(unchanged) < len(batch):
+            settled = {*unchanged, *new["job_id"]}
+            self._merge_all(list(batch.where([job_id not in settled for job_id in batch["job_id"]]).records()))
         # Last, as the database takes these rows while the next batch is read.
         self.counts.awaiting_nodes += self.plain_jobs.store(new, self.account_ids, self.user_ids)
 
@@ -86,10 +93,10 @@ class _Writer:
         with noting_changes(self.cluster, {job.pk for job in changed if job.pk}):
             self._save()
 
-    def _learn_names(self, records: list[JobRecord]) -> None:
-        if accounts := dict.fromkeys([r.account for r in records if r.account not in self.account_ids]):
+    def _learn_names(self, batch: JobColumns) -> None:
+        if accounts := [name for name in dict.fromkeys(batch["account"]) if name not in self.account_ids]:
             self.account_ids |= Account.ids_for(accounts)
-        if names := {record.user for record in records}.difference(self.user_ids, [""]):
+        if names := set(batch["user"]).difference(self.user_ids, [""]):
             logins = dict(User.objects.filter(username__in=names).values_list("username", "id"))
             users = [SchedulerUser(cluster=self.cluster, name=n, login_id=logins.get(n)) for n in sorted(names)]
             insert_all(users)

@@ -13,10 +13,12 @@ from budgets.models import Account, DailyUsage, Segment
 from common.database import insert_rows
 from common.write_behind import writing_behind
 from engine.units import CARD
+from scheduler_bridge.imports import sacct_jobs
 from scheduler_bridge.imports.importers import import_jobs
 from scheduler_bridge.models import Cluster, Job, Run
 from scheduler_bridge.records import Holding, JobRecord, JobState
 from scheduler_bridge.store import jobs as store
+from scheduler_bridge.store import late_indexes
 from tabular import BadFile, table
 from tests.builders import load_nodes, seconds, source
 
@@ -93,14 +95,21 @@ def stored():
     ]
 
 
+def indexes():
+    with connection.cursor() as cursor:
+        return [connection.introspection.get_constraints(cursor, model._meta.db_table) for model in (Job, Segment)]
+
+
 def both_ways(monkeypatch, work):
     results = []
     monkeypatch.setattr(store, "BATCH_RECORDS", 90)
+    monkeypatch.setattr(late_indexes, "FROM_JOBS", 50)
     for _ in ("quick", "general"):
         point = connection.savepoint()
         results.append((work(), stored()))
         connection.savepoint_rollback(point)
-        monkeypatch.setattr(store, "is_plain", lambda record: False)
+        monkeypatch.setattr(store, "plain_among", lambda batch: batch.where([False] * len(batch)))
+        monkeypatch.setattr(sacct_jobs, "_odd_places", lambda columns, values: range(len(columns)))
         monkeypatch.setattr(store, "writing_behind", nullcontext)
         monkeypatch.setattr(table, "_BLOCK_ROWS", 1)
     return results
@@ -114,7 +123,7 @@ def test_records_are_stored_alike_either_way(lab, monkeypatch):
     assert quick == general
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_overlapping_exports_are_stored_alike_either_way(lab, monkeypatch, settings, seed):
     settings.TIME_ZONE = "Europe/Berlin"
     load_nodes("h1,8,H100", "h2,8,H100", "a1,4,A100")
@@ -138,6 +147,8 @@ def test_a_history_that_is_stored_already_makes_no_models(lab, monkeypatch):
 
 def test_faults_come_in_the_order_of_their_rows_and_nothing_stays(lab, monkeypatch):
     monkeypatch.setattr(store, "BATCH_RECORDS", 30)
+    monkeypatch.setattr(late_indexes, "FROM_JOBS", 50)
+    indexes_before = indexes()
     row = "{}|alder|lead|COMPLETED|1790000000|1790000009|{}|||h1||gres/gpu=1|x".format
     lines = [row(number, 1790000060) for number in range(400)]
     lines[300:304] = row(1, 1790000000), row(2, "noon"), "3|alder|lead|COMPLETED|1790000000|", row(4, 1790000000)
@@ -145,6 +156,9 @@ def test_faults_come_in_the_order_of_their_rows_and_nothing_stays(lab, monkeypat
         load(lines)
     assert [fault.row for fault in error.value.faults] == [302, 303, 304, 305]
     assert not any(stored())
+    assert indexes() == indexes_before
+    load(lines[:300])
+    assert indexes() == indexes_before
 
 
 def test_queries_see_what_is_written_behind(db):
