@@ -1,9 +1,7 @@
-import json
+from django.core.management import load_command_class
 
 
-def test_telemetry_is_set_from_a_shell(gpufolio, tmp_path):
-    """Django reads its own options only there, and not in `call_command`."""
-    (tmp_path / "nodes.csv").write_text("node,gpus,model\nn1,8,H100\n")
-    gpufolio("import_nodes", str(tmp_path / "nodes.csv"), "--cluster", "main")
-    gpufolio("telemetry", "set", "step_s=60", "--cluster", "main")
-    assert json.loads(gpufolio("telemetry", "show", "--cluster", "main").stdout)["step_s"] == 60
+def test_telemetry_settings_are_not_taken_for_the_name_of_a_settings_module():
+    """Django acts on `--settings` only when run from a shell, so `call_command` would not show the crash."""
+    parser = load_command_class("scheduler_bridge.telemetry", "telemetry").create_parser("gpufolio", "telemetry")
+    assert parser.parse_args(["set", "step_s=60", "--cluster", "main"]).settings is None
