@@ -1,38 +1,35 @@
 """A generated lab of any size, written in bulk, for timing pages and counting their queries."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from random import Random
 from typing import Any
 
-from django.db import connection, models, transaction
+from django.db import connection, transaction
 
-from budgets.charges import Charge, charging
-from budgets.models import Account, AccountMapping, Entry, GpuModel, Line, Membership, TreeNode
+from benchmarks.large_history import USERS_IN_A_PROJECT, write_history
+from budgets.models import Account, AccountMapping, Entry, Line, Membership, TreeNode
 from budgets.quarters import Quarter
 from common import clock
-from common.database import batches, insert_rows, reserve_ids
 from engine.cluster import Spot
 from engine.decide import decide
 from engine.policy import Policy
-from engine.units import CARD, DAY_S, HOUR_S
+from engine.units import CARD, HOUR_S
 from people.models import User
 from scheduler_bridge.backends.base import Reading
 from scheduler_bridge.clusters import ensure_cluster
 from scheduler_bridge.control.queue import store_queue
 from scheduler_bridge.control.recording import record
 from scheduler_bridge.control.snapshots import build_snapshot
-from scheduler_bridge.models import Cluster, Job, Run, SchedulerUser
+from scheduler_bridge.models import Cluster
 from scheduler_bridge.records import Holding, JobRecord, JobState, NodeRecord
 
 NOW_S = int(datetime(2026, 12, 10, 12, tzinfo=UTC).timestamp())  # Late in a quarter, when its figures cost most.
 RUNS, PROJECTS, GPUS, WAITING_JOBS, DAYS = 5_000_000, 2_000, 10_000, 2_000, 730
 PROJECTS_IN_A_PORTFOLIO = 25
-USERS_IN_A_PROJECT = 3
 MODELS = ("H100", "H100", "A100", "L40S")
 GPU_HOURS_A_RUN = 23
-CHUNK = 50_000
 
 
 def large_lab(scale: float) -> Cluster:
@@ -65,7 +62,7 @@ def populate(name: str, *, projects: int, jobs: int, days: int = 60, gpus: int =
         accounts = Account.objects.bulk_create(Account(name=key, key=key) for key in keys)
         pairs = zip(accounts, leaves, strict=False)
         AccountMapping.objects.bulk_create(AccountMapping(account=a, project=p, since_s=0) for a, p in pairs)
-    _run_jobs(ensure_cluster(name), accounts, _hardware(gpus), jobs, days)
+    write_history(ensure_cluster(name), accounts, _hardware(gpus), jobs=jobs, days=days)
     return root
 
 
@@ -92,44 +89,6 @@ def _hardware(gpus: int) -> list[NodeRecord]:
         NodeRecord(name=f"gpu{n:04}", gpus=8, model=MODELS[n * 8 * len(MODELS) // gpus], domain=f"rack{n // 16}")
         for n in range(gpus // 8)
     ]
-
-
-def _run_jobs(cluster: Cluster, accounts: list[Account], nodes: list[NodeRecord], count: int, days: int) -> None:
-    draw, first_s = Random(0), clock.now_s() - days * DAY_S
-    model_ids = GpuModel.ids_for(MODELS)
-    users = SchedulerUser.objects.bulk_create(
-        SchedulerUser(cluster=cluster, name=f"user-{n}") for n in range(len(accounts) * USERS_IN_A_PROJECT)
-    )
-    for numbers in batches(range(count), CHUNK):
-        with charging() as charger:
-            jobs, runs, charges = [], [], []
-            keys = zip(numbers, reserve_ids(Job, len(numbers)), reserve_ids(Run, len(numbers)), strict=True)
-            for number, job_key, run_key in keys:
-                place = int(len(accounts) * draw.random() ** 2)
-                account, user = accounts[place], users[place * USERS_IN_A_PROJECT + draw.randrange(USERS_IN_A_PROJECT)]
-                node, parts = draw.choice(nodes), CARD * draw.choice((1, 2, 4, 8))
-                end_s = first_s + number * days * DAY_S // count
-                start_s = end_s - draw.randrange(600, 12 * HOUR_S)
-                owner = (account.pk, charger.attribution.project_at(account.pk, end_s), user.pk)
-                times = (start_s - draw.randrange(HOUR_S), end_s, end_s)
-                jobs.append((job_key, str(number), f"train-{number}", *owner, *times, parts, node.model))
-                held = f'[["{node.model}", {parts}, 0]]'
-                runs.append((run_key, job_key, start_s, end_s, held, parts, node.model, node.name))
-                model_id = model_ids[node.model]
-                charges.append(
-                    Charge(run_key, account.pk, cluster.name, user.name, model_id, True, parts, start_s, end_s)
-                )
-            job_columns = "id job_id name account_id project_id user_id submit_s last_s state_s parts model_names"
-            _insert(Job, job_columns, jobs, cluster_id=cluster.pk, state="completed")
-            _insert(Run, "id job_id start_s end_s holdings parts model_names nodes", runs, state="completed")
-            charger.replace([], charges)
-
-
-def _insert(model: type[models.Model], columns: str, rows: Sequence[tuple[Any, ...]], **same: Any) -> None:
-    given = columns.split()
-    defaults = {f.attname: f.get_default() for f in model._meta.fields if not f.null and f.attname not in given}
-    rest = tuple((defaults | same).values())
-    insert_rows(model, [*given, *(defaults | same)], (row + rest for row in rows))
 
 
 def _fill_cluster(name: str, *, projects: int, gpus: int, waiting: int) -> None:

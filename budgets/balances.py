@@ -1,11 +1,12 @@
 """Budget, use and pace for every node of a quarter's tree, in a fixed number of queries."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from django.db.models import Max, Min, Sum
 
-from budgets.models import ClosedNode, DailyUsage, Entry, Line, Parentage, TreeNode
+from budgets.models import ClosedNode, Entry, Line, Parentage, ProjectUsage, SiteUsage, TreeNode
 from budgets.quarters import Quarter
 from common import clock
 from people.models import User
@@ -49,10 +50,10 @@ def balances(quarter: Quarter, user: User | None = None) -> dict[int, Balance]:
     for node_id, held in lines.values_list("node_id").annotate(Sum("gpu_seconds")):
         if node_id in found:  # Not so if the node was made after the first query.
             found[node_id].held = found[node_id].budget = int(held)
-    usage = DailyUsage.objects.during(quarter).values_list("project_id")
-    for node_id, charged_ms, part_seconds in usage.annotate(Sum("charged_ms"), Sum("part_seconds")):
+    usage = ProjectUsage.objects.during(quarter)
+    for node_id, charged_ms, part_seconds in usage.values_list("project_id", "charged_ms", "part_seconds"):
         if node_id in found:
-            found[node_id].used, found[node_id].part_seconds = round(charged_ms / 1000), int(part_seconds)
+            found[node_id].used, found[node_id].part_seconds = round(charged_ms / 1000), part_seconds
 
     roots = _link(_as_it_was(found, quarter))
     ordered = [balance for root in roots for balance in root.walk()]
@@ -71,12 +72,29 @@ def balances(quarter: Quarter, user: User | None = None) -> dict[int, Balance]:
     return {balance.node.pk: balance for balance in ordered}
 
 
+def nodes_below(node: TreeNode, quarter: Quarter | None) -> list[int]:
+    """The ids of all that hung under a node in a quarter, or does now."""
+    if node.kind != TreeNode.Kind.PORTFOLIO:
+        return []
+    parents = dict(TreeNode.objects.order_by().values_list("pk", "parent_id"))
+    if quarter:
+        closed = dict(ClosedNode.objects.filter(closing__period=str(quarter)).values_list("node_id", "parent_id"))
+        parents = closed or parents | _former_parents(quarter)
+    children = defaultdict(list)
+    for key, parent_id in parents.items():
+        children[parent_id].append(key)
+    below = list(children[node.pk])
+    for key in below:  # The list grows as it is read.
+        below += children[key]
+    return below
+
+
 def known_quarters() -> list[Quarter]:
     """Those with funding or usage, and the current and next ones, newest first."""
     current = Quarter.current()
     quarters = {current, current.plus(1)}
     quarters.update(map(Quarter.parse, Entry.objects.order_by().values_list("period", flat=True).distinct()))
-    days = DailyUsage.objects.aggregate(first=Min("day"), last=Max("day"))
+    days = SiteUsage.objects.aggregate(first=Min("day"), last=Max("day"))
     if days["first"]:
         quarter = Quarter.containing(days["first"])
         while quarter.first_day <= days["last"]:
@@ -92,8 +110,7 @@ def _as_it_was(found: dict[int, Balance], quarter: Quarter) -> list[Balance]:
             balance = found[node_id]
             balance.parent, balance.node.path, balance.node.name = found.get(parent_id), path, path.rpartition("/")[2]
         return [found[node_id] for node_id, _, _ in closed]
-    later_moves = Parentage.objects.filter(until_s__gte=quarter.end_s).order_by("-until_s", "-id")
-    former = dict(later_moves.values_list("node_id", "parent_id"))
+    former = _former_parents(quarter)
     for balance in found.values():
         balance.parent = found.get(former.get(balance.node.pk, balance.node.parent_id) or 0)
     kept: dict[Balance, None] = {}
@@ -103,6 +120,12 @@ def _as_it_was(found: dict[int, Balance], quarter: Quarter) -> list[Balance]:
         while step and step not in kept:
             kept[step], step = None, step.parent
     return list(kept)
+
+
+def _former_parents(quarter: Quarter) -> dict[int, int | None]:
+    """Of the nodes that have moved since."""
+    later_moves = Parentage.objects.filter(until_s__gte=quarter.end_s).order_by("-until_s", "-id")
+    return dict(later_moves.values_list("node_id", "parent_id"))
 
 
 def _link(found: list[Balance]) -> list[Balance]:

@@ -9,7 +9,7 @@ from budgets.access import holders, require_role
 from budgets.charges import accrue
 from budgets.entries import Movement, Window, write_entry
 from budgets.frozen import first_open, require_open
-from budgets.models import DailyUsage, Entry, Line, Role, TreeNode
+from budgets.models import Entry, Line, ProjectUsage, Role, TreeNode
 from budgets.quarters import Quarter
 from common.database import lock
 from common.errors import Conflict, Refused
@@ -43,7 +43,7 @@ def to_gpu_seconds(gpu_hours: Decimal | float) -> int:
 def spare_gpu_seconds(node: TreeNode, quarter: Quarter) -> int:
     """What a project has not used, or a portfolio has not handed down."""
     held = Line.objects.filter(node=node, entry__period=str(quarter)).aggregate(s=Sum("gpu_seconds", default=0))["s"]
-    used_ms = DailyUsage.objects.during(quarter).filter(project=node).aggregate(s=Sum("charged_ms", default=0))["s"]
+    used_ms = ProjectUsage.objects.during(quarter).filter(project=node).aggregate(s=Sum("charged_ms", default=0))["s"]
     return int(held - round(used_ms / 1000))
 
 

@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
-from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Max, Min, Q
 from django.dispatch import Signal
 
 from budgets.frozen import closed_quarters
@@ -14,22 +13,12 @@ from budgets.late import settle_late_usage
 from budgets.models import DailyUsage, Segment
 from budgets.quarters import Quarter
 from budgets.rates import RateCard
+from budgets.summaries import AMOUNTS, NOTHING, Amounts, Dimensions, Summaries, clear_summaries
 from common import clock
 from common.database import batches, insert_rows, lock, update_rows
 
-AMOUNTS = ("part_seconds", "charged_ms", "cost_milli")
+STORED = ("id", "day", "is_late", *Dimensions._fields, *AMOUNTS)
 usage_changed = Signal()  # With `changed`: pairs of a cluster's name and a day.
-
-
-class Dimensions(NamedTuple):
-    """The columns that segments and daily usage share."""
-
-    project_id: int
-    account_id: int
-    cluster: str
-    user: str
-    model_id: int
-    funded: bool
 
 
 class Rollup:
@@ -69,70 +58,79 @@ class Rollup:
         rates = RateCard()
         closed, changed_days = closed_quarters(), sorted({day for day, _ in changes})
         late_days = {day for day in changed_days if Quarter.containing(day) in closed}
-        updates, emptied = [], []
+        updates, emptied, inserts, summaries = [], [], [], Summaries()
         for days in batches(changed_days, 400):
             frozen = Q(day__in=late_days.intersection(days), is_late=False)
-            stored = DailyUsage.objects.filter(~frozen, day__in=days).values_list(
-                "id", "day", "part_seconds", *Dimensions._fields
-            )
-            for row_id, day, part_seconds, *columns in stored.iterator():
-                dimensions = Dimensions(*columns)
+            stored = DailyUsage.objects.filter(~frozen, day__in=days)
+            for row_id, day, is_late, *values in stored.values_list(*STORED).iterator():
+                dimensions, old = Dimensions(*values[:-3]), tuple(values[-3:])
                 if change := changes.pop((day, dimensions), 0):
-                    if total := part_seconds + change:
-                        updates.append((*_amounts(rates, day, dimensions.model_id, dimensions.funded, total), row_id))
+                    if total := old[0] + change:
+                        new = _amounts(rates, day, dimensions.model_id, dimensions.funded, total)
+                        updates.append((*new, row_id))
                     else:
+                        new = NOTHING
                         emptied.append(row_id)
+                    summaries.add(day, is_late, dimensions, new, old)
+        for (day, dimensions), total in changes.items():
+            new = _amounts(rates, day, dimensions.model_id, dimensions.funded, total)
+            inserts.append((day.isoformat(), day in late_days, *dimensions, *new))
+            summaries.add(day, day in late_days, dimensions, new)
         update_rows(DailyUsage, AMOUNTS, updates)
         for ids in batches(emptied, 500):
             DailyUsage.objects.filter(pk__in=ids).delete()
-        insert_rows(
-            DailyUsage,
-            ("day", "is_late", *Dimensions._fields, *AMOUNTS),
-            (
-                (
-                    day.isoformat(),
-                    day in late_days,
-                    *dimensions,
-                    *_amounts(rates, day, dimensions.model_id, dimensions.funded, total),
-                )
-                for (day, dimensions), total in changes.items()
-            ),
-        )
+        insert_rows(DailyUsage, STORED[1:], inserts)
+        summaries.write()
         if late_days:
             settle_late_usage()
 
 
 def reprice(model_id: int, since: date) -> None:
-    rates = RateCard()
-    rows = DailyUsage.objects.filter(model_id=model_id, day__gte=since).values_list(
-        "id", "day", "funded", "part_seconds"
-    )
-    update_rows(
-        DailyUsage,
-        AMOUNTS,
-        [(*_amounts(rates, day, model_id, funded, total), row_id) for row_id, day, funded, total in rows],
-    )
+    rates, updates, summaries = RateCard(), [], Summaries()
+    rows = DailyUsage.objects.filter(model_id=model_id, day__gte=since)
+    for row_id, day, is_late, *values in rows.values_list(*STORED).iterator():
+        dimensions, old = Dimensions(*values[:-3]), tuple(values[-3:])
+        if (new := _amounts(rates, day, model_id, dimensions.funded, old[0])) != old:
+            updates.append((*new, row_id))
+            summaries.add(day, is_late, dimensions, new, old)
+    update_rows(DailyUsage, AMOUNTS, updates)
+    summaries.write()
 
 
 @transaction.atomic
 def rebuild_usage() -> int:
     """Make the daily usage again from the segments, and return how many rows it has. Closed quarters keep theirs."""
     lock("budgets")
-    reopened = DailyUsage.objects.all()
-    for quarter in closed_quarters():
-        reopened = reopened.exclude(day__range=(quarter.first_day, quarter.last_day), is_late=False)
-    reopened.delete()
-    rollup = Rollup()
-    frozen = DailyUsage.objects.values_list("day", "part_seconds", *Dimensions._fields)
-    for day, part_seconds, *columns in frozen.iterator():
-        rollup.discount(day, Dimensions(*columns), part_seconds)
-    segments = Segment.objects.values_list("parts", "start_s", "end_s", *Dimensions._fields)
-    for parts, start_s, end_s, *columns in segments.iterator():
-        rollup.add(Dimensions(*columns), parts, start_s, end_s)
-    rollup.write()
+    clear_summaries()
+    closed = closed_quarters()
+    for quarter in used_quarters():  # One at a time, so that memory stays small.
+        rows = DailyUsage.objects.filter(day__range=(quarter.first_day, quarter.last_day))
+        (rows.filter(is_late=True) if quarter in closed else rows).delete()
+        summaries, rollup = Summaries(), Rollup()
+        summaries.add_stored(rows)
+        summaries.write()
+        for day, part_seconds, *columns in rows.values_list("day", "part_seconds", *Dimensions._fields).iterator():
+            rollup.discount(day, Dimensions(*columns), part_seconds)
+        first_s, last_s = quarter.start_s, quarter.end_s
+        segments = Segment.objects.filter(end_s__gt=first_s, start_s__lt=last_s)
+        spans = segments.values_list("parts", "start_s", "end_s", *Dimensions._fields)
+        for parts, start_s, end_s, *columns in spans.iterator():
+            rollup.add(Dimensions(*columns), parts, max(start_s, first_s), min(end_s, last_s))
+        rollup.write()
     return DailyUsage.objects.count()
 
 
-def _amounts(rates: RateCard, day: date, model_id: int, funded: bool, total: int) -> tuple[int, int, int | None]:
+def used_quarters() -> list[Quarter]:
+    """From the first with a segment or with daily usage to the last."""
+    edges_s = Segment.objects.aggregate(Min("start_s"), Max("end_s")).values()
+    days = [clock.moment(at_s).date() for at_s in edges_s if at_s is not None]
+    days += filter(None, DailyUsage.objects.aggregate(Min("day"), Max("day")).values())
+    quarters = [Quarter.containing(min(days))] if days else []
+    while quarters and quarters[-1].last_day < max(days):
+        quarters.append(quarters[-1].plus(1))
+    return quarters
+
+
+def _amounts(rates: RateCard, day: date, model_id: int, funded: bool, total: int) -> Amounts:
     terms = rates.on(day, model_id)
     return total, terms.gpu_ms(total) if funded else 0, terms.cost_milli(total)

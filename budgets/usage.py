@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet, Sum
 
-from budgets.models import ClosedNode, DailyUsage
+from budgets.models import ClosedNode
 from budgets.quarters import Quarter
 from engine.units import CARD, HOUR_S
 
@@ -28,7 +28,7 @@ class Total(NamedTuple):
     cost: float | None  # Of the usage that has a price.
 
 
-def totals(usage: QuerySet[DailyUsage], by: str, quarter: Quarter | None = None) -> list[Total]:
+def totals(usage: QuerySet[Any], by: str, quarter: Quarter | None = None) -> list[Total]:
     """The largest first; days are in order. Given a closed quarter, projects have the paths that they had in it."""
     closed = ClosedNode.objects.filter(closing__period=str(quarter))
     former = dict(closed.values_list("node__path", "path")) if quarter and by == "project" else {}

@@ -50,13 +50,18 @@ def one_moment() -> Iterator[None]:
 
 
 class Listed(RawSQL):
-    """Many texts for an `__in` filter, as one parameter. Django would prepare each of them in turn."""
+    """Many texts or ids for an `__in` filter, as one parameter. Django would prepare each of them in turn."""
 
-    def __init__(self, texts: Iterable[str]) -> None:
-        if connection.vendor == "postgresql":
-            super().__init__("SELECT unnest(%s::text[])", [list(texts)])
+    def __init__(self, values: Iterable[str] | Iterable[int]) -> None:
+        listed = list(values)
+        if listed and isinstance(listed[0], int):  # Written out, so that the query planner can weigh them.
+            super().__init__(", ".join(map("{:d}".format, listed)), [])
+        elif not listed:
+            super().__init__("NULL", [])
+        elif connection.vendor == "postgresql":
+            super().__init__("SELECT unnest(%s::text[])", [listed])
         else:
-            super().__init__("SELECT value FROM json_each(%s)", [json.dumps(list(texts))])
+            super().__init__("SELECT value FROM json_each(%s)", [json.dumps(listed)])
 
 
 def batches(items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:

@@ -1,17 +1,20 @@
 """Tables that sort, page and export as CSV, with their state in the URL."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import django_tables2 as tables
+from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 from django.utils.encoding import force_str
 from django.utils.http import content_disposition_header
-from django_tables2.rows import BoundRow
 
 from common import clock
+from common.database import Listed
+from common.long_lists import COUNTED, keys_between, keys_if_short
 from common.templatetags.figures import amount, when
+from common.templatetags.table_rows import QuickRow
 from tabular.export import csv_lines
 
 NUMERIC = {"th": {"class": "number"}, "td": {"class": "number"}}
@@ -61,6 +64,39 @@ def show(request: HttpRequest, table: tables.Table, name: str, *, per_page: int 
     return table
 
 
+def show_newest(
+    request: HttpRequest,
+    rows: QuerySet[Any],
+    newest: str,
+    make_table: Callable[[QuerySet[Any], bool], tables.Table],
+    name: str,
+    *,
+    per_page: int = 50,
+) -> tables.Table:
+    """As `show`, for what piles up over the years. A long list goes by the column `newest`, and does not sort.
+
+    `make_table` is given the rows to show, and whether they are one page of a long list.
+    """
+    if request.GET.get("csv") == name:
+        return show(request, make_table(rows, False), name)
+    everything = rows.model._default_manager
+    if (keys := keys_if_short(rows)) is not None:
+        return show(request, make_table(everything.filter(pk__in=Listed(keys)), False), name, per_page=per_page)
+    rows, asked = rows.order_by(f"-{newest}", "-id"), request.GET.get(f"{name}-page", "")
+    for number in (max(1, int(asked)) if asked.isdecimal() and len(asked) < 7 else 1, 1):
+        start = (number - 1) * per_page
+        if keys := keys_between(rows, start, start + per_page + 1, newest):
+            break
+    table = make_table(everything.filter(pk__in=Listed(keys[:per_page])), True)
+    table.name, table.prefix, table.orderable, table.request = name, f"{name}-", False, request
+    table.is_long = len(keys) > per_page  # On the last page the count is known.
+    known = start + len(keys)
+    table.more_than = max(COUNTED, known - 1)
+    table.paginator = Paginator(range(known), per_page)
+    table.page = Page(table.rows, number, table.paginator)
+    return table
+
+
 def csv_response(rows: Iterable[Sequence[object]], filename: str) -> StreamingHttpResponse:
     def lines() -> Iterator[str]:
         yield "\ufeff"  # Without it Excel misreads UTF-8.
@@ -77,5 +113,5 @@ def _rows(table: tables.Table) -> Iterator[list[Any]]:
     yield [str(column.header) for column in columns]
     data = table.data.data
     for record in data.iterator(chunk_size=2_000) if isinstance(data, QuerySet) else data:
-        row = BoundRow(record, table=table)
+        row = QuickRow(record, table=table)
         yield [force_str(row.get_cell_value(column.name), strings_only=True) for column in columns]

@@ -2,48 +2,78 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Any
 
-from django.db.models import Case, F, FloatField, Func, OuterRef, QuerySet, Subquery, Sum, Value, When
+from django.db.models import Case, F, FloatField, Func, OuterRef, Q, QuerySet, Subquery, Sum, Value, When
 from django.db.models.functions import Cast, Greatest, Least
 
-from budgets.models import Rate, Segment
+from budgets.models import DailyUsage, QuarterUsage, Rate, Segment
 from budgets.models.hardware import WEIGHT_ONE
+from budgets.quarters import Quarter
 from common import clock
+from common.database import Listed
 from engine.units import CARD, HOUR_S
 from scheduler_bridge.models import Run
+from scheduler_bridge.spans import last_end_s
 
 ALL_TIME = (0, 2**62)
 
 
 @dataclass(frozen=True)
 class Selection:
-    segments: QuerySet[Segment]
-    start_s: int
-    end_s: int
+    conditions: Q  # On the columns that segments share with the usage that is summed from them.
+    quarter: Quarter | None = None
+    day: date | None = None
+
+    @cached_property
+    def start_s(self) -> int:
+        return clock.midnight_s(self.day) if self.day else self.quarter.start_s if self.quarter else ALL_TIME[0]
+
+    @cached_property
+    def end_s(self) -> int:
+        if self.day:
+            return clock.midnight_s(self.day + timedelta(days=1))
+        return self.quarter.end_s if self.quarter else ALL_TIME[1]
 
     def totals(self) -> dict[str, float]:
-        return self._inside.aggregate(
-            card_hours=Sum(self._card_hours(self.start_s), default=0.0), gpu_hours=Sum(self._gpu_hours, default=0.0)
-        )
+        return {
+            "card_hours": sum(int(row[1]) for row in self._by_project) / (CARD * HOUR_S),
+            "gpu_hours": sum(int(row[2]) for row in self._by_project) / (1000 * HOUR_S),
+        }
 
-    def runs(self) -> QuerySet[Run]:
+    @cached_property
+    def inside(self) -> QuerySet[Segment]:
+        """Naming the projects and the last end changes no match, and lets an index find them."""
+        project_ids = Listed(row[0] for row in self._by_project)
+        segments = Segment.objects.filter(self.conditions, project__in=project_ids)
+        if self.end_s < ALL_TIME[1] and (last_s := last_end_s(self.end_s)):
+            segments = segments.filter(end_s__lte=last_s)
+        return segments.filter(end_s__gt=self.start_s, start_s__lt=self.end_s)
+
+    def runs(self, segments: QuerySet[Segment]) -> QuerySet[Run]:
+        """Those of some of the segments inside."""
         # The filters apply by primary key, or SQLite would scan a project's segments once for every run.
+        inside = Segment.objects.filter(self.conditions, end_s__gt=self.start_s, start_s__lt=self.end_s)
         own = Segment.objects.filter(run_id=OuterRef("pk"))
-        matching = own.alias(matches=Subquery(self._inside.filter(pk=OuterRef("pk")).values("pk"))).filter(
+        matching = own.alias(matches=Subquery(inside.filter(pk=OuterRef("pk")).values("pk"))).filter(
             matches__isnull=False
         )
         per_run = matching.values("run_id")
-        return Run.objects.filter(pk__in=self._inside.values("run_id")).annotate(
+        return Run.objects.filter(pk__in=segments.values("run_id")).annotate(
             card_hours=Subquery(per_run.annotate(total=Sum(self._card_hours(self.start_s))).values("total")),
             gpu_hours=Subquery(per_run.annotate(total=Sum(self._gpu_hours)).values("total")),
             charged_to=Subquery(matching.order_by("-start_s").values("project_id")[:1]),
         )
 
-    @property
-    def _inside(self) -> QuerySet[Segment]:
-        return self.segments.filter(end_s__gt=self.start_s, start_s__lt=self.end_s)
+    @cached_property
+    def _by_project(self) -> list[tuple[int, int, int]]:
+        usage: QuerySet[Any] = DailyUsage.objects.filter(day=self.day) if self.day else QuarterUsage.objects.all()
+        if self.quarter and not self.day:
+            usage = usage.filter(period=str(self.quarter))
+        by_project = usage.filter(self.conditions).values_list("project_id")
+        return list(by_project.annotate(Sum("part_seconds"), Sum("charged_ms")))
 
     def _card_hours(self, since_s: int) -> Any:
         seconds = Greatest(Least("end_s", Value(self.end_s)) - Greatest("start_s", Value(since_s)), Value(0))

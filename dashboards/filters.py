@@ -1,25 +1,26 @@
 """The filters above the lists. They live in the URL, and one that is wrong shows its error and no rows."""
 
-from datetime import timedelta
 from typing import Any
 
 from django import forms
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
-from budgets.balances import balances, known_quarters
-from budgets.forms.fields import DayField, NodeField
-from budgets.models import Entry, GpuModel, Segment, TreeNode
+from budgets.balances import known_quarters, nodes_below
+from budgets.forms.fields import DayField, LongSelect
+from budgets.models import Entry, GpuModel, TreeNode
 from budgets.quarters import Quarter
 from budgets.usage import NOT_NAMED
-from budgets.views.lookup import node_in_query
-from common import clock
+from budgets.views.lookup import node_in_query, visible_paths
+from common.database import Listed
 from common.errors import Refused
-from dashboards.drilldown import ALL_TIME, Selection
+from dashboards.drilldown import Selection
+from dashboards.job_search import JobSearch
 from dashboards.tables.ledger import entries_of
 from people.access import user_of
 from scheduler_bridge.models import Cluster, Job
 from scheduler_bridge.models.jobs import ACTIVE_STATES, STATE_CHOICES
+from scheduler_bridge.spans import jobs_alive
 
 ANY = ("", "Any")
 
@@ -37,8 +38,9 @@ class Filter(forms.Form):
         super().__init__(request.GET)
         self.viewer = user_of(request)
         self.node = node_in_query(request, "project")
-        self.visible = TreeNode.objects.visible_to(self.viewer)
-        self.fields["project"] = NodeField("Project", self.visible.only("path"), prompt="Any", required=False)
+        self.paths = visible_paths(request)
+        choices = [ANY, *self.paths.items()]
+        self.fields["project"] = forms.CharField(required=False, widget=LongSelect(choices=choices))
         self.fields["period"] = _one_of(map(str, known_quarters()))
         self.order_fields(["project", "period"])
 
@@ -50,10 +52,7 @@ class Filter(forms.Form):
 
     def branch_ids(self, node: TreeNode, quarter: Quarter | None) -> list[int]:
         """The node and what was below it in that quarter, as in the figure that was clicked."""
-        if quarter is None:
-            return list(self.visible.under(node).values_list("pk", flat=True))
-        balance = balances(quarter, self.viewer).get(node.pk)
-        return [below.node.pk for below in balance.walk()] if balance else [node.pk]
+        return [node.pk, *(key for key in nodes_below(node, quarter) if key in self.paths)]
 
 
 class RunFilter(Filter):
@@ -70,21 +69,16 @@ class RunFilter(Filter):
 
     def selection(self) -> Selection:
         if not self.is_valid():
-            return Selection(Segment.objects.none(), *ALL_TIME)
+            return Selection(Q(pk=None))
         given = self.cleaned_data
-        quarter, day = given["period"], given["day"]
-        start_s, end_s = (quarter.start_s, quarter.end_s) if quarter else ALL_TIME
-        if day:
-            quarter = Quarter.containing(day)
-            start_s, end_s = clock.midnight_s(day), clock.midnight_s(day + timedelta(days=1))
-
-        segments = Segment.objects.all()
+        quarter = Quarter.containing(given["day"]) if given["day"] else given["period"]
+        within = Q()
         if self.node:
-            segments = segments.filter(project__in=self.branch_ids(self.node, quarter))
+            within = Q(project__in=Listed(self.branch_ids(self.node, quarter)))
         elif not self.viewer.sees_everything:
-            segments = segments.filter(project__in=list(self.visible.values_list("pk", flat=True)))
+            within = Q(project__in=Listed(self.paths))
         if given["assigned"] and not self.node:
-            segments = segments.exclude(project__kind=TreeNode.Kind.UNASSIGNED)
+            within &= ~Q(project__in=TreeNode.objects.filter(kind=TreeNode.Kind.UNASSIGNED))
         conditions = {
             "user": Q(user__in=[given["user"], ""] if given["user"] == NOT_NAMED else [given["user"]]),
             "account": Q(account__key=given["account"].casefold()),
@@ -92,7 +86,7 @@ class RunFilter(Filter):
             "cluster": Q(cluster=given["cluster"]),
             "funded": Q(funded=given["funded"] == "yes"),
         }
-        return Selection(segments.filter(*(q for name, q in conditions.items() if given[name])), start_s, end_s)
+        return Selection(Q(within, *(q for name, q in conditions.items() if given[name])), quarter, given["day"])
 
 
 class JobFilter(Filter):
@@ -111,11 +105,13 @@ class JobFilter(Filter):
         given = self.cleaned_data
         jobs = Job.objects.visible_to(self.viewer)
         if self.node:
-            jobs = jobs.filter(project__in=self.branch_ids(self.node, given["period"]))
+            jobs = jobs.filter(project__in=Listed(self.branch_ids(self.node, given["period"])))
         if given["period"]:
-            jobs = jobs.filter(alive_in(given["period"]))
+            jobs = jobs.filter(jobs_alive(given["period"].start_s, given["period"].end_s))
+        if given["q"]:
+            self.search = JobSearch.of(given["q"], older="older" in self.data)
+            jobs = jobs.filter(self.search.matches)
         conditions = {
-            "q": named(given["q"]),
             "user": Q(user__name=given["user"]),
             "account": Q(account__key=given["account"].casefold()),
             "state": Q(state__in=ACTIVE_STATES if given["state"] == "active" else [given["state"]]),
@@ -136,15 +132,3 @@ class LedgerFilter(Filter):
         else:
             entries = Entry.objects.visible_to(self.viewer)
         return entries.filter(**{name: str(given[name]) for name in ("period", "kind") if given[name]})
-
-
-def named(text: str) -> Q:
-    return Q(job_id__icontains=text) | Q(name__icontains=text)
-
-
-def alive_in(quarter: Quarter) -> Q:
-    """Jobs that waited or ran at some time in the quarter."""
-    lasted = Q(last_s__gte=quarter.start_s)
-    if quarter.start_s <= clock.now_s():
-        lasted |= Q(state__in=ACTIVE_STATES)
-    return lasted & Q(submit_s__lt=quarter.end_s)

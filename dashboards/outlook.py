@@ -6,11 +6,13 @@ from datetime import date
 from enum import StrEnum
 from math import ceil
 
+import numpy as np
+
 from budgets.balances import Balance
 from budgets.models import TreeNode
 from common import clock
 from dashboards.horizon import Horizon
-from engine.forecast import forecast
+from engine.forecast import Matrix, forecast_all
 from engine.units import DAY_S
 
 Path = list[tuple[int, float]]  # (Unix seconds, GPU-seconds left)
@@ -46,47 +48,54 @@ class Outlook:
     left_at_end: float | None = None
 
 
-def project(remaining: int, history: Sequence[float], horizon: Horizon) -> Projection | None:
-    """`history` is the use on each whole day before the horizon."""
-    start_s, end_s = horizon.at_s, horizon.quarter.end_s
-    if horizon.is_over or horizon.is_ahead or not any(history):
-        return None
-    days = (end_s - start_s) / DAY_S
-    ahead = forecast(history, ceil(days))
+class Projections:
+    """Many budgets at once. Each has a row in `histories`: its use on the whole days before the horizon."""
 
-    def path(further: Sequence[float]) -> Path:
-        points = [(start_s + day * DAY_S, remaining - used) for day, used in enumerate([0.0, *further])]
-        before, after = points[-2][1], points[-1][1]
-        return [*points[:-1], (end_s, after + (before - after) * (ceil(days) - days))]
+    def __init__(self, remaining: Sequence[int], histories: Matrix, horizon: Horizon) -> None:
+        self.horizon = horizon
+        self.is_known: list[bool] = [False] * len(remaining)
+        if horizon.is_over or horizon.is_ahead:
+            return
+        self.is_known = histories.any(axis=1).tolist()
+        days = (horizon.quarter.end_s - horizon.at_s) / DAY_S
+        self._times_s = [*range(horizon.at_s, horizon.quarter.end_s, DAY_S), horizon.quarter.end_s]
+        expected, low, high = forecast_all(histories, ceil(days))
+        left = np.array(remaining)[:, None] - np.pad(np.stack([expected, high, low]), ((0, 0), (0, 0), (1, 0)))
+        left[..., -1] += (left[..., -2] - left[..., -1]) * (ceil(days) - days)
+        self._left = left  # By the three paths of a `Projection`, by budget and by time.
+        self._at_end: list[list[float]] = left[..., -1].T.tolist()
 
-    return Projection(path(ahead.expected), path(ahead.high), path(ahead.low))
+    def of(self, row: int) -> Projection | None:
+        if not self.is_known[row]:
+            return None
+        return Projection(*(list(zip(self._times_s, path, strict=True)) for path in self._left[:, row].tolist()))
 
+    def left_at_end(self, row: int) -> tuple[float, float] | None:
+        """With the expected use, and with heavy use."""
+        return (self._at_end[row][0], self._at_end[row][1]) if self.is_known[row] else None
 
-def outlook(balance: Balance, history: Sequence[float], horizon: Horizon) -> Outlook:
-    if balance.node.kind == TreeNode.Kind.UNASSIGNED:
-        return Outlook(State.UNASSIGNED)
-    if balance.budget <= 0:
-        return Outlook(State.UNFUNDED)
-    if balance.remaining <= 0:
-        return Outlook(State.SPENT)
-    if horizon.is_over or horizon.is_ahead:
-        return Outlook(State.ENDED if horizon.is_over else State.NOT_STARTED)
-    projection = project(balance.remaining, history, horizon)
-    if projection is None:
-        return Outlook(State.UNKNOWN if balance.used else State.UNUSED)
-    runs_out = _reaches_zero(projection.expected)
-    return Outlook(
-        State.RUNS_OUT if runs_out else State.LASTS,
-        runs_out=runs_out,
-        earliest=_reaches_zero(projection.heavy),
-        latest=_reaches_zero(projection.light),
-        left_at_end=projection.expected[-1][1],
-    )
+    def state(self, row: int, balance: Balance) -> State:
+        if balance.node.kind == TreeNode.Kind.UNASSIGNED:
+            return State.UNASSIGNED
+        if balance.budget <= 0:
+            return State.UNFUNDED
+        if balance.remaining <= 0:
+            return State.SPENT
+        if self.horizon.is_over or self.horizon.is_ahead:
+            return State.ENDED if self.horizon.is_over else State.NOT_STARTED
+        if not self.is_known[row]:
+            return State.UNKNOWN if balance.used else State.UNUSED
+        return State.RUNS_OUT if self._at_end[row][0] < 0 else State.LASTS
 
+    def outlook(self, row: int, balance: Balance) -> Outlook:
+        if (state := self.state(row, balance)) not in (State.RUNS_OUT, State.LASTS):
+            return Outlook(state)
+        runs_out, earliest, latest = map(self._reaches_zero, self._left[:, row].tolist())
+        return Outlook(state, runs_out, earliest, latest, left_at_end=self._at_end[row][0])
 
-def _reaches_zero(path: Path) -> date | None:
-    if path[-1][1] >= 0:
-        return None
-    index = next(index for index, (_, left) in enumerate(path) if left < 0)
-    (from_s, before), (to_s, after) = path[index - 1], path[index]
-    return clock.moment(int(from_s + (to_s - from_s) * before / (before - after))).date()
+    def _reaches_zero(self, path: list[float]) -> date | None:
+        if path[-1] >= 0:
+            return None
+        index = next(index for index, left in enumerate(path) if left < 0)
+        (from_s, to_s), (before, after) = self._times_s[index - 1 : index + 1], path[index - 1 : index + 1]
+        return clock.moment(int(from_s + (to_s - from_s) * before / (before - after))).date()

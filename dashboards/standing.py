@@ -1,26 +1,30 @@
-"""A balance with its recent use and its outlook, for a whole branch of the tree in one query."""
+"""A balance with its daily use and its outlook, for a whole branch of the tree in one query."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
 
-from django.db.models import Sum
+import numpy as np
 
 from budgets.balances import Balance
-from budgets.models import DailyUsage, TreeNode
+from budgets.models import ProjectUsage, TreeNode
+from budgets.quarters import Quarter
+from budgets.summaries import QUARTER_DAYS
+from common.database import Listed
 from dashboards.horizon import Horizon
-from dashboards.outlook import Outlook, State, outlook
-from engine.forecast import HISTORY_DAYS
+from dashboards.outlook import Outlook, Projection, Projections, State
+from engine.forecast import HISTORY_DAYS, Matrix
 
 
 @dataclass(eq=False)
 class Standing:
     balance: Balance
     horizon: Horizon
-    history: Sequence[float]  # GPU-seconds on each whole day before the horizon.
-    children: list["Standing"]
+    row: int  # Its place in the next two, which its whole branch shares.
+    projections: Projections
+    quarter_ms: Matrix
+    children: list["Standing"] = field(default_factory=list)
 
     @property
     def node(self) -> TreeNode:
@@ -30,9 +34,22 @@ class Standing:
     def is_project(self) -> bool:
         return self.node.kind == TreeNode.Kind.PROJECT
 
+    @property
+    def daily_use(self) -> list[float]:
+        """GPU-seconds on each day of the quarter."""
+        return (self.quarter_ms[self.row] / 1000).tolist()
+
     @cached_property
     def outlook(self) -> Outlook:
-        return outlook(self.balance, self.history, self.horizon)
+        return self.projections.outlook(self.row, self.balance)
+
+    @property
+    def projection(self) -> Projection | None:
+        return self.projections.of(self.row)
+
+    @property
+    def left_at_end(self) -> tuple[float, float] | None:
+        return self.projections.left_at_end(self.row)
 
     @cached_property
     def project_count(self) -> int:
@@ -40,7 +57,7 @@ class Standing:
 
     @property
     def needs_attention(self) -> bool:
-        state = self.outlook.state
+        state = self.projections.state(self.row, self.balance)
         return state in (State.SPENT, State.RUNS_OUT) or (state == State.UNFUNDED and self.balance.used > 0)
 
     def walk(self) -> Iterator["Standing"]:
@@ -50,23 +67,35 @@ class Standing:
 
 
 def standings(roots: Sequence[Balance], horizon: Horizon) -> list[Standing]:
-    histories = _histories([balance.node.pk for root in roots for balance in root.walk()], horizon)
-    elapsed = horizon.elapsed  # Pace must not fall merely because the latest jobs have not been imported.
+    rows = {balance: row for row, balance in enumerate(below for root in roots for below in root.walk())}
+    use_ms = _daily_ms({balance.node.pk: row for balance, row in rows.items()}, horizon)
+    for balance, row in reversed(rows.items()):
+        if balance.children:
+            use_ms[row] += use_ms[[rows[child] for child in balance.children]].sum(axis=0)
+    projections = Projections([balance.remaining for balance in rows], use_ms[:, :HISTORY_DAYS] / 1000, horizon)
+    quarter_ms = use_ms[:, HISTORY_DAYS:]
 
     def stand(balance: Balance) -> Standing:
-        children = [stand(child) for child in balance.children]
-        parts = filter(None, [histories.get(balance.node.pk), *(child.history for child in children)])
-        history = list(map(sum, zip(*parts, strict=True))) if children else next(parts, [])
-        return Standing(replace(balance, elapsed=elapsed), horizon, history, children)
+        balance.elapsed = horizon.elapsed  # Pace must not fall merely because the latest jobs have not been imported.
+        return Standing(balance, horizon, rows[balance], projections, quarter_ms, list(map(stand, balance.children)))
 
     return [stand(root) for root in roots]
 
 
-def _histories(node_ids: list[int], horizon: Horizon) -> dict[int, list[float]]:
-    histories: dict[int, list[float]] = defaultdict(lambda: [0.0] * HISTORY_DAYS)
-    if not (horizon.is_over or horizon.is_ahead):
-        first_day = horizon.day - timedelta(days=HISTORY_DAYS)
-        usage = DailyUsage.objects.filter(project__in=node_ids, day__gte=first_day, day__lt=horizon.day)
-        for node_id, day, charged_ms in usage.values_list("project_id", "day").annotate(Sum("charged_ms")):
-            histories[node_id][(day - first_day).days] = int(charged_ms) / 1000
-    return histories
+def _daily_ms(rows: dict[int, int], horizon: Horizon) -> Matrix:
+    """A row for each node: the days that a forecast goes by, and after them the quarter's days as it was closed."""
+    use_ms = np.zeros((len(rows), HISTORY_DAYS + QUARTER_DAYS))
+    first_day = horizon.day - timedelta(days=HISTORY_DAYS)
+    quarters = {str(quarter): quarter for quarter in (Quarter.containing(first_day), horizon.quarter)}
+    stored = ProjectUsage.objects.filter(period__in=quarters, project__in=Listed(rows))
+    found = list(stored.values_list("period", "is_late", "project_id", "daily_charged_ms"))
+    for period, is_late in {row[:2] for row in found}:
+        own = [row for row in found if row[:2] == (period, is_late)]
+        places = [rows[row[2]] for row in own]
+        days = np.frombuffer(b"".join(row[3] for row in own), "<i8").reshape(-1, QUARTER_DAYS)
+        if period == str(horizon.quarter) and not is_late:
+            use_ms[places, HISTORY_DAYS:] = days
+        shift = (quarters[period].first_day - first_day).days
+        first, last = max(0, shift), min(HISTORY_DAYS, shift + QUARTER_DAYS)
+        use_ms[places, first:last] += days[:, first - shift : last - shift]
+    return use_ms

@@ -13,6 +13,7 @@ from django.core.wsgi import get_wsgi_application
 from waitress.server import create_server
 
 from portal.timers import Timers
+from portal.warm_up import warm_up
 
 THREADS = 32  # Changes that wait for an import each hold one, and readers must not run out.
 CONNECTIONS = 800  # A browser keeps up to six open.
@@ -52,6 +53,7 @@ def run(listener: socket.socket, timers: Timers) -> None:
         url_scheme="https" if settings.PUBLIC_URL.startswith("https:") else "http",
         **(proxy if settings.TRUSTED_PROXY else {}),
     )
+    warm_up()
     try:
         server.run()
     finally:

@@ -10,7 +10,8 @@ from django.db.models.functions import Coalesce, Greatest
 
 from budgets.models import DailyUsage, Entry, Segment
 from budgets.rates import RateCard
-from budgets.rollup import Dimensions
+from budgets.rollup import used_quarters
+from budgets.summaries import Dimensions, Summaries
 from common import clock
 from common.database import one_moment
 from scheduler_bridge.models import Run
@@ -24,6 +25,7 @@ def find_faults() -> dict[str, list[str]]:
         "Every ledger entry balances": _unbalanced_entries,
         "Every run is charged once, for what it held": _mischarged_runs,
         "Daily usage equals the runs' segments": _drifted_usage,
+        "Summaries equal the daily usage": _drifted_summaries,
     }
     with one_moment():
         return {title: list(islice(check(), SHOWN)) for title, check in checks.items()}
@@ -71,3 +73,10 @@ def _drifted_usage() -> Iterator[str]:
         for (day, _), excess in drift.items():
             if excess:
                 yield f"Account {account_id} on {day} is off by {excess:+} part-seconds. Run rebuild_usage."
+
+
+def _drifted_summaries() -> Iterator[str]:
+    for quarter in used_quarters():
+        summaries = Summaries()
+        summaries.add_stored(DailyUsage.objects.filter(day__range=(quarter.first_day, quarter.last_day)))
+        yield from (f"{row} is off. Run rebuild_usage." for row in summaries.differences(quarter))

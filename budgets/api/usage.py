@@ -1,3 +1,5 @@
+from typing import Any
+
 import django_filters
 from django.db.models import QuerySet
 from rest_framework import serializers
@@ -6,8 +8,7 @@ from rest_framework.response import Response
 
 from budgets.api.fields import SubtreeFilter
 from budgets.charges import accrue
-from budgets.models import DailyUsage
-from budgets.models.usage import DailyUsageQuerySet
+from budgets.models import DailyUsage, QuarterUsage, SiteUsage, TreeNode
 from budgets.quarters import Quarter
 from budgets.usage import GROUPINGS, totals
 from common.api.fields import Scaled
@@ -40,10 +41,10 @@ class UsageFilter(FilterSet):
     model = django_filters.CharFilter("model__name", lookup_expr="iexact")
     funded = FlagFilter()
 
-    def keep_all(self, usage: DailyUsageQuerySet, name: str, value: str) -> DailyUsageQuerySet:
+    def keep_all(self, usage: QuerySet[Any], name: str, value: str) -> QuerySet[Any]:
         return usage
 
-    def in_period(self, usage: DailyUsageQuerySet, name: str, value: str) -> DailyUsageQuerySet:
+    def in_period(self, usage: Any, name: str, value: str) -> QuerySet[Any]:
         return usage.during(Quarter.parse(value))
 
 
@@ -54,8 +55,18 @@ class UsageViewSet(ViewSet):
     serializer_class = TotalSerializer
     filterset_class = UsageFilter
 
-    def get_queryset(self) -> QuerySet[DailyUsage]:
+    def get_queryset(self) -> QuerySet[Any]:
+        """The shortest table that has the columns asked for."""
+        query = self.request.query_params
+        named = {query.get("by") or "project", *(name for name, value in query.items() if value)}
+        if not named & {"day", "first_day", "last_day"}:
+            return QuarterUsage.objects.visible_to(self.user)
+        if not named & {"project", "account", "user"} and self._sees_every_node():
+            return SiteUsage.objects.all()
         return DailyUsage.objects.visible_to(self.user)
+
+    def _sees_every_node(self) -> bool:
+        return not TreeNode.objects.exclude(pk__in=TreeNode.objects.visible_to(self.user)).exists()
 
     def list(self, request: Request) -> Response:
         usage = self.filter_queryset(self.get_queryset())

@@ -1,6 +1,7 @@
 from budgets.models.closing import ClosedNode, Closing, LateCharge
 from budgets.models.hardware import Capacity, GpuModel, Maintenance, Rate
 from budgets.models.ledger import Entry, Line
+from budgets.models.summaries import ProjectUsage, QuarterUsage, SiteUsage
 from budgets.models.tree import Account, AccountMapping, Membership, Parentage, Role, TreeNode
 from budgets.models.usage import DailyUsage, Segment
 
@@ -18,8 +19,11 @@ __all__ = [
     "Maintenance",
     "Membership",
     "Parentage",
+    "ProjectUsage",
+    "QuarterUsage",
     "Rate",
     "Role",
     "Segment",
+    "SiteUsage",
     "TreeNode",
 ]

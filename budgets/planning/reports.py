@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Sum
 
 from budgets.balances import balances
-from budgets.models import DailyUsage, TreeNode
+from budgets.models import ProjectUsage, TreeNode
 from budgets.planning.models import FrozenReport, Proposal
 from budgets.planning.reviews import for_scoring, score_of
 from budgets.planning.sheet import nearest_proposals
@@ -46,7 +46,7 @@ def _all_rows(quarter: Quarter) -> list[Row]:
     for source in _sources:
         for key, figures in source(quarter).items():
             measured[key] |= figures
-    costs = dict(DailyUsage.objects.during(quarter).values_list("project_id").annotate(Sum("cost_milli")))
+    costs = dict(ProjectUsage.objects.during(quarter).values_list("project_id").annotate(Sum("cost_milli")))
     offered = for_scoring(Proposal.objects.filter(round__period=str(quarter))).prefetch_related("outcomes")
     proposals = nearest_proposals(offered)
     rows: dict[int, Row] = {}

@@ -16,6 +16,14 @@ def visible_node(request: HttpRequest, pk: int) -> TreeNode:
     return get_object_or_404(TreeNode.objects.visible_to(user_of(request)), pk=pk)
 
 
+def visible_paths(request: HttpRequest) -> dict[int, str]:
+    """By node id, in the tree's order. Read once a request, as each table on a page needs them."""
+    if "gpufolio.visible_paths" not in request.META:
+        visible = TreeNode.objects.visible_to(user_of(request))
+        request.META["gpufolio.visible_paths"] = dict(visible.values_list("pk", "path"))
+    return request.META["gpufolio.visible_paths"]
+
+
 def node_with_role(request: HttpRequest, pk: int, role: Role, to: str) -> TreeNode:
     node = visible_node(request, pk)
     require_role(user_of(request), role, node, to)

@@ -2,15 +2,48 @@
 
 from typing import Any
 
+from django.core.paginator import Page, Paginator
 from rest_framework import parsers
-from rest_framework.exceptions import ParseError
+from rest_framework.exceptions import NotFound, ParseError
 from rest_framework.pagination import PageNumberPagination
+
+from common.database import Listed
+from common.long_lists import COUNTED, keys_between, keys_if_short
 
 
 class Pagination(PageNumberPagination):
     page_size = 100
     page_size_query_param = "page_size"
     max_page_size = 1_000
+
+
+class LongPagination(Pagination):
+    """For a view whose `newest` names the indexed column that its rows go by. A long list is not counted."""
+
+    def paginate_queryset(self, queryset: Any, request: Any, view: Any = None) -> list[Any] | None:
+        keys = keys_if_short(queryset)
+        self.is_long = keys is None
+        if keys is not None:
+            return super().paginate_queryset(queryset.filter(pk__in=Listed(keys)), request, view)
+        asked, size = request.query_params.get(self.page_query_param) or "1", self.get_page_size(request) or 1
+        number = int(asked) if asked.isdecimal() and len(asked) < 10 else 0
+        start = (number - 1) * size
+        if not (keys := number and keys_between(queryset, start, start + size + 1, view.newest)):
+            raise NotFound(self.invalid_page_message)
+        rows = list(queryset.filter(pk__in=Listed(keys[:size])))
+        self.request, self.page = request, Page(rows, number, Paginator(range(start + len(keys)), size))
+        return rows
+
+    def get_paginated_response(self, data: Any) -> Any:
+        response = super().get_paginated_response(data)
+        if self.is_long:
+            response.data["count"] = None
+        return response
+
+    def get_paginated_response_schema(self, schema: Any) -> dict[str, Any]:
+        described = super().get_paginated_response_schema(schema)
+        described["properties"]["count"] |= {"nullable": True, "description": f"Null beyond {COUNTED:,}."}
+        return described
 
 
 class JSONParser(parsers.JSONParser):

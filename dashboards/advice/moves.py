@@ -1,5 +1,6 @@
 """Suggests moves from projects that will underspend to those that will run out."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from budgets.balances import balances
@@ -8,12 +9,12 @@ from budgets.planning.exemptions import committed
 from budgets.planning.models import Exemption
 from budgets.quarters import Quarter
 from dashboards.horizon import Horizon
-from dashboards.outlook import project
 from dashboards.standing import Standing, standings
 from engine.units import HOUR_S
 from people.models import User
 
 SMALLEST = 0.02  # Of the receiver's budget. Less is not worth a decision.
+MOST = 50  # The most urgent. The next ones appear as these are made.
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,21 +35,30 @@ def suggest_moves(user: User, horizon: Horizon) -> list[Move]:
     short: dict[Standing, float] = {}
     for standing in (s for root in standings(roots, horizon) for s in root.walk() if s.node.pk in owned):
         # With no use there is no forecast. The project may have planned a late start, so it is left alone.
-        if standing.balance.budget > 0 and (ahead := project(standing.balance.remaining, standing.history, horizon)):
-            if ahead.expected[-1][1] < 0:
-                short[standing] = -ahead.expected[-1][1]
+        if standing.balance.budget > 0 and standing.left_at_end:
+            expected, after_heavy_use = standing.left_at_end
+            if expected < 0:
+                short[standing] = -expected
             else:
-                spare[standing] = ahead.heavy[-1][1] - promised.get(standing.node.pk, 0)
-    moves, left = [], dict(spare)
+                spare[standing] = after_heavy_use - promised.get(standing.node.pk, 0)
+    moves, left, givers = [], dict(spare), defaultdict(list)
+    for giver in spare:
+        for branch in _branches(giver):
+            givers[branch].append(giver)
     for receiver in sorted(short, key=lambda s: (s.outlook.runs_out or horizon.day, -short[s])):
-        lacking = short[receiver]
-        for giver in sorted(left, key=lambda s: (-_kinship(s, receiver), -left[s])):
-            gpu_hours = _rounded_down(min(lacking, left[giver]) / HOUR_S)
-            if gpu_hours >= max(1, SMALLEST * receiver.balance.budget / HOUR_S):
-                moves.append(Move(giver, receiver, gpu_hours, spare[giver], short[receiver]))
-                lacking -= gpu_hours * HOUR_S
-                left[giver] -= gpu_hours * HOUR_S
-    return moves
+        lacking, least = short[receiver], max(1, SMALLEST * receiver.balance.budget / HOUR_S)
+        for branch in _branches(receiver):
+            if lacking < least * HOUR_S or len(moves) >= MOST:
+                break
+            asked = {move.giver for move in moves if move.receiver is receiver}
+            for giver in sorted(givers[branch], key=left.__getitem__, reverse=True):
+                if (gpu_hours := _rounded_down(min(lacking, left[giver]) / HOUR_S)) < least:
+                    break
+                if giver not in asked:
+                    moves.append(Move(giver, receiver, gpu_hours, spare[giver], short[receiver]))
+                    lacking -= gpu_hours * HOUR_S
+                    left[giver] -= gpu_hours * HOUR_S
+    return moves[:MOST]
 
 
 def _promised(quarter: Quarter) -> dict[int, int]:
@@ -57,9 +67,10 @@ def _promised(quarter: Quarter) -> dict[int, int]:
     return {node.pk: committed(node, quarter) for node in holders}
 
 
-def _kinship(a: Standing, b: Standing) -> int:
-    ours, theirs = a.node.key.split("/"), b.node.key.split("/")
-    return sum(ours[:depth] == theirs[:depth] for depth in range(1, len(ours)))
+def _branches(project: Standing) -> list[str]:
+    """The portfolios above it from the nearest, and last the whole site."""
+    names = project.node.key.split("/")
+    return ["/".join(names[:depth]) for depth in reversed(range(len(names)))]
 
 
 def _rounded_down(gpu_hours: float) -> int:

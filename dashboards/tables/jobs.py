@@ -8,12 +8,13 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
-from budgets.models import TreeNode
+from budgets.models import Segment
 from budgets.models.hardware import UNKNOWN_MODEL
-from common.tables import NumberColumn, TimeColumn, show
+from budgets.views.lookup import visible_paths
+from common.tables import NumberColumn, TimeColumn, show_newest
+from dashboards.drilldown import Selection
 from dashboards.links import link
 from engine.units import CARD
-from people.access import user_of
 from scheduler_bridge.models import Job, Run
 from scheduler_bridge.models.jobs import ACTIVE_STATES
 
@@ -38,7 +39,7 @@ class ModelColumn(tables.Column):
 class WorkTable(tables.Table):
     def __init__(self, request: HttpRequest, rows: QuerySet[Any], **options: Any) -> None:
         super().__init__(rows.annotate(cards=F("parts") / float(CARD)), **options)
-        self.paths = dict(TreeNode.objects.visible_to(user_of(request)).values_list("pk", "path"))
+        self.paths = visible_paths(request)
 
     def render_state(self, value: str, record: Job | Run) -> str:
         tag = format_html('<span class="tag{}">{}</span>', " on" if record.state in ACTIVE_STATES else "", value)
@@ -90,10 +91,16 @@ class RunTable(WorkTable):
 
 
 def job_table(request: HttpRequest, jobs: QuerySet[Job], *, per_page: int = 50, **options: Any) -> tables.Table:
-    rows = jobs.select_related("user", "cluster").order_by("-submit_s", "-id")
-    return show(request, JobTable(request, rows, **options), "jobs", per_page=per_page)
+    def make(shown: QuerySet[Job], is_long: bool) -> JobTable:
+        return JobTable(request, shown.select_related("user", "cluster").order_by("-submit_s", "-id"), **options)
+
+    return show_newest(request, jobs, "submit_s", make, "jobs", per_page=per_page)
 
 
-def run_table(request: HttpRequest, runs: QuerySet[Run]) -> tables.Table:
-    rows = runs.select_related("job__user", "job__cluster").order_by(F("card_hours").desc(), "-id")
-    return show(request, RunTable(request, rows), "runs")
+def run_table(request: HttpRequest, selection: Selection) -> tables.Table:
+    def make(segments: QuerySet[Segment], is_long: bool) -> RunTable:
+        order = (F("end_s").desc(nulls_first=True) if is_long else F("card_hours").desc(), "-id")
+        runs = selection.runs(segments).select_related("job__user", "job__cluster")
+        return RunTable(request, runs.order_by(*order))
+
+    return show_newest(request, selection.inside, "end_s", make, "runs")

@@ -7,11 +7,12 @@ from django.db.models import F, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
 from django.urls import reverse
 
-from budgets.models import Entry, Line, TreeNode
+from budgets.models import Entry, Line
+from budgets.views.lookup import visible_paths
+from common.database import Listed
 from common.tables import NumberColumn, TimeColumn, show
 from dashboards.links import link
 from engine.units import HOUR_S
-from people.access import user_of
 
 SUPPLY = "Site supply"
 HIDDEN = "Another budget"
@@ -57,7 +58,7 @@ class LedgerTable(tables.Table):
 
 
 def entries_of(node_ids: Collection[int]) -> QuerySet[Entry]:
-    return Entry.objects.filter(pk__in=Line.objects.filter(node__in=node_ids).values("entry"))
+    return Entry.objects.filter(pk__in=Line.objects.filter(node__in=Listed(node_ids)).values("entry"))
 
 
 def ledger_table(request: HttpRequest, entries: QuerySet[Entry], *, per_page: int = 50) -> tables.Table:
@@ -69,5 +70,5 @@ def ledger_table(request: HttpRequest, entries: QuerySet[Entry], *, per_page: in
         gpu_hours=Subquery(received.values(hours=F("gpu_seconds") / float(HOUR_S))[:1]),
     )
     table = LedgerTable(rows.order_by("-at_s", "-id"))
-    table.paths = dict(TreeNode.objects.visible_to(user_of(request)).values_list("pk", "path"))
+    table.paths = visible_paths(request)
     return show(request, table, "ledger", per_page=per_page)

@@ -11,9 +11,9 @@ from budgets.balances import Balance, balances
 from budgets.models import AccountMapping, Role, TreeNode
 from budgets.views.lookup import period_picker, visible_node
 from budgets.views.members import member_table
+from common.database import Listed
 from dashboards.burndown import burn_down
 from dashboards.charts.burndown import burndown_figure
-from dashboards.filters import alive_in
 from dashboards.horizon import Horizon
 from dashboards.standing import Standing, standings
 from dashboards.tables.jobs import job_table
@@ -24,6 +24,7 @@ from engine.units import CARD
 from people.access import user_of
 from people.models import User
 from scheduler_bridge.models import Job
+from scheduler_bridge.spans import jobs_alive
 
 SHORT_TABLE = 10
 
@@ -34,7 +35,7 @@ def budget(request: HttpRequest, pk: int) -> HttpResponse:
     balance = balances(quarter, user).get(pk) or Balance(node, horizon.elapsed)  # Unassigned is left out if empty.
     [standing] = standings([balance], horizon)
     node_ids = [below.node.pk for below in standing.walk()]
-    jobs = Job.objects.filter(alive_in(quarter), project__in=node_ids)
+    jobs = Job.objects.filter(jobs_alive(quarter.start_s, quarter.end_s), project__in=Listed(node_ids))
     context: dict[str, Any] = {
         "node": node,
         "horizon": horizon,

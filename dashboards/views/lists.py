@@ -7,7 +7,8 @@ from django.shortcuts import render
 
 from budgets.models import AccountMapping, TreeNode
 from common.tables import show
-from dashboards.filters import JobFilter, LedgerFilter, RunFilter, named
+from dashboards.filters import JobFilter, LedgerFilter, RunFilter
+from dashboards.job_search import JobSearch
 from dashboards.tables.jobs import job_table, run_table
 from dashboards.tables.ledger import ledger_table
 from people.access import user_of
@@ -26,7 +27,7 @@ class NodeTable(tables.Table):
 def runs(request: HttpRequest) -> HttpResponse:
     filters = RunFilter(request)
     selection = filters.selection()
-    context = {"title": "Runs", "filters": filters, "table": run_table(request, selection.runs())}
+    context = {"title": "Runs", "filters": filters, "table": run_table(request, selection)}
     return render(request, "dashboards/runs.html", context | selection.totals())
 
 
@@ -49,5 +50,6 @@ def search(request: HttpRequest) -> HttpResponse:
         by_account = AccountMapping.objects.filter(account__key=text.casefold()).values("project")
         nodes = TreeNode.objects.visible_to(user).filter(Q(key__contains=text.casefold()) | Q(pk__in=by_account))
         context["projects"] = show(request, NodeTable(nodes), "projects", per_page=10)
-        context["jobs"] = job_table(request, Job.objects.visible_to(user).filter(named(text)), per_page=25)
+        context["search"] = search = JobSearch.of(text, older="older" in request.GET)
+        context["jobs"] = job_table(request, Job.objects.visible_to(user).filter(search.matches), per_page=25)
     return render(request, "dashboards/search.html", context)

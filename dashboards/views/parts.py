@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Max
 from django.http import HttpRequest
 
-from budgets.models import DailyUsage, Entry, Role, TreeNode
+from budgets.models import Entry, Role, SiteUsage, TreeNode
 from budgets.quarters import Quarter
 from budgets.views.lookup import quarter_in_query
 from dashboards.charts.treemap import treemap_figure
@@ -20,7 +20,7 @@ def shown_quarter(request: HttpRequest) -> Quarter:
     quarter = quarter_in_query(request)
     if request.GET.get("period") or Entry.objects.filter(period=str(quarter)).exists():
         return quarter
-    last_day = DailyUsage.objects.filter(day__lte=quarter.last_day).aggregate(last=Max("day"))["last"]
+    last_day = SiteUsage.objects.filter(day__lte=quarter.last_day).aggregate(last=Max("day"))["last"]
     return Quarter.containing(last_day) if last_day else quarter
 
 

@@ -5,6 +5,7 @@ from rest_framework import serializers
 from budgets.api.fields import NodeName, SubtreeFilter
 from common.api.fields import Cards, Time
 from common.api.filters import FilterSet, Ordering, TimeFilter
+from common.api.protocol import LongPagination
 from common.api.views import ReadOnlyViewSet
 from scheduler_bridge.models import Job
 from scheduler_bridge.models.jobs import STATE_CHOICES
@@ -44,7 +45,7 @@ class JobSerializer(serializers.ModelSerializer):
 
 class JobFilter(FilterSet):
     cluster = django_filters.CharFilter("cluster__name", lookup_expr="iexact")
-    job_id = django_filters.CharFilter(help_text="The scheduler's. Several jobs may have had it.")
+    job_id = django_filters.CharFilter(method="with_id", help_text="The scheduler's. Several jobs may have had it.")
     project = SubtreeFilter("project")
     account = django_filters.CharFilter("account__name", lookup_expr="iexact")
     user = django_filters.CharFilter("user__name")
@@ -55,6 +56,9 @@ class JobFilter(FilterSet):
     until = TimeFilter("submit_s", lookup_expr="lt", help_text="Submitted before then.")
     ordering = Ordering(id="id", submit="submit_s", gpus="parts", place="place")
 
+    def with_id(self, jobs: QuerySet[Job], name: str, value: str) -> QuerySet[Job]:
+        return jobs.filter(pk__in=Job.objects.with_id(value))
+
 
 class JobViewSet(ReadOnlyViewSet):
     """Your own jobs and those of your projects, newest first."""
@@ -62,6 +66,7 @@ class JobViewSet(ReadOnlyViewSet):
     queryset = Job.objects.all()
     serializer_class = JobSerializer
     filterset_class = JobFilter
+    pagination_class, newest = LongPagination, "submit_s"
 
     def get_queryset(self) -> QuerySet[Job]:
         jobs = Job.objects.visible_to(self.user).order_by("-submit_s", "-id")

@@ -1,7 +1,7 @@
 from typing import Any
 
 import django_filters
-from django.db.models import F, FloatField, OuterRef, Prefetch, Q, QuerySet, Subquery, Sum
+from django.db.models import F, FloatField, OuterRef, Prefetch, QuerySet, Subquery, Sum
 from django.db.models.functions import Cast, Coalesce
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -12,10 +12,12 @@ from budgets.models import Segment
 from budgets.quarters import Quarter
 from common.api.fields import CardHours, Cards, Time
 from common.api.filters import FilterSet, IdFilter, Ordering, TimeFilter
+from common.api.protocol import LongPagination
 from common.api.views import ReadOnlyViewSet
 from scheduler_bridge.api.jobs import ModelNames
 from scheduler_bridge.models import Job, Run
 from scheduler_bridge.models.jobs import STATE_CHOICES
+from scheduler_bridge.spans import runs_alive
 
 
 class RunSerializer(serializers.ModelSerializer):
@@ -52,7 +54,7 @@ class RunFilter(FilterSet):
 
     def in_period(self, runs: QuerySet[Run], name: str, value: str) -> QuerySet[Run]:
         quarter = Quarter.parse(value)
-        return runs.filter(Q(end_s=None) | Q(end_s__gt=quarter.start_s), start_s__lt=quarter.end_s)
+        return runs.filter(runs_alive(quarter.start_s, quarter.end_s))
 
 
 class RunViewSet(ReadOnlyViewSet):
@@ -61,6 +63,7 @@ class RunViewSet(ReadOnlyViewSet):
     queryset = Run.objects.all()
     serializer_class = RunSerializer
     filterset_class = RunFilter
+    pagination_class, newest = LongPagination, "start_s"
 
     def initial(self, request: Request, *args: Any, **route: Any) -> None:
         super().initial(request, *args, **route)

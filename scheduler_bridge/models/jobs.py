@@ -27,6 +27,10 @@ class JobQuerySet(models.QuerySet["Job"]):
         """The jobs of projects on which the user has a role, and their own."""
         return self if user.sees_everything else self.filter(_visible(user))
 
+    def with_id(self, job_id: str) -> Self:
+        """On any cluster. They are named for the index's sake."""
+        return self.filter(cluster__in=Cluster.objects.all(), job_id=job_id)
+
     def active(self) -> Self:
         return self.filter(state__in=ACTIVE_STATES)
 

@@ -23,6 +23,7 @@ from common import clock
 from engine.units import CARD
 from tabular import BadFile
 from tests.builders import HOUR, Q4, job_row, load_budgets, load_jobs, seconds
+from upkeep.audit import find_faults
 
 PROJECTS = ["alder", "birch"]
 NODES = [*PROJECTS, "Vision", "Speech", "Lab"]
@@ -169,6 +170,7 @@ class Books(RuleBasedStateMachine):
         for project, day, _, part_seconds, _ in kept:
             summed[project, day] += part_seconds / (CARD * HOUR)
         assert summed == raw
+        assert not find_faults()["Summaries equal the daily usage"]
         before_rebuild = transaction.savepoint()  # Undone, so that errors in the kept rollup can pile up.
         rebuild_usage()
         assert sorted(rollup.all()) == kept

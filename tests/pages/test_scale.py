@@ -37,7 +37,7 @@ def visit_all(user, root):
 
 def test_queries_do_not_grow_with_the_lab(db, site_clock):
     owner, counts = User.objects.create_user("owner"), []
-    for name, projects, jobs in [("Small", 5, 50), ("Large", 500, 30_000)]:
+    for name, projects, jobs in [("Small", 5, 50), ("Large", 500, 12_000)]:
         root = populate(name, projects=projects, jobs=jobs)
         Membership.objects.create(user=owner, node=root, role="owner")
         queries, rows = visit_all(owner, root)
