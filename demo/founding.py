@@ -52,7 +52,7 @@ def fund(quarter: Quarter, projects: dict[str, TreeNode], draw: random.Random) -
 
 
 def _make_users() -> dict[str, User]:
-    names = [*PERSONAS, *(name for team in lab.TEAMS for name in lab.members_of(team))]
+    names = dict.fromkeys([*PERSONAS, *(name for team in lab.TEAMS for name in lab.members_of(team))])
     users = [
         User(username=name, password=make_password(None), is_superuser=name == "admin", is_operator=name == "operator")
         for name in names
@@ -62,7 +62,10 @@ def _make_users() -> dict[str, User]:
 
 def _make_tree(users: dict[str, User]) -> dict[str, TreeNode]:
     root = create_node(actor=None, parent=None, name=lab.ROOT, kind=TreeNode.Kind.PORTFOLIO)
-    memberships = [Membership(user=users["leadership"], node=root, role=Role.OWNER)]
+    memberships = [
+        Membership(user=users["leadership"], node=root, role=Role.OWNER),
+        Membership(user=users["viewer"], node=root, role=Role.VIEWER),
+    ]
     portfolios: dict[str, TreeNode] = {}
     projects = {}
     for team in lab.TEAMS:

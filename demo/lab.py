@@ -98,4 +98,7 @@ def funded_rate(team: Team) -> float:
 def members_of(team: Team) -> list[str]:
     if team not in TEAMS:
         return ["guest-1", "guest-2"]
-    return [f"researcher-{number + 1:03}" for number in range(TEAMS.index(team), RESEARCHERS, len(TEAMS))]
+    names = [f"researcher-{number + 1:03}" for number in range(TEAMS.index(team), RESEARCHERS, len(TEAMS))]
+    if team is VISITORS_TEAM:
+        names[1] = "researcher"  # The visitor, who so finds jobs of their own.
+    return names

@@ -24,7 +24,12 @@ from scheduler_bridge.models import Cluster
 
 
 def context(request: HttpRequest) -> dict[str, object]:
-    return {"personas": PERSONAS, "lab_now_s": clock.now_s(), "lab_speed": LAB_STEP_S // STEP_EVERY_S}
+    return {
+        "personas": PERSONAS,
+        "persona": PERSONAS.get(request.user.get_username()) if hasattr(request, "user") else None,
+        "lab_now_s": clock.now_s(),
+        "lab_speed": LAB_STEP_S // STEP_EVERY_S,
+    }
 
 
 @login_not_required

@@ -101,6 +101,7 @@ document.addEventListener("keydown", (event) => {
   const search = document.getElementById("search");
   if (event.key === "/" && search && !event.target.closest("input, textarea, select")) {
     event.preventDefault();
+    if (!search.checkVisibility()) document.getElementById("sections").showPopover();
     search.focus();
   } else if (event.key === "Escape") {
     document.querySelectorAll(".menu[open]").forEach((menu) => (menu.open = false));
