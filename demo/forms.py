@@ -1,6 +1,7 @@
 from typing import Any
 
 from django import forms
+from django.db.models import QuerySet
 
 from budgets.models import Role, TreeNode
 from engine.units import CARD, HOUR_S, MINUTE_S
@@ -8,6 +9,12 @@ from people.models import User
 from scheduler_bridge.models import Cluster, Node, Spec
 
 LANE_LIMITS_S = {"debug": 15 * MINUTE_S, "interactive": 4 * HOUR_S}
+
+
+def projects_of(user: User) -> QuerySet[TreeNode]:
+    """Those in whose name the user may submit a job."""
+    nodes = TreeNode.objects.all() if user.sees_everything else TreeNode.objects.where_role(user, Role.MEMBER)
+    return nodes.projects().filter(mappings__isnull=False).distinct()
 
 
 class SubmitForm(forms.Form):
@@ -30,8 +37,7 @@ class SubmitForm(forms.Form):
 
     def __init__(self, data: Any, cluster: Cluster, user: User) -> None:
         super().__init__(data)
-        projects = TreeNode.objects.all() if user.sees_everything else TreeNode.objects.where_role(user, Role.MEMBER)
-        self.fields["project"].queryset = projects.projects().filter(mappings__isnull=False).distinct()  # type: ignore[attr-defined]
+        self.fields["project"].queryset = projects_of(user)  # type: ignore[attr-defined]
         self.fields["spec"].queryset = cluster.specs.select_related("model")  # type: ignore[attr-defined]
 
     def job_values(self) -> dict[str, Any]:

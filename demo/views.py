@@ -12,7 +12,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 
 from common import clock
 from common.forms import form_page, posted
-from demo.forms import FailureForm, SubmitForm
+from demo.forms import FailureForm, SubmitForm, projects_of
 from demo.live import LAB_STEP_S, STEP_EVERY_S
 from demo.personas import PERSONAS
 from people.access import user_of
@@ -24,9 +24,11 @@ from scheduler_bridge.models import Cluster
 
 
 def context(request: HttpRequest) -> dict[str, object]:
+    user = getattr(request, "user", None)
     return {
         "personas": PERSONAS,
-        "persona": PERSONAS.get(request.user.get_username()) if hasattr(request, "user") else None,
+        "persona": PERSONAS.get(user.get_username()) if user else None,
+        "may_submit": lambda: isinstance(user, User) and projects_of(user).exists(),
         "lab_now_s": clock.now_s(),
         "lab_speed": LAB_STEP_S // STEP_EVERY_S,
     }

@@ -23,7 +23,9 @@ class UserTable(tables.Table):
         return ", ".join(name for name, has in held.items() if has)
 
     def render_status(self, record: User) -> str:
-        return "deactivated" if not record.is_active else "active" if record.has_usable_password() else "invited"
+        if not record.is_active:
+            return "deactivated"
+        return "active" if record.has_usable_password() or record.last_login else "invited"  # Single sign-on sets none.
 
     def render_last_login(self, value: Any) -> str:
         return when(value)

@@ -5,7 +5,8 @@ from typing import Any
 
 from django import template
 from django.conf import settings
-from django.utils.html import json_script
+from django.utils.html import format_html_join, json_script
+from django.utils.safestring import mark_safe
 
 from common import clock
 from engine.units import CARD, DAY_S, HOUR_S, MINUTE_S
@@ -66,6 +67,12 @@ def ago(at_s: int | None) -> str:
     if not isinstance(at_s, int):
         return "never"
     return f"{span(age_s)} ago" if (age_s := clock.now_s() - at_s) > 0 else "just now"
+
+
+@register.filter
+def path(node: object) -> str:
+    """Lets a narrow column break a path after a slash."""
+    return format_html_join(mark_safe("/<wbr>"), "{}", ((name,) for name in str(node).split("/")))
 
 
 @register.simple_tag

@@ -37,7 +37,7 @@ def treemap_figure(roots: Sequence[Standing]) -> dict[str, Any] | None:
         "pad": {"t": 22, "l": 3, "r": 3, "b": 3},
     }
     if paces:
-        bar = {"title": {"text": "Pace"}, "tickformat": ".0%", "thickness": 10, "outlinewidth": 0, "xpad": 4}
+        bar = {"len": 0.96, "tickformat": ".0%", "thickness": 10, "outlinewidth": 0, "xpad": 4}
         marker |= {"colorscale": "Cividis", "cmin": 0, "cmax": top, "showscale": True, "colorbar": bar}
     trace = {
         "type": "treemap",
@@ -55,7 +55,7 @@ def treemap_figure(roots: Sequence[Standing]) -> dict[str, Any] | None:
         "tiling": {"pad": 1},
         "pathbar": {"visible": False},
     }
-    layout = {"margin": {"l": 0, "r": 0, "t": 0, "b": 0}, "uniformtext": {"minsize": 10, "mode": "hide"}}
+    layout = {"margin": {"l": 0, "r": 0, "t": 0, "b": 0}, "uniformtext": {"minsize": 9, "mode": "hide"}}
     return {"data": [trace], "layout": layout}
 
 

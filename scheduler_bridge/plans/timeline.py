@@ -59,7 +59,7 @@ def timeline(outlook: Outlook) -> tuple[Figure, int]:
         ],
         "annotations": [
             {"x": now, "yref": "paper", "y": split, "text": "now", "showarrow": False}
-            | {"xanchor": "left", "yanchor": "bottom"}
+            | {"xanchor": "left", "yanchor": "top", "bgcolor": "var(--surface)"}
         ],
     }
     return {"data": _curve(outlook) + _bars(outlook, nodes), "layout": layout}, curve_px + nodes_px + _FRAME_PX

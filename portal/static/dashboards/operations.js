@@ -7,6 +7,7 @@
   const tabs = [...cockpit.querySelectorAll(".tabs a")];
   const home = cockpit.dataset.home;
   const STALLED_MS = 20_000;
+  const isPhone = matchMedia("(max-width: 700px)").matches;
   let stalled, drawing, focused;
 
   function address() {
@@ -48,6 +49,8 @@
     if (props.children) props.children = painted(props.children);
     if (props.figure) {
       const { data, layout } = withColours(props.figure);
+      // A phone has room for the waterfall's captions only on two lines.
+      if (isPhone && layout.yaxis2?.ticktext) layout.yaxis2.ticktext = layout.yaxis2.ticktext.map((text) => text.replace(" · ", "<br>  "));
       props.figure = { data, layout: { template: { layout: withColours(theme) }, ...layout } };
     }
     return { ...node, props };
@@ -63,7 +66,8 @@
       // Small tiles are too many to tab through. The table has the same links.
       const tabIndex = grid.className === "large" ? 0 : -1;
       for (const [kind, textContent, title, href] of tiles) {
-        row.append(make("a", { className: `tile-${kind}`, textContent, title, ariaLabel: title, href, tabIndex }));
+        const ariaLabel = tabIndex ? title : null; // A large tile's own text names it.
+        row.append(make("a", { className: `tile-${kind}`, textContent, title, ariaLabel, href, tabIndex }));
       }
       return [make("h3", { textContent: label }), row];
     });

@@ -29,7 +29,7 @@ const theme = {
   font: { color: "var(--text)", family: getComputedStyle(document.body).fontFamily, size: 12 },
   colorway: [1, 2, 3, 4, 5, 6, 7, 8].map((n) => `var(--series-${n})`),
   hoverlabel: { bgcolor: "var(--surface)", bordercolor: "var(--line)", font: { color: "var(--text)" } },
-  legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+  legend: { orientation: "h", x: 0, xref: "container", y: 1, yanchor: "bottom" },
   margin: { l: 8, r: 8, t: 8, b: 8 },
   xaxis: axis,
   yaxis: axis,
@@ -67,7 +67,9 @@ function replaceRegion(region, fresh) {
   });
   const details = [...region.querySelectorAll("details")];
   fresh.querySelectorAll("details").forEach((item, index) => (item.open = details[index]?.open ?? item.open));
+  const offsets = [...region.querySelectorAll(".scroll")].map((box) => box.scrollLeft);
   region.replaceWith(fresh);
+  fresh.querySelectorAll(".scroll").forEach((box, index) => (box.scrollLeft = offsets[index] ?? 0));
 }
 
 function isInUse(region) {
@@ -97,6 +99,8 @@ async function refresh() {
   scheduleRefresh();
 }
 
+const openMenus = () => document.querySelectorAll(".menu[open], .confirm[open]");
+
 document.addEventListener("keydown", (event) => {
   const search = document.getElementById("search");
   if (event.key === "/" && search && !event.target.closest("input, textarea, select")) {
@@ -104,12 +108,15 @@ document.addEventListener("keydown", (event) => {
     if (!search.checkVisibility()) document.getElementById("sections").showPopover();
     search.focus();
   } else if (event.key === "Escape") {
-    document.querySelectorAll(".menu[open]").forEach((menu) => (menu.open = false));
+    for (const menu of openMenus()) {
+      if (menu.contains(document.activeElement)) menu.querySelector("summary").focus();
+      menu.open = false;
+    }
   }
 });
-document.addEventListener("click", (event) => {
-  document.querySelectorAll(".menu[open]").forEach((menu) => (menu.open = menu.contains(event.target)));
-});
+for (const type of ["click", "focusin"]) {
+  document.addEventListener(type, (event) => openMenus().forEach((menu) => (menu.open = menu.contains(event.target))));
+}
 document.addEventListener("change", (event) => event.target.closest("form[data-submit-on-change]")?.requestSubmit());
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawCharts);
 
