@@ -43,7 +43,7 @@ class LedgerTable(tables.Table):
     gpu_hours = NumberColumn("GPU-hours")
     first_day = tables.Column(visible=False)
     last_day = tables.Column(visible=False)
-    actor = tables.Column("By", order_by="actor__username", default="command")
+    actor = tables.Column("By", order_by="actor__username", default="gpufolio")
     reason = tables.Column(orderable=False, attrs={"td": {"class": "prose"}})
 
     class Meta:

@@ -22,6 +22,8 @@
   function show(open) {
     panel.hidden = !(state.open = open);
     opener.setAttribute("aria-expanded", open);
+    // On a phone the panel covers the page, which then must take no focus.
+    for (const part of document.querySelectorAll("body > :not(#chat)")) part.inert = open && isPhone;
     save();
     if (open) draw();
     dispatchEvent(new Event("resize")); // Charts fit themselves to the room that is left.

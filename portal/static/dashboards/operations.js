@@ -1,4 +1,4 @@
-// Keeps the cockpit's state in the URL, and gives Dash's charts the portal's colours (`theme` is portal.js's).
+// Keeps the cockpit's state in the URL, and gives Dash's charts the portal's colours (`theme` and `isPhone` are portal.js's).
 "use strict";
 
 (() => {
@@ -7,7 +7,6 @@
   const tabs = [...cockpit.querySelectorAll(".tabs a")];
   const home = cockpit.dataset.home;
   const STALLED_MS = 20_000;
-  const isPhone = matchMedia("(max-width: 700px)").matches;
   let stalled, drawing, focused;
 
   function address() {

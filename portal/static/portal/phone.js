@@ -8,7 +8,7 @@
   // A list that is too wide becomes a stack of labelled rows. A `.grid` is read down its columns, so it scrolls.
   function stack(box) {
     const table = box.querySelector(":scope > table:not(.grid)");
-    if (!table?.tHead) return;
+    if (!table?.tHead || table.querySelector(".nothing")) return;
     table.classList.toggle("stacked", phone.matches && (table.matches(".stacked") || overflows(box)));
     if (!table.matches(".stacked")) return;
     const labels = [...table.tHead.rows[0].cells].map((cell) => (cell.querySelector(".unseen") ? "" : cell.textContent.trim()));

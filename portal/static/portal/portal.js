@@ -22,6 +22,7 @@ function withColours(value) {
   });
 }
 
+const isPhone = matchMedia("(max-width: 700px)").matches;
 const axis = { gridcolor: "var(--raised)", linecolor: "var(--line)", zerolinecolor: "var(--muted)", automargin: true };
 const theme = {
   paper_bgcolor: "rgba(0,0,0,0)",
@@ -29,7 +30,7 @@ const theme = {
   font: { color: "var(--text)", family: getComputedStyle(document.body).fontFamily, size: 12 },
   colorway: [1, 2, 3, 4, 5, 6, 7, 8].map((n) => `var(--series-${n})`),
   hoverlabel: { bgcolor: "var(--surface)", bordercolor: "var(--line)", font: { color: "var(--text)" } },
-  legend: { orientation: "h", x: 0, xref: "container", y: 1, yanchor: "bottom" },
+  legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", ...(isPhone && { font: { size: 10 }, tracegroupgap: 0 }) },
   margin: { l: 8, r: 8, t: 8, b: 8 },
   xaxis: axis,
   yaxis: axis,
@@ -117,8 +118,13 @@ document.addEventListener("keydown", (event) => {
 for (const type of ["click", "focusin"]) {
   document.addEventListener(type, (event) => openMenus().forEach((menu) => (menu.open = menu.contains(event.target))));
 }
+document.addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
 document.addEventListener("change", (event) => event.target.closest("form[data-submit-on-change]")?.requestSubmit());
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawCharts);
 
+document.querySelector("form[method=post] .field [aria-invalid=true]")?.focus();
 drawCharts();
 scheduleRefresh();
