@@ -20,13 +20,17 @@ def open_cluster(page, demo, name):
     page.get_by_role("link", name=name, exact=True).click()
 
 
-@pytest.mark.parametrize("persona", PERSONAS)
-def test_every_link_in_the_menu_opens_for_each_persona(page, demo, persona):
-    enter_as(page, demo, persona)
-    expect(page.locator(".banner")).to_contain_text("All data is generated")
-    links = page.locator("header nav a").evaluate_all("links => links.map(link => link.href)")
-    assert len(links) > 5
-    assert {link: page.request.get(link).status for link in links} == dict.fromkeys(links, 200)
+def test_every_link_in_the_menu_opens_for_each_persona(page, demo):
+    enter_as(page, demo, "admin")
+    for name, persona in PERSONAS.items():
+        page.click(".banner summary")
+        page.click(f".banner button[value={name}]")
+        page.locator(".banner summary", has_text=persona.label).wait_for()
+        page.wait_for_load_state()
+        expect(page.locator(".banner")).to_contain_text("All data is generated")
+        links = page.locator("header nav a").evaluate_all("links => links.map(link => link.href)")
+        assert len(links) > 5
+        assert {link: page.request.get(link).status for link in links} == dict.fromkeys(links, 200)
 
 
 def test_the_demo_connects_to_no_real_cluster(page, demo):

@@ -1,4 +1,5 @@
 import pytest
+from playwright.sync_api import expect
 
 from budgets.ledger import refund
 from scheduler_bridge.models import Cluster
@@ -46,3 +47,45 @@ def test_funding_a_project_lifts_its_burn_down(lab, live_server, page, settings)
 
     page.set_viewport_size({"width": 390, "height": 800})
     page.wait_for_function("() => document.documentElement.scrollWidth <= 390")
+
+
+def test_a_phone_has_one_row_of_header_and_loses_no_column(lab, live_server, page):
+    sign_in_browser(page, live_server, lab.owner)
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.goto(f"{live_server.url}/rates/")
+    assert page.locator("main").bounding_box()["y"] < 60
+    page.get_by_role("button", name="Menu").click()
+    page.get_by_role("link", name="Ledger").click()
+
+    amount = page.locator("td[data-label=GPU-hours]").first
+    expect(amount).to_be_in_viewport(ratio=1)
+    expect(page.get_by_label("Kind")).to_be_hidden()
+    page.get_by_role("button", name="Filters").click()
+    page.get_by_label("Kind").select_option(label="Refund")
+    page.get_by_role("button", name="Filter", exact=True).click()
+    page.get_by_role("button", name="Filters: Refund").wait_for()
+    page.wait_for_load_state()
+
+    page.keyboard.press("/")
+    expect(page.locator("#search")).to_be_focused()
+
+
+def test_menus_and_the_chat_hand_the_keyboard_back(lab, live_server, page):
+    sign_in_browser(page, live_server, lab.owner)
+    page.goto(f"{live_server.url}/tokens/")
+    for key in ("Tab", "Enter", "Tab"):  # Through the skip link.
+        page.keyboard.press(key)
+    expect(page.get_by_role("link", name="the API")).to_be_focused()
+
+    account, menus = page.locator(".top .menu.right summary"), page.locator(".menu[open]")
+    for opener, keys in ((account, ("Enter", "Tab", "Escape")), (page.locator("#open-chat"), ("Enter", "Escape"))):
+        opener.focus()
+        for key in keys:
+            page.keyboard.press(key)
+        expect(opener).to_be_focused()
+        expect(menus).to_have_count(0)
+
+    account.press("Enter")
+    expect(menus).to_have_count(1)
+    page.keyboard.press("Shift+Tab")
+    expect(menus).to_have_count(0)

@@ -77,7 +77,7 @@
   function restoreFocus() {
     const card = cockpit.querySelectorAll(".card")[focused?.card];
     const links = [...(card?.querySelectorAll("a") ?? [])];
-    (links.find((link) => link.textContent === focused.text) ?? links.at(-1))?.focus({ preventScroll: true });
+    (links.find((link) => link.textContent === focused.text) ?? links.find((link) => link.matches(".toggle")) ?? links[0])?.focus({ preventScroll: true });
     focused = undefined;
   }
 

@@ -8,8 +8,8 @@
   // A list that is too wide becomes a stack of labelled rows. A `.grid` is read down its columns, so it scrolls.
   function stack(box) {
     const table = box.querySelector(":scope > table:not(.grid)");
-    if (!table?.tHead || table.querySelector(".nothing")) return;
-    table.classList.toggle("stacked", phone.matches && (table.matches(".stacked") || overflows(box)));
+    if (!table?.tHead) return;
+    table.classList.toggle("stacked", phone.matches && !table.querySelector(".nothing") && (table.matches(".stacked") || overflows(box)));
     if (!table.matches(".stacked")) return;
     const labels = [...table.tHead.rows[0].cells].map((cell) => (cell.querySelector(".unseen") ? "" : cell.textContent.trim()));
     for (const cell of table.querySelectorAll("tbody td")) cell.dataset.label = labels[cell.cellIndex] ?? "";
@@ -45,6 +45,11 @@
   const soon = () => (cancelAnimationFrame(frame), (frame = requestAnimationFrame(update)));
   new MutationObserver(soon).observe(main, { subtree: true, childList: true });
   main.addEventListener("toggle", soon, true);
-  addEventListener("resize", soon);
+  let width = innerWidth;
+  addEventListener("resize", () => {
+    if (innerWidth > width) main.querySelectorAll(".stacked").forEach((table) => table.classList.remove("stacked"));
+    width = innerWidth;
+    update();
+  });
   update();
 })();

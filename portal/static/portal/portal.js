@@ -68,9 +68,12 @@ function replaceRegion(region, fresh) {
   });
   const details = [...region.querySelectorAll("details")];
   fresh.querySelectorAll("details").forEach((item, index) => (item.open = details[index]?.open ?? item.open));
-  const offsets = [...region.querySelectorAll(".scroll")].map((box) => box.scrollLeft);
+  // Tables keep their shape and their offset, or the page would jump under the reader's thumb.
+  const tables = [...region.querySelectorAll(".scroll > table")].map((table) => [table.matches(".stacked"), table.parentNode.scrollLeft]);
+  const successors = [...fresh.querySelectorAll(".scroll > table")].slice(0, tables.length);
+  successors.forEach((table, index) => table.classList.toggle("stacked", tables[index][0]));
   region.replaceWith(fresh);
-  fresh.querySelectorAll(".scroll").forEach((box, index) => (box.scrollLeft = offsets[index] ?? 0));
+  successors.forEach((table, index) => (table.parentNode.scrollLeft = tables[index][1]));
 }
 
 function isInUse(region) {
