@@ -20,8 +20,8 @@ from scheduler_bridge.models.jobs import ACTIVE_STATES
 from scheduler_bridge.records import JobRecord
 from scheduler_bridge.store import merging
 from scheduler_bridge.store.counts import Counts
+from scheduler_bridge.store.growth import Growth
 from scheduler_bridge.store.inventory import Inventory
-from scheduler_bridge.store.late_indexes import LateIndexes
 from scheduler_bridge.store.plain import PlainJobs, plain_among
 from scheduler_bridge.store.pricing import charges_of, describe_cards
 from scheduler_bridge.summaries.changes import noting_changes, noting_new_jobs
@@ -49,7 +49,7 @@ def store_job_columns(cluster: Cluster, blocks: Iterable[JobColumns], *, live: b
             for batch in joined(blocks, BATCH_RECORDS):
                 writer.write(batch)
             charger.rollup.write()
-            writer.late_indexes.build()
+            writer.growth.finish()
     return writer.counts
 
 
@@ -59,7 +59,7 @@ class _Writer:
         self.counts = JobCounts()
         self.inventory = Inventory(cluster)
         self.plain_jobs = PlainJobs(cluster, self.inventory, charger)
-        self.late_indexes = LateIndexes()
+        self.growth = Growth()
         self.now_s = clock.now_s()
         self.account_ids: dict[str, int] = {}
         self.user_ids: dict[str, int] = dict(cluster.users.values_list("name", "id"))
@@ -68,12 +68,12 @@ class _Writer:
         self.confirmed: set[int] = set()  # Stored jobs that a record of this import has been matched with.
 
     def write(self, batch: JobColumns) -> None:
+        self.growth.adapt(self.counts.new)
         self._learn_names(batch)
         new, unchanged = self.plain_jobs.sort_out(plain_among(batch), self.account_ids, self.user_ids)
         self.counts.new += len(new)
         self.counts.unchanged += len(unchanged)
         self.confirmed.update(unchanged.values())
-        self.late_indexes.before_adding(len(new))
         if len(new) + len(unchanged) < len(batch):
             settled = {*unchanged, *new["job_id"]}
             self._merge_all(list(batch.where([job_id not in settled for job_id in batch["job_id"]]).records()))
