@@ -18,7 +18,7 @@ Columns = Mapping[str, Sequence[Any]]  # By name, all of one length.
 T = TypeVar("T")
 BATCH = 2_000
 BULK_FROM_ROWS = 20
-ROWS_TO_A_STATEMENT = (512, 64, 8, 1)  # Few sizes, so that SQLite has each statement compiled already.
+ROWS_TO_A_STATEMENT = (2_048, 256, 32, 4, 1)  # Few sizes, so that SQLite has each statement compiled already.
 
 
 def lock(name: str) -> None:
@@ -106,7 +106,7 @@ def _as_long_inserts(driver: sqlite3.Connection, table: str, columns: Columns) -
     # OR FAIL leaves the undoing to the transaction, which spares SQLite a journal for each statement.
     start = f"INSERT OR FAIL INTO {table} ({', '.join([*shared, *varying])}) SELECT {'?, ' * len(shared)}* FROM"
     row = f"({', '.join('?' * len(varying))})"
-    most_rows = driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // len(columns)
+    most_rows = (driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) - len(shared)) // len(varying)
 
     def write() -> None:
         rows, left = zip(*(columns[name] for name in varying), strict=True), len(columns[first])

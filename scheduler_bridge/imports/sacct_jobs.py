@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 
 from engine.units import MINUTE_S
 from scheduler_bridge import gres, hostlist
@@ -24,6 +23,7 @@ _AS_THEY_ARE = {
     "job_id": "JobID", "account": "Account", "start_s": "Start", "end_s": "End", "user": "User", "name": "JobName",
     "nodes": "NodeList", "partition": "Partition", "time_limit_s": "TimelimitRaw",
 }  # fmt: skip
+_HOST_TRES = re.compile(r"(?:^|,)(?:billing|cpu|energy|mem|node)=[^,]*")
 _TIME = r"\d[-\d:T/. +Z]{7,}|Unknown|None|0|"
 LAYOUT = Layout(
     columns={
@@ -192,13 +192,19 @@ def _parsers(table: Table) -> dict[str, Parser]:
             return ()
         old_style = "=" not in text and not {"allocgres", "reqgres"}.isdisjoint(table.header.keys)
         resources = gres.parse_gres(text) if old_style else gres.parse_tres(text)
-        return holdings_of(tuple(resources))
-
-    @lru_cache(maxsize=10_000)  # Texts differ mostly in CPUs and memory.
-    def holdings_of(resources: tuple[gres.Resource, ...]) -> tuple[Holding, ...]:
         if any(resource.kind == "mps" for resource in resources):
             table.source.warn(f"gres/mps was counted at {gres.MPS_PER_CARD} to a card.")
         return gres.holdings(resources)
+
+    known_holdings = remembered(holdings)
+
+    def holdings_in(text: str) -> tuple[Holding, ...]:
+        """Texts differ mostly in CPUs and memory, so they are looked up without."""
+        rest = _HOST_TRES.sub("", text)
+        try:
+            return known_holdings(rest if "=" in rest or not rest else text)
+        except ValueError:
+            return holdings(text)  # For a message that quotes the whole.
 
     def time_limit_s(text: str) -> int | None:
         try:
@@ -213,7 +219,7 @@ def _parsers(table: Table) -> dict[str, Parser]:
         return job_values.slurm_duration_s(text)
 
     repeating: dict[str, Parser] = {
-        **dict.fromkeys(("AllocTRES", "ReqTRES"), holdings),
+        "AllocTRES": holdings_in,
         **dict.fromkeys(("Account", "User", "Partition", "Cluster"), label),
         **dict.fromkeys(("ElapsedRaw", "Suspended"), length_s),
         "State": job_values.state,
@@ -221,6 +227,7 @@ def _parsers(table: Table) -> dict[str, Parser]:
         "TimelimitRaw": time_limit_s,
     }
     parsers: dict[str, Parser] = {column: remembered(parser) for column, parser in repeating.items()}
+    parsers["ReqTRES"] = parsers["AllocTRES"]  # They mostly hold the same.
     return parsers | dict.fromkeys(LAYOUT.times, table.times.read) | {"JobID": _job_id, "JobName": free_text}
 
 
