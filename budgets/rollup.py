@@ -58,7 +58,7 @@ class Rollup:
         rates = RateCard()
         closed, changed_days = closed_quarters(), sorted({day for day, _ in changes})
         late_days = {day for day in changed_days if Quarter.containing(day) in closed}
-        updates, emptied, inserts, summaries = [], [], [], Summaries()
+        updates, emptied, summaries = [], [], Summaries()
         for days in batches(changed_days, 400):
             frozen = Q(day__in=late_days.intersection(days), is_late=False)
             stored = DailyUsage.objects.filter(~frozen, day__in=days)
@@ -72,14 +72,16 @@ class Rollup:
                         new = NOTHING
                         emptied.append(row_id)
                     summaries.add(day, is_late, dimensions, new, old)
-        for (day, dimensions), total in changes.items():
-            new = _amounts(rates, day, dimensions.model_id, dimensions.funded, total)
-            inserts.append((day.isoformat(), day in late_days, *dimensions, *new))
-            summaries.add(day, day in late_days, dimensions, new)
         update_rows(DailyUsage, AMOUNTS, updates)
         for ids in batches(emptied, 500):
             DailyUsage.objects.filter(pk__in=ids).delete()
-        insert_rows(DailyUsage, STORED[1:], inserts)
+        for batch in batches(changes.items(), 2_048):  # So that an import's database can take one during the next.
+            inserts = []
+            for (day, dimensions), total in batch:
+                new = _amounts(rates, day, dimensions.model_id, dimensions.funded, total)
+                inserts.append((day.isoformat(), day in late_days, *dimensions, *new))
+                summaries.add(day, day in late_days, dimensions, new)
+            insert_rows(DailyUsage, STORED[1:], inserts)
         summaries.write()
         if late_days:
             settle_late_usage()

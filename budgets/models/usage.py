@@ -12,11 +12,12 @@ class Segment(models.Model):
     """A stretch of a run with one model, one project and one kind of funding. All usage comes from these."""
 
     run_id = models.BigIntegerField(db_index=True)  # The bridge's run; opaque here.
-    project = models.ForeignKey(TreeNode, models.PROTECT, related_name="+", db_index=False)
-    account = models.ForeignKey(Account, models.PROTECT, related_name="+")
+    # `common.unchecked_links` says why links have no constraint, here and in the daily usage.
+    project = models.ForeignKey(TreeNode, models.PROTECT, related_name="+", db_index=False, db_constraint=False)
+    account = models.ForeignKey(Account, models.PROTECT, related_name="+", db_constraint=False)
     cluster = models.CharField(max_length=100)
     user = models.CharField(max_length=200, blank=True)
-    model = models.ForeignKey(GpuModel, models.PROTECT, related_name="+", db_index=False)
+    model = models.ForeignKey(GpuModel, models.PROTECT, related_name="+", db_index=False, db_constraint=False)
     funded = models.BooleanField()
     parts = models.BigIntegerField()
     start_s = models.BigIntegerField()
@@ -46,11 +47,11 @@ class DailyUsage(models.Model):
     """Segments summed by local day. `gpufolio rebuild_usage` makes these again."""
 
     day = models.DateField()
-    project = models.ForeignKey(TreeNode, models.PROTECT, related_name="+", db_index=False)
-    account = models.ForeignKey(Account, models.PROTECT, related_name="+")
+    project = models.ForeignKey(TreeNode, models.PROTECT, related_name="+", db_index=False, db_constraint=False)
+    account = models.ForeignKey(Account, models.PROTECT, related_name="+", db_constraint=False)
     cluster = models.CharField(max_length=100)
     user = models.CharField(max_length=200, blank=True)
-    model = models.ForeignKey(GpuModel, models.PROTECT, related_name="+", db_index=False)
+    model = models.ForeignKey(GpuModel, models.PROTECT, related_name="+", db_index=False, db_constraint=False)
     funded = models.BooleanField()
     part_seconds = models.BigIntegerField()  # Raw and exact.
     charged_ms = models.BigIntegerField()  # Weighted GPU-milliseconds; zero where unfunded.

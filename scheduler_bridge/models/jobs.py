@@ -38,11 +38,14 @@ class JobQuerySet(models.QuerySet["Job"]):
 class Job(models.Model):
     """One submission. Schedulers reuse ids, so `job_id` alone does not name it."""
 
-    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="jobs", db_index=False)
+    # `common.unchecked_links` says why these have no constraint.
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="jobs", db_index=False, db_constraint=False)
     job_id = models.CharField(max_length=200)
-    account = models.ForeignKey(Account, models.PROTECT, related_name="+")
-    project = models.ForeignKey(TreeNode, models.PROTECT, related_name="+", db_index=False)
-    user = models.ForeignKey(SchedulerUser, models.PROTECT, null=True, blank=True, related_name="jobs")
+    account = models.ForeignKey(Account, models.PROTECT, related_name="+", db_constraint=False)
+    project = models.ForeignKey(TreeNode, models.PROTECT, related_name="+", db_index=False, db_constraint=False)
+    user = models.ForeignKey(
+        SchedulerUser, models.PROTECT, null=True, blank=True, related_name="jobs", db_constraint=False
+    )
     name = models.TextField(blank=True)
     job_class = models.CharField(max_length=20, blank=True)
     state = models.CharField(max_length=12, choices=STATE_CHOICES)
