@@ -40,9 +40,9 @@ def test_the_demo_connects_to_no_real_cluster(page, demo):
 
 def test_a_debug_job_skips_a_long_queue(page, demo):
     enter_as(page, demo, "team-lead")
-    open_cluster(page, demo, "borealis")
+    open_cluster(page, demo, "atlas")
     page.get_by_role("link", name="Submit a job").click()
-    page.get_by_label("Cards").select_option(label="a100-1")
+    page.get_by_label("Cards").select_option(label="h100-1")
     page.get_by_label("Kind of work").select_option("debug")
     page.get_by_role("button", name="Submit").click()
     expect(page.locator("h1 .tag")).to_have_text(re.compile("running|completed"), **PATIENCE)
