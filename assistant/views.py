@@ -10,15 +10,24 @@ from assistant.explaining.explanation import Explanation, NotWaiting
 from assistant.understanding.context import Context
 from common.errors import Refused
 from people.access import user_of
+from scheduler_bridge.models import Cluster
+
+CROWD_JOBS = 1_000  # With more, trying remedies on a copy of the cluster takes seconds, so it waits to be asked for.
 
 
 def why(request: HttpRequest, pk: int) -> HttpResponse:
     asker = Asker(user_of(request))
     job = get_object_or_404(asker.jobs(), pk=pk)
+    if job.state == "waiting" and job.reasons and "checked" not in request.GET and _is_crowded(job.cluster):
+        return render(request, "assistant/why_unchecked.html", {"job": job})
     try:
         return render(request, "assistant/why.html", {"job": job, "told": Explanation(asker, job)})
     except NotWaiting:
         return redirect(job)
+
+
+def _is_crowded(cluster: Cluster) -> bool:
+    return cluster.jobs.active()[CROWD_JOBS:].exists()
 
 
 def ask(request: HttpRequest) -> HttpResponse:

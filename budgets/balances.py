@@ -9,6 +9,7 @@ from django.db.models import Max, Min, Sum
 from budgets.models import ClosedNode, Entry, Line, Parentage, ProjectUsage, SiteUsage, TreeNode
 from budgets.quarters import Quarter
 from common import clock
+from common.reading import instances
 from people.models import User
 
 
@@ -37,15 +38,17 @@ class Balance:
         return self.used / (self.budget * self.elapsed) if self.budget > 0 and self.elapsed else None
 
     def walk(self) -> Iterator["Balance"]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
+        """Each parent before its children."""
+        ahead = [self]
+        while ahead:
+            yield (balance := ahead.pop())
+            ahead += reversed(balance.children)
 
 
 def balances(quarter: Quarter, user: User | None = None) -> dict[int, Balance]:
     """By node id, each parent before its children. With a user, only what they may see."""
     elapsed = quarter.elapsed(clock.now_s())
-    found = {node.pk: Balance(node, elapsed) for node in TreeNode.objects.all()}
+    found = {node.pk: Balance(node, elapsed) for node in instances(TreeNode.objects.order_by())}
     lines = Line.objects.filter(entry__period=str(quarter), node__isnull=False).order_by()
     for node_id, held in lines.values_list("node_id").annotate(Sum("gpu_seconds")):
         if node_id in found:  # Not so if the node was made after the first query.

@@ -5,7 +5,7 @@ from typing import Any
 
 import django_tables2 as tables
 from django.core.paginator import Page, Paginator
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Subquery
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 from django.utils.encoding import force_str
 from django.utils.http import content_disposition_header
@@ -61,6 +61,10 @@ def show(request: HttpRequest, table: tables.Table, name: str, *, per_page: int 
         raise Download(csv_response(_rows(table), f"{name}.csv"))
     table.paginate(per_page=per_page)
     table.page = table.paginator.get_page(request.GET.get(table.prefixed_page_field))
+    shown = table.page.object_list
+    if isinstance(shown.data, QuerySet) and any(isinstance(a, Subquery) for a in shown.data.query.annotations.values()):
+        # SQLite would work out the subqueries for all rows before it sorts them.
+        shown.data = table.data.data.filter(pk__in=Listed(shown.data.values_list("pk", flat=True)))
     return table
 
 
@@ -97,6 +101,12 @@ def show_newest(
     return table
 
 
+def page_of(request: HttpRequest, rows: Sequence[Any]) -> Page:
+    """For a table that is written by hand, with `parts/pager.html` below it. Up to 200 rows stay on one page."""
+    is_whole = len(rows) <= 200 or request.GET.get("page") == "all"
+    return Paginator(rows, len(rows) + 1 if is_whole else 100).get_page(request.GET.get("page"))
+
+
 def csv_response(rows: Iterable[Sequence[object]], filename: str) -> StreamingHttpResponse:
     def lines() -> Iterator[str]:
         yield "\ufeff"  # Without it Excel misreads UTF-8.
@@ -112,6 +122,6 @@ def _rows(table: tables.Table) -> Iterator[list[Any]]:
     columns = [column for column in table.columns.iterall() if not column.column.exclude_from_export]
     yield [str(column.header) for column in columns]
     data = table.data.data
-    for record in data.iterator(chunk_size=2_000) if isinstance(data, QuerySet) else data:
+    for record in data.iterator(chunk_size=2_000) if isinstance(data, QuerySet) else table.data:
         row = QuickRow(record, table=table)
         yield [force_str(row.get_cell_value(column.name), strings_only=True) for column in columns]

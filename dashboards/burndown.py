@@ -55,11 +55,10 @@ class BurnDown:
 
 def burn_down(standing: Standing) -> BurnDown:
     horizon, balance = standing.horizon, standing.balance
-    node_ids = [below.node.pk for below in standing.walk()]
     daily_use, days_known = standing.daily_use, list(clock.split_by_day(horizon.quarter.start_s, horizon.at_s))
     if (last := len(days_known) - 1) >= 0:  # It takes what lies beyond, so the line ends at what is left.
         daily_use[last] = sum(daily_use[last:])
-    changes = _changes_by_day(node_ids, horizon)
+    changes = _changes_by_day(standing.node_ids, horizon)
 
     at_s = horizon.quarter.start_s
     left = float(balance.budget - sum(change for _, change in changes.values()))
@@ -77,10 +76,10 @@ def burn_down(standing: Standing) -> BurnDown:
     return BurnDown(horizon, balance.budget, days, path, fundings, projection)
 
 
-def _changes_by_day(node_ids: list[int], horizon: Horizon) -> dict[date, tuple[int, int]]:
+def _changes_by_day(node_ids: Listed, horizon: Horizon) -> dict[date, tuple[int, int]]:
     """Each day's last change and their net. Base grants hold from the start, whenever they were imported."""
     start_s, last_s = horizon.quarter.start_s, horizon.at_s - 1
-    lines = Line.objects.filter(entry__period=str(horizon.quarter), node__in=Listed(node_ids), entry__at_s__gt=start_s)
+    lines = Line.objects.filter(entry__period=str(horizon.quarter), node__in=node_ids, entry__at_s__gt=start_s)
     lines = lines.exclude(entry__kind=Entry.Kind.BASE).order_by("entry__at_s")
     changes: dict[date, tuple[int, int]] = defaultdict(lambda: (0, 0))
     for entered_s, change in lines.values_list("entry__at_s").annotate(Sum("gpu_seconds")):

@@ -50,9 +50,9 @@ class Filter(forms.Form):
         except Refused as error:
             raise forms.ValidationError(str(error)) from error
 
-    def branch_ids(self, node: TreeNode, quarter: Quarter | None) -> list[int]:
+    def branch_ids(self, node: TreeNode, quarter: Quarter | None) -> Listed:
         """The node and what was below it in that quarter, as in the figure that was clicked."""
-        return [node.pk, *(key for key in nodes_below(node, quarter) if key in self.paths)]
+        return Listed([node.pk, *(key for key in nodes_below(node, quarter) if key in self.paths)])
 
 
 class RunFilter(Filter):
@@ -74,7 +74,7 @@ class RunFilter(Filter):
         quarter = Quarter.containing(given["day"]) if given["day"] else given["period"]
         within = Q()
         if self.node:
-            within = Q(project__in=Listed(self.branch_ids(self.node, quarter)))
+            within = Q(project__in=self.branch_ids(self.node, quarter))
         elif not self.viewer.sees_everything:
             within = Q(project__in=Listed(self.paths))
         if given["assigned"] and not self.node:
@@ -105,7 +105,7 @@ class JobFilter(Filter):
         given = self.cleaned_data
         jobs = Job.objects.visible_to(self.viewer)
         if self.node:
-            jobs = jobs.filter(project__in=Listed(self.branch_ids(self.node, given["period"])))
+            jobs = jobs.filter(project__in=self.branch_ids(self.node, given["period"]))
         if given["period"]:
             jobs = jobs.filter(jobs_alive(given["period"].start_s, given["period"].end_s))
         if given["q"]:

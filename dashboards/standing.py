@@ -52,6 +52,11 @@ class Standing:
         return self.projections.left_at_end(self.row)
 
     @cached_property
+    def node_ids(self) -> Listed:
+        """Its own and all below it, for a filter."""
+        return Listed(balance.node.pk for balance in self.balance.walk())
+
+    @cached_property
     def project_count(self) -> int:
         return int(self.is_project) + sum(child.project_count for child in self.children)
 

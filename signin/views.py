@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from budgets.forms.fields import LongSelect
 from budgets.models import Role, TreeNode
 from common.forms import form_page, posted
 from common.templatetags.figures import span
@@ -21,6 +22,7 @@ class RuleForm(forms.ModelForm):
         label="On",
         required=False,
         empty_label="The whole site",
+        widget=LongSelect,
     )
 
     class Meta:

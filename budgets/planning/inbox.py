@@ -1,10 +1,9 @@
 """What the quarterly cycle puts in the inbox."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
 
-from django.db.models import Exists, Max, OuterRef, Sum
+from django.db.models import Count, Exists, Max, Min, OuterRef, Sum
 from django.urls import reverse
 
 from budgets.models import Closing, Line, Role
@@ -30,13 +29,12 @@ def requests(user: User) -> Iterator[Item]:
 
 
 def reviews(user: User) -> Iterator[Item]:
-    by_round = defaultdict(list)
-    for proposal in to_score(user):
-        by_round[proposal.round].append(proposal)
-    for call, waiting in by_round.items():
-        title = f"Score {counted(len(waiting), 'proposal')} to {call}"
-        detail = ", ".join(proposal.project.name for proposal in waiting[:12]) + (", …" if waiting[12:] else ".")
-        yield Item("Review", title, detail, waiting[0].get_absolute_url(), min(proposal.at_s for proposal in waiting))
+    waiting = to_score(user)
+    for call_id, count, since_s in waiting.order_by().values_list("round").annotate(Count("pk"), Min("at_s")):
+        first = list(waiting.filter(round=call_id).select_related("project", "round__portfolio")[:12])
+        title = f"Score {counted(count, 'proposal')} to {first[0].round}"
+        detail = ", ".join(proposal.project.name for proposal in first) + (", …" if count > len(first) else ".")
+        yield Item("Review", title, detail, first[0].get_absolute_url(), since_s)
 
 
 def plans(user: User) -> Iterator[Item]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from django.db import transaction
-from django.db.models import F, QuerySet, prefetch_related_objects
+from django.db.models import F, Prefetch, Q, QuerySet
 
 from budgets.models import Role, TreeNode
 from budgets.planning import checks
-from budgets.planning.models import Proposal, Review
+from budgets.planning.models import Proposal, Review, Round
 from common.database import lock
 from common.errors import Conflict, NotAllowed, Refused
 from people.audit import audit
@@ -27,8 +27,9 @@ class Score:
 
 def for_scoring(proposals: QuerySet[Proposal]) -> QuerySet[Proposal]:
     """With all that `score_of` and `is_own` read."""
-    return proposals.select_related("project", "round__portfolio").prefetch_related(
-        "authors", "round__criteria", "reviews__reviewer__memberships__node"
+    rounds = Prefetch("round", Round.objects.select_related("portfolio").prefetch_related("criteria"))
+    return proposals.select_related("project").prefetch_related(
+        rounds, "authors", "reviews__reviewer__memberships__node"
     )
 
 
@@ -50,14 +51,14 @@ def score_of(proposal: Proposal) -> Score | None:
     return Score(fmean(means, [criterion.weight for criterion in proposal.round.criteria.all()]), means, reviews)
 
 
-def to_score(user: User) -> list[Proposal]:
-    """The proposals that the user has not scored as they now stand."""
+def to_score(user: User) -> QuerySet[Proposal]:
+    """The proposals that the user has not scored as they now stand, but for their own."""
     done = Review.objects.filter(reviewer=user, version=F("proposal__version")).values("proposal")
     waiting = Proposal.objects.filter(round__in=user.reviewed_rounds.under_way(), project__archived_s=None)
-    found = list(waiting.exclude(pk__in=done).select_related("project", "round__portfolio").prefetch_related("authors"))
-    if found:
-        prefetch_related_objects([user], "memberships__node")
-    return [proposal for proposal in found if not is_own(user, proposal)]
+    held = user.memberships.exclude(role=Role.VIEWER)
+    teams = held.filter(node__kind=TreeNode.Kind.PORTFOLIO).exclude(role=Role.OWNER).values_list("node__key", flat=True)
+    own = [Q(authors=user), Q(project__in=held.values("node")), *(Q(project__key__startswith=f"{k}/") for k in teams)]
+    return waiting.exclude(Q(Q(pk__in=done), *own, _connector=Q.OR))
 
 
 class ScoreRights:

@@ -24,13 +24,13 @@ class LongPagination(Pagination):
         keys = keys_if_short(queryset)
         self.is_long = keys is None
         if keys is not None:
-            return super().paginate_queryset(queryset.filter(pk__in=Listed(keys)), request, view)
+            return super().paginate_queryset(_only(queryset, keys), request, view)
         asked, size = request.query_params.get(self.page_query_param) or "1", self.get_page_size(request) or 1
         number = int(asked) if asked.isdecimal() and len(asked) < 10 else 0
         start = (number - 1) * size
         if not (keys := number and keys_between(queryset, start, start + size + 1, view.newest)):
             raise NotFound(self.invalid_page_message)
-        rows = list(queryset.filter(pk__in=Listed(keys[:size])))
+        rows = list(_only(queryset, keys[:size]))
         self.request, self.page = request, Page(rows, number, Paginator(range(start + len(keys)), size))
         return rows
 
@@ -44,6 +44,13 @@ class LongPagination(Pagination):
         described = super().get_paginated_response_schema(schema)
         described["properties"]["count"] |= {"nullable": True, "description": f"Null beyond {COUNTED:,}."}
         return described
+
+
+def _only(queryset: Any, keys: list[int]) -> Any:
+    """The filters have done their work, and would only tempt the database away from the primary key."""
+    unfiltered = queryset.all()
+    unfiltered.query.clear_where()
+    return unfiltered.filter(pk__in=Listed(keys))
 
 
 class JSONParser(parsers.JSONParser):

@@ -18,6 +18,13 @@ _signature = lru_cache(maxsize=1024)(signature)
 
 
 class QuickRow(BoundRow):
+    def _get_and_render_with(self, bound_column: Any, render_func: Callable[..., Any], default: Any) -> Any:
+        record = self.record
+        if type(record) is dict and bound_column.accessor in record and not callable(record[bound_column.accessor]):
+            value = record[bound_column.accessor]
+            return default if value in bound_column.column.empty_values else render_func(bound_column, value)
+        return super()._get_and_render_with(bound_column, render_func, default)
+
     def _call_render(self, bound_column: Any, value: Any = None) -> Any:
         offered = self._optional_cell_arguments(bound_column, value)
         content = _call(bound_column.render, offered)
@@ -45,4 +52,4 @@ def table_rows(table: tables.Table) -> SafeString:
 
 
 def _shown(value: Any) -> str:
-    return conditional_escape(localize(template_localtime(value)))
+    return conditional_escape(value if isinstance(value, str) else localize(template_localtime(value)))

@@ -1,7 +1,5 @@
 """The ledger, as one user may read it."""
 
-from collections.abc import Collection
-
 import django_tables2 as tables
 from django.db.models import F, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
@@ -57,8 +55,8 @@ class LedgerTable(tables.Table):
         return value
 
 
-def entries_of(node_ids: Collection[int]) -> QuerySet[Entry]:
-    return Entry.objects.filter(pk__in=Line.objects.filter(node__in=Listed(node_ids)).values("entry"))
+def entries_of(node_ids: Listed) -> QuerySet[Entry]:
+    return Entry.objects.filter(pk__in=Line.objects.filter(node__in=node_ids).values("entry"))
 
 
 def ledger_table(request: HttpRequest, entries: QuerySet[Entry], *, per_page: int = 50) -> tables.Table:

@@ -73,6 +73,14 @@ class Row:
 
 
 class Presorted(TableListData):
+    """Of `Row`s, of which only those shown are worked out."""
+
+    def __getitem__(self, key: slice) -> list[dict[str, Any]]:
+        return [row.figures() for row in self.data[key]]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (row.figures() for row in self.data)
+
     def order_by(self, aliases: object) -> None:
         """The table's own sorting would tear children from their parents."""
 
@@ -172,7 +180,7 @@ def project_table(request: HttpRequest, projects: Sequence[Standing], *, order: 
 
 
 def _show(request: HttpRequest, rows: list[Row]) -> tables.Table:
-    return show(request, TreeTable(Presorted([row.figures() for row in rows])), NAME, per_page=ROWS)
+    return show(request, TreeTable(Presorted(rows)), NAME, per_page=ROWS)
 
 
 def _sorted(request: HttpRequest, standings: Sequence[Standing], default: str = "name") -> list[Standing]:

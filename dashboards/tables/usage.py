@@ -11,7 +11,6 @@ from django.utils.html import format_html
 from budgets.models import QuarterUsage, TreeNode
 from budgets.usage import totals
 from common import clock
-from common.database import Listed
 from common.tables import NUMERIC, NumberColumn, show
 from dashboards.burndown import BurnDown
 from dashboards.links import address
@@ -54,7 +53,7 @@ def usage_table(
     request: HttpRequest, standing: Standing, by: str, *, per_page: int = 10, assignable: bool = False
 ) -> tables.Table:
     quarter = standing.horizon.quarter
-    usage = QuarterUsage.objects.during(quarter).filter(project__in=Listed(below.node.pk for below in standing.walk()))
+    usage = QuarterUsage.objects.during(quarter).filter(project__in=standing.node_ids)
     scope = {"project": standing.node.pk, "period": quarter}
     rows = [total._asdict() | {"runs": scope | {by: total.name}} for total in totals(usage, by)]
     hidden = [*_blank(rows, ["unfunded_card_hours", "cost"]), *([] if assignable else ["assign"])]

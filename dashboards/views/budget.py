@@ -11,7 +11,6 @@ from budgets.balances import Balance, balances
 from budgets.models import AccountMapping, Role, TreeNode
 from budgets.views.lookup import period_picker, visible_node
 from budgets.views.members import member_table
-from common.database import Listed
 from dashboards.burndown import burn_down
 from dashboards.charts.burndown import burndown_figure
 from dashboards.horizon import Horizon
@@ -27,6 +26,8 @@ from scheduler_bridge.models import Job
 from scheduler_bridge.spans import jobs_alive
 
 SHORT_TABLE = 10
+BREAKDOWNS = ("user", "model", "account", "cluster")
+MANY_PROJECTS = 200  # Each breakdown reads all their usage, so a portfolio with more shows one at a time.
 
 
 def budget(request: HttpRequest, pk: int) -> HttpResponse:
@@ -34,8 +35,7 @@ def budget(request: HttpRequest, pk: int) -> HttpResponse:
     horizon = Horizon.of(quarter)
     balance = balances(quarter, user).get(pk) or Balance(node, horizon.elapsed)  # Unassigned is left out if empty.
     [standing] = standings([balance], horizon)
-    node_ids = [below.node.pk for below in standing.walk()]
-    jobs = Job.objects.filter(jobs_alive(quarter.start_s, quarter.end_s), project__in=Listed(node_ids))
+    jobs = Job.objects.filter(jobs_alive(quarter.start_s, quarter.end_s), project__in=standing.node_ids)
     context: dict[str, Any] = {
         "node": node,
         "horizon": horizon,
@@ -48,11 +48,10 @@ def budget(request: HttpRequest, pk: int) -> HttpResponse:
         context["accounts"] = usage_table(request, standing, "account", per_page=25, assignable=owns_anything(user))
         return render(request, "dashboards/unassigned.html", context)
 
-    usage = {by: usage_table(request, standing, by) for by in ("user", "model", "account", "cluster")}
-    entries = entries_of(node_ids).filter(period=str(quarter))
+    entries = entries_of(standing.node_ids).filter(period=str(quarter))
     context |= {
         "crumbs": _crumbs(user, node),
-        "usage": {by: table for by, table in usage.items() if by in ("user", "model") or len(table.rows) > 1},
+        **_usage(request, standing),
         "ledger": ledger_table(request, entries, per_page=SHORT_TABLE),
         "members": member_table(request, node, per_page=SHORT_TABLE),
         "accounts": _accounts(node),
@@ -62,6 +61,14 @@ def budget(request: HttpRequest, pk: int) -> HttpResponse:
     if standing.children:
         context |= breakdown(request, standing.children)
     return render(request, "dashboards/budget.html", context)
+
+
+def _usage(request: HttpRequest, standing: Standing) -> dict[str, Any]:
+    if standing.project_count > MANY_PROJECTS:
+        by = request.GET["by"] if request.GET.get("by") in BREAKDOWNS else "model"
+        return {"usage": {by: usage_table(request, standing, by)}, "breakdowns": BREAKDOWNS}
+    usage = {by: usage_table(request, standing, by) for by in BREAKDOWNS}
+    return {"usage": {by: table for by, table in usage.items() if by in ("user", "model") or len(table.rows) > 1}}
 
 
 def _burn_down(request: HttpRequest, standing: Standing) -> dict[str, Any]:

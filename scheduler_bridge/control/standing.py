@@ -67,7 +67,8 @@ def _recent_usage(now_s: int, window_s: int, rates: RateCard) -> Counter[int]:
     inside = Least("end_s", Value(now_s)) - Greatest("start_s", Value(since_s))
     segments = Segment.objects.filter(funded=True, end_s__gt=since_s, start_s__lt=now_s)
     recent: Counter[int] = Counter()
-    for project_id, model_id, total in segments.values_list("project_id", "model_id").annotate(
+    # Without the "+ 0", SQLite would read all of history in the order of the index by project.
+    for model_id, project_id, total in segments.values_list("model_id", F("project_id") + 0).annotate(
         t=Sum(F("parts") * inside)
     ):
         recent[project_id] += int(total) * rates.on(today, model_id).weight_milli // UNIT_WEIGHT

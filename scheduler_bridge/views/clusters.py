@@ -18,7 +18,7 @@ from scheduler_bridge.records import JobState
 from scheduler_bridge.views.node_map import legend, node_map
 from scheduler_bridge.views.tables import AdviceTable, ChangeTable, ClusterTable, QueueTable
 
-NODES_PER_PAGE = 160
+NODES_PER_PAGE = 64
 TASKS = Coalesce(Cast(KT("needs__copies"), BigIntegerField()), 1, output_field=BigIntegerField())  # Of an array.
 
 
@@ -54,7 +54,7 @@ def cluster_page(request: HttpRequest, pk: int) -> HttpResponse:
     cluster = get_object_or_404(Cluster, pk=pk)
     control = ControlState.objects.filter(cluster=cluster).only("rules", "advice").first() or ControlState()
     nodes = list(cluster.nodes.exclude(state=Node.State.REMOVED).select_related("model").order_by("model__key", "name"))
-    node_page = Paginator(nodes, NODES_PER_PAGE).get_page(request.GET.get("nodes"))
+    node_page = Paginator(nodes, NODES_PER_PAGE, orphans=NODES_PER_PAGE // 2).get_page(request.GET.get("nodes"))
     waiting = cluster.jobs.filter(state=JobState.WAITING)
     queue = waiting.visible_to(user).select_related("project", "user").order_by(F("place").asc(nulls_last=True), "pk")
     running = Run.objects.filter(job__cluster=cluster, job__state=JobState.RUNNING, end_s=None)

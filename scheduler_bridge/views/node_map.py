@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from common.database import Listed
 from engine.units import CARD
 from people.models import User
 from scheduler_bridge.control.protections import Protections
@@ -54,6 +55,9 @@ def node_map(cluster: Cluster, nodes: Sequence[Node], user: User, now_s: int) ->
             if node.state == Node.State.DOWN or index in node.degraded_cards or index in node.cordoned_cards:
                 card.state = "sick"
     runs = Run.objects.filter(job__cluster=cluster, job__state=JobState.RUNNING, end_s=None)
+    placed = runs.values_list("pk", "nodes")  # With no names, a run may still have spots.
+    keys = [key for key, names in placed if not names or not cards.keys().isdisjoint(names.split(","))]
+    runs = Run.objects.filter(pk__in=Listed(keys))
     visible = set(runs.visible_to(user).values_list("pk", flat=True))
     protections = Protections(cluster, now_s)
     unplaced = defaultdict(list)

@@ -38,3 +38,15 @@ def test_queries_do_not_grow_with_rows(lab, api):
     assert queries(clients) == few
     assert clients["viewer"].get("jobs")["count"] is None
     assert len(clients["viewer"].rows("runs", page_size=5_000)) == 1_000
+
+
+def test_a_long_list_has_no_count_and_leads_through_every_row(lab, api, monkeypatch):
+    grow(lab, projects=5, jobs=70, cluster="small")
+    client = api(lab.admin)
+    whole = {route: [row["id"] for row in client.rows(route)] for route in ("jobs", "runs")}
+    monkeypatch.setattr("common.long_lists.COUNTED", 20)
+    monkeypatch.setattr("common.long_lists.WALKED", 40)
+    for route, keys in whole.items():
+        pages = [client.get(route, project="Lab", page_size=30, page=number) for number in (1, 2, 3)]
+        assert [row["id"] for page in pages for row in page["results"]] == keys
+        assert [(page["count"], bool(page["next"])) for page in pages] == [(None, True), (None, True), (None, False)]

@@ -58,7 +58,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
 
     def perform(form: ReviewForm) -> str:
         review(actor=user, proposal=proposal, marks=form.marks(), comment=form.cleaned_data["comment"])
-        waiting = [other for other in to_score(user) if other.round == call]
+        waiting = to_score(user).filter(round=call)
         messages.success(request, f"Scored {project.name}. " + (f"{len(waiting)} to go." if waiting else "All done."))
         return (waiting[0] if waiting else call).get_absolute_url()
 
@@ -74,7 +74,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         "names_reviewers": project.pk in rights.funded and not is_own(user, proposal),
         "may_score": is_reviewer and not is_decided and not is_own(user, proposal),
         "is_own": is_reviewer and not is_decided and is_own(user, proposal),
-        "awaits_marks": proposal in to_score(user),  # Others' marks would sway theirs.
+        "awaits_marks": to_score(user).filter(pk=proposal.pk).exists(),  # Others' marks would sway theirs.
         "changed_since": mine and mine.version != proposal.version,
         "may_edit": is_lead and call.state == "open",
         "may_report": is_lead and call.quarter <= Quarter.current() and not is_closed(call.quarter),

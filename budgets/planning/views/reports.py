@@ -18,7 +18,7 @@ from budgets.quarters import Quarter
 from budgets.views.lookup import period_picker, quarter_in_query, visible_node
 from common import clock
 from common.forms import form_page, posted
-from common.tables import csv_response
+from common.tables import csv_response, page_of
 from common.templatetags.figures import hours
 from engine.units import HOUR_S
 from people.access import user_of
@@ -63,8 +63,8 @@ def report(request: HttpRequest, pk: int) -> HttpResponseBase:
     context = {
         "node": node,
         "top": rows[0] if rows else None,
-        "rows": rows[1:] or rows,
-        "promising": [row for row in rows if row["outcomes"]],
+        "page": (page := page_of(request, rows[1:] or rows)),
+        "promising": [row for row in page if row["outcomes"]],
         "promised": verdicts.total(),
         "verdicts": dict(verdicts),
         "closing": closing,

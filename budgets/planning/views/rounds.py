@@ -2,6 +2,7 @@ from datetime import timedelta
 
 from django.contrib import messages
 from django.db import transaction
+from django.db.models import prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -18,6 +19,7 @@ from budgets.planning.views.lookup import planned_quarter
 from budgets.views.lookup import visible_node
 from common import clock
 from common.forms import form_page, posted
+from common.tables import page_of
 from people.access import user_of
 
 FIRST_CRITERIA = [
@@ -69,29 +71,37 @@ def open_(request: HttpRequest, pk: int) -> HttpResponse:
 
 def show(request: HttpRequest, pk: int) -> HttpResponse:
     user, call = user_of(request), visible_round(request, pk)
-    proposals = list(for_scoring(Proposal.objects.visible_to(user).filter(round=call)))
-    reviewers, waiting = list(call.reviewers.all()), to_score(user)
+    visible = Proposal.objects.visible_to(user).filter(round=call)
+    reviewers, waiting = list(call.reviewers.all()), set(to_score(user).values_list("pk", flat=True))
     is_reviewer, rights = user in reviewers, ScoreRights(user)
+    prefetch_related_objects([user], "memberships__node")
+    proposals = list(for_scoring(visible))
+    scores = {proposal: score_of(proposal) for proposal in proposals if rights.may_read(proposal)}
+    proposals.sort(key=lambda proposal: -score.value if (score := scores.get(proposal)) else 0)
+    led = TreeNode.objects.where_role(user, Role.LEAD).under(call.portfolio).projects()
+    unproposed = led.exclude(pk__in=visible.values("project")).values("pk", "path") if call.state == "open" else ()
+    page = page_of(request, [*proposals, *unproposed])
     rows = [
         {
             "proposal": proposal,
-            "shows_score": rights.may_read(proposal),
-            "score": (score := score_of(proposal) if rights.may_read(proposal) else None),
-            "rank": -score.value if score else 0,
-            "to_score": proposal in waiting,
+            "shows_score": proposal in scores,
+            "score": scores.get(proposal),
+            "to_score": proposal.pk in waiting,
             "is_own": is_reviewer and is_own(user, proposal),
         }
-        for proposal in proposals
+        for proposal in page
+        if isinstance(proposal, Proposal)
     ]
-    led = TreeNode.objects.where_role(user, Role.LEAD).under(call.portfolio).projects()
     context = {
         "round": call,
         "criteria": weighted_criteria(call),
-        "rows": sorted(rows, key=lambda row: row["rank"]),  # type: ignore[arg-type, return-value]
-        "shows_scores": any(row["shows_score"] for row in rows),
+        "rows": rows,
+        "page": page,
+        "count": len(proposals),
+        "shows_scores": bool(scores),
         "minimum": sum(proposal.minimum_gpu_seconds for proposal in proposals),
         "full": sum(proposal.full_gpu_seconds for proposal in proposals),
-        "unproposed": led.exclude(pk__in=[p.project_id for p in proposals]) if call.state == "open" else (),
+        "unproposed": page[len(rows) :],
         "reviewers": reviewers,
         "is_reviewer": is_reviewer,
         "is_owner": has_role(user, Role.OWNER, call.portfolio),

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from django.db import transaction
+from django.db.models import prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
@@ -15,6 +16,7 @@ from budgets.planning.starts import Start
 from budgets.planning.views.lookup import siblings, visible_draft
 from budgets.quarters import Quarter
 from common.errors import Refused
+from common.tables import page_of
 from common.templatetags.figures import amount
 from engine.units import HOUR_S
 from people.access import user_of
@@ -28,19 +30,24 @@ def sheet(request: HttpRequest, pk: int) -> HttpResponse:
     if request.method == "POST":
         troubles = _save(request, user, draft)
         if not troubles and "X-Requested-With" not in request.headers:
-            return redirect(draft)
+            return redirect(request.get_full_path())
     found = Sheet(draft, user)
-    seen: dict[str, Any] = {f"{PREFIX}{row.node.pk}": row.amount for row in found.rows}
+    page = page_of(request, found.rows)
+    prefetch_related_objects([row.cell for row in page if row.cell], "editor")
+    problems = [place for place, row in enumerate(found.rows) if row.problem]
+    seen: dict[str, Any] = {f"{PREFIX}{row.node.pk}": row.amount for row in page}
     context = {
         "draft": draft,
         "sheet": found,
-        "lines": [_line(request, found, row, troubles.get(row.node.pk, "")) for row in found.rows],
+        "lines": [_line(request, found, row, troubles.get(row.node.pk, "")) for row in page],
+        "page": page,
         "seen": json.dumps(seen | {"name": draft.name, "reserve_percent": draft.reserve_percent}),
         "drafts": list(siblings(draft)),
         "starts": Start.choices,
         "round": Round.objects.filter(portfolio=draft.portfolio, period=draft.period).first(),
         "is_locked": draft.published_s or draft.quarter < Quarter.current(),
-        "problems": sum(bool(row.problem) for row in found.rows),
+        "problems": len(problems),
+        "problem_page": problems and problems[0] // page.paginator.per_page + 1,
         "funded_count": sum(row.total + row.serving > 0 for row in found.projects),
         "filled": min(1, found.allotted / found.pot) if found.pot else 0,
         "cost": money(found, found.allotted),
