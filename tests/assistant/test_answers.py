@@ -36,6 +36,15 @@ def test_the_scattered_snapshot(db, shared):
     assert "Move job 1 (3 GPUs) from h1 to h2" in answer and "Job 1 is still protected" in answer
 
 
+def test_on_a_crowded_cluster_the_page_gives_the_last_reasons_and_checks_them_when_asked(scattered, lab, monkeypatch):
+    monkeypatch.setattr("assistant.views.CROWD_JOBS", 1)
+    type(scattered.wanted).objects.update(reasons=[{"code": "held", "text": "As last decided."}])
+    client, url = signed_in(lab.member), reverse("why", args=[scattered.wanted.pk])
+    first, checked = (client.get(address).content.decode() for address in (url, f"{url}?checked"))
+    assert "As last decided." in first and 'href="?checked"' in first
+    assert "What would help" in checked and "As last decided." not in checked
+
+
 def test_a_conversation_about_a_job(scattered, lab, chat):
     assert "8 H100s are free, but no node has more than 5" in chat(lab.member, "y is my job stil wating").answer.text
     assert "likely start" in chat(lab.member, "why is 3 waiting", "when?").answer.text

@@ -50,7 +50,12 @@ def test_queries_do_not_grow_with_the_lab(db, site_clock):
         queries, rows = visit_all(owner, root)
         counts.append(queries)
     assert counts[0] == counts[1]
-    assert (rows["jobs"], rows["runs"], rows["ledger"], rows["projects"]) == (50, 50, 50, 110)
+    assert (rows["jobs"], rows["runs"], rows["ledger"], rows["projects"]) == (
+        50,
+        50,
+        50,
+        100 + 5,
+    )  # And unassigned accounts.
     assert max(rows.values()) < 200
 
 
