@@ -1,30 +1,41 @@
-"""Times the cockpit and the collector on a generated cluster, in a database of its own, and prints Markdown tables.
+"""Times the cockpit and its background work on a large generated lab, in three roles, and prints Markdown tables.
 
-python -m benchmarks.cockpit [--gpus N] [--screenshot FILE]
+python -m benchmarks.cockpit [--scale X] [--database D] [--keep FOLDER] [--rounds N] [--only TEXT] [--browser]
+
+Each round stores new jobs, runs the periodic work, and then asks for every address once.
 """
 
 import argparse
 import os
 import shutil
-import tempfile
+import sys
 import threading
 import time
-from collections.abc import Callable
-from datetime import UTC, datetime
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
-from random import Random
+from math import ceil
 from statistics import median
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
-import django
-from django.core.management import call_command
+from django.db import connection
 from django.test import Client
 
-REPEATS = 5
-NOW_S = int(datetime(2026, 11, 10, 12, tzinfo=UTC).timestamp())
-ENDED_JOBS, WAITING_JOBS, PROJECTS = 30_000, 2_000, 500
+from benchmarks.site import add_site_options, enter, new_site
+
+GOAL_MS = 200
+JOBS_A_ROUND = 20
+PRESENT = ("fragmentation", "health")  # A period changes little in these.
+LONGEST = "from=2025-11-06"  # 400 days.
+FILTERS = {
+    "admin": (
+        "", "period=1d", "period=30d", "period=90d", "period=quarter", "period=previous", LONGEST,
+        "period=90d&cluster=Lab&model=H100", "period=90d&project=Lab",
+    ),
+    "owner": ("", "period=90d"),
+    "lead": ("", "period=90d"),
+}  # fmt: skip
 DRAWN = """async (url) => {
   const began = performance.now();
   history.pushState(null, '', url);
@@ -36,91 +47,84 @@ DRAWN = """async (url) => {
 }"""
 
 
-def populate(gpus: int) -> Any:
-    """Nodes of eight cards, nine tenths held, with a queue and a week of history."""
-    from budgets.imports.importer import import_budgets
-    from engine.cluster import Spot
-    from engine.decide import decide
-    from engine.policy import Policy
-    from engine.units import CARD, DAY_S, HOUR_S
-    from scheduler_bridge.backends.base import Reading
-    from scheduler_bridge.clusters import ensure_cluster
-    from scheduler_bridge.control.queue import store_queue
-    from scheduler_bridge.control.recording import record
-    from scheduler_bridge.control.snapshots import build_snapshot
-    from scheduler_bridge.records import Holding, JobRecord, JobState, NodeRecord
-    from tabular import Source
-
-    budgets = Path(os.environ["GPUFOLIO_HOME"], "budgets.csv")
-    budgets.write_text("path,period,gpu_hours\n" + "".join(f"Lab/p{n},2026Q4,40000\n" for n in range(PROJECTS)))
-    import_budgets(actor=None, source=Source(budgets, budgets.name))
-    draw, models = Random(1), ("H100", "H100", "A100", "L40S")
-    nodes = [
-        NodeRecord(name=f"gpu{n:04}", gpus=8, model=models[n * 32 // gpus], domain=f"rack{n // 16}")
-        for n in range(gpus // 8)
-    ]
-    jobs: list[JobRecord] = []
-
-    def add(node: NodeRecord, cards: int, state: JobState, submit_s: int, **values: Any) -> None:
-        if state != JobState.WAITING:
-            values |= {"nodes": (node.name,), "spots": (Spot(node.name, cards * CARD),), "start_s": submit_s + 600}
-        owner: dict[str, Any] = {"job_id": str(len(jobs)), "account": f"p{draw.randrange(PROJECTS)}", "state": state}
-        jobs.append(JobRecord(holdings=(Holding(node.model, cards * CARD),), submit_s=submit_s, **owner | values))
-
-    for _ in range(ENDED_JOBS):
-        submit_s = NOW_S - draw.randrange(DAY_S // 2, 7 * DAY_S)
-        add(draw.choice(nodes), draw.choice((1, 2, 4)), JobState.COMPLETED, submit_s, end_s=submit_s + 8 * HOUR_S)
-    for node in nodes:
-        left = draw.choice((8, 8, 8, 7, 5))
-        node.degraded_cards = (7,) if draw.random() < 0.01 else ()
-        while left:
-            left -= (cards := min(left, draw.choice((1, 1, 2, 4, 8))))
-            add(node, cards, JobState.RUNNING, NOW_S - HOUR_S, seen_until_s=NOW_S)
-    for _ in range(WAITING_JOBS):
-        add(draw.choice(nodes), draw.choice((4, 8, 16)), JobState.WAITING, NOW_S - HOUR_S)
-    cluster = ensure_cluster("large")
-    record(cluster, Reading(at_s=NOW_S, nodes=nodes, jobs=jobs))
-    store_queue(cluster, decide(build_snapshot(cluster), Policy()))
-    print(f"{gpus:,} cards; {len(jobs) - ENDED_JOBS - WAITING_JOBS:,} jobs run, {WAITING_JOBS:,} wait")
-    return cluster
+class Timing(NamedTuple):
+    wall_ms: float
+    cpu_ms: float
+    queries: int
 
 
-def collect_once(cluster: Any) -> None:
-    """One step of activity and one reading of six signals for each card, without the wait for Prometheus."""
-    from scheduler_bridge.telemetry.collecting import collect
-    from scheduler_bridge.telemetry.models import Monitor
-    from scheduler_bridge.telemetry.source import Activity, Device, Vital
+@contextmanager
+def timed(into: list[Timing]) -> Iterator[None]:
+    queries: list[None] = []
 
-    devices = [Device(name, card) for name in cluster.nodes.values_list("name", flat=True) for card in range(8)]
-    signals = ("xid", "temperature", "power", "remapped_rows", "remap_failed", "memory_mib")
-    source: Any = SimpleNamespace(
-        activity=lambda start_s, end_s: [Activity(device, "", [(end_s, 0.8)]) for device in devices],
-        counters=lambda start_s, end_s: [],
-        vitals=lambda at_s: [Vital(device, "", signal, 0) for device in devices for signal in signals],
-    )
-    Monitor.objects.update_or_create(cluster=cluster, defaults={"read_until_s": NOW_S - 600})
-    collect(cluster, source)
+    def count(execute: Callable[..., Any], *arguments: Any) -> Any:
+        queries.append(None)
+        return execute(*arguments)
+
+    with connection.execute_wrapper(count):
+        wall, cpu = time.perf_counter(), time.process_time()
+        yield
+        into.append(Timing((time.perf_counter() - wall) * 1000, (time.process_time() - cpu) * 1000, len(queries)))
 
 
-def call(client: Client, view: str, query: str = "") -> None:
+def call(client: Client, view: str, query: str) -> None:
     address = {"id": "address", "property": "data", "value": {"view": view, "query": query}}
     body = {"output": "drawing.data", "outputs": {"id": "drawing", "property": "data"}, "inputs": [address]}
     reply = client.post("/operations/dash/_dash-update-component", body, "application/json")
-    if reply.status_code != 200 or b"note error" in reply.content:
-        raise SystemExit(f"{view} failed.")
+    if reply.status_code != 200 or b"note error" in reply.content or b"lack new records" in reply.content:
+        raise SystemExit(f"{view}?{query} failed, or showed old figures.")
 
 
-def report(name: str, work: Callable[[], None]) -> None:
-    wall, cpu = [], []
-    for _ in range(REPEATS):
-        wall_start, cpu_start = time.perf_counter(), time.process_time()
-        work()
-        wall.append(time.perf_counter() - wall_start)
-        cpu.append(time.process_time() - cpu_start)
-    print(f"| {name} | {median(wall) * 1000:,.0f} | {median(cpu) * 1000:,.0f} |", flush=True)
+def get(client: Client, url: str) -> None:
+    if (status := client.get(url).status_code) != 200:
+        raise SystemExit(f"{url} answered {status}.")
 
 
-def in_browser(client: Client, screenshot: str | None) -> None:
+def requests(cluster: Any, clients: dict[str, Client]) -> Iterator[tuple[str, Callable[[], None]]]:
+    from dashboards.operations.pages import VIEWS
+
+    stuck = cluster.jobs.filter(state="waiting").order_by("-parts")[0]
+    closer = {
+        "fragmentation": (f"node=gpu0001&of={cluster.pk}", f"job={stuck.pk}", "table=nodes"),
+        "health": ("readings-sort=-power",),
+        "cost": ("period=90d&statement-sort=-card_hours",),
+    }
+    for role, client in clients.items():
+        yield f"Page around the views | {role}", partial(get, client, "/operations/")
+        for view in (name for name, view in VIEWS.items() if role == "admin" or not view.for_operators):
+            for query in (q for q in FILTERS[role] if view not in PRESENT or q in ("", LONGEST) or "&" in q):
+                yield f"{view}?{query} | {role}", partial(call, client, view, query)
+                if role == "admin" and query in ("", "period=90d"):
+                    yield f"API {view}?{query} | {role}", partial(get, client, f"/api/v1/operations/{view}/?{query}")
+            for query in closer.get(view, ()) if role == "admin" else ():
+                yield f"{view}?{query} | {role}", partial(call, client, view, query)
+    yield "/metrics | admin", partial(get, clients["admin"], "/metrics")
+
+
+def add_jobs(cluster: Any) -> None:
+    """Some that ended an hour ago."""
+    from common import clock
+    from engine.units import CARD, HOUR_S
+    from scheduler_bridge.records import Holding, JobRecord, JobState
+    from scheduler_bridge.store.jobs import store_jobs
+
+    node, start_s = cluster.nodes.select_related("model")[0], clock.now_s() - 2 * HOUR_S
+    same: dict[str, Any] = {"holdings": (Holding(node.model.name, CARD),), "nodes": (node.name,)}
+    same |= {"state": JobState.COMPLETED, "submit_s": start_s, "start_s": start_s, "end_s": start_s + HOUR_S}
+    ids = (f"late-{time.time_ns()}-{number}" for number in range(JOBS_A_ROUND))
+    store_jobs(cluster, [JobRecord(job_id=name, account=f"lab-{n}", **same) for n, name in enumerate(ids)])
+
+
+def move_shares() -> None:
+    from budgets.ledger import refund
+    from budgets.models import TreeNode
+    from budgets.quarters import Quarter
+
+    project = TreeNode.objects.projects()[0]
+    refund(actor=None, project=project, quarter=Quarter.current(), gpu_seconds=60, reason="Generated")
+
+
+def in_browser(client: Client) -> None:
     """From the change of address, on another view, until the map is drawn."""
     from django.core.wsgi import get_wsgi_application
     from playwright.sync_api import sync_playwright
@@ -133,43 +137,87 @@ def in_browser(client: Client, screenshot: str | None) -> None:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.context.add_cookies([{"name": c.key, "value": c.value, "url": url} for c in client.cookies.values()])
         times_ms = []
-        for _ in range(REPEATS):
+        for _ in range(5):
             page.goto(f"{url}reclamation/")
             page.wait_for_selector("#cockpit[aria-busy=false]")
             times_ms.append(page.evaluate(DRAWN, f"{url}fragmentation/"))
-        print(f"| Node map, drawn in Chromium | {median(times_ms):,.0f} | |")
-        if screenshot:
-            page.screenshot(path=screenshot, full_page=True)
+        print(f"\nChromium has the node map drawn after {median(times_ms):,.0f} ms, the median of five.")
 
 
-def measure(gpus: int, screenshot: str | None) -> None:
+def p95_ms(timings: list[Timing]) -> float:
+    return sorted(timing.wall_ms for timing in timings)[ceil(0.95 * len(timings)) - 1]
+
+
+def report(heading: str, timings: dict[str, list[Timing]]) -> None:
+    print(f"\n| {heading} | Queries | CPU here, ms | Median, ms | p95, ms |")
+    print("|---" * (heading.count("|") + 1) + "|--:|--:|--:|--:|")
+    for name, found in timings.items():
+        wall_ms, cpu_ms, queries = map(median, zip(*found, strict=True))
+        print(f"| {name} | {queries:,.0f} | {cpu_ms:,.0f} | {wall_ms:,.0f} | {p95_ms(found):,.0f} |", flush=True)
+
+
+def measure(scale: float, rounds: int, only: str, browser: bool) -> None:
     # These need Django to be set up first.
-    from common import clock
-    from dashboards.operations.pages import VIEWS
+    from benchmarks.lab_telemetry import add_telemetry, collect_once
+    from benchmarks.large_lab import large_lab
     from people.models import User
+    from portal.warm_up import warm_up
+    from scheduler_bridge.summaries.keeping import keep_up, summarize
 
-    clock.use(lambda: NOW_S)
-    cluster = populate(gpus)
-    client = Client(headers={"host": "localhost"})
-    client.force_login(User.objects.create_superuser("admin"))
-    print("\n| Work | Wall, ms | CPU, ms |\n|---|--:|--:|")
-    report("One collection", partial(collect_once, cluster))
-    report("A node's jobs, with the map", partial(call, client, "fragmentation", f"node=gpu0001&of={cluster.pk}"))
-    for name, view in VIEWS.items():
-        report(view.title, partial(call, client, name))
-    in_browser(client, screenshot)
+    cluster = large_lab(scale)
+    add_telemetry(cluster)
+    warm_up()
+    views: dict[str, list[Timing]] = defaultdict(list)
+    work: dict[str, list[Timing]] = defaultdict(list)
+    with timed(first := list[Timing]()):
+        days = summarize(on_progress=lambda done, total: print(f"Day {done} of {total}", end="\r", file=sys.stderr))
+    work[f"Summing up the {days} days that were due at the start"] = first
+    clients = {role: Client(headers={"host": "localhost"}) for role in FILTERS}
+    for role, client in clients.items():
+        client.force_login(User.objects.get(username=role))
+    asked = {name: ask for name, ask in requests(cluster, clients) if only in name}
+    get(clients["admin"], "/operations/")  # Loads Dash.
+    call(clients["admin"], "reclamation", "")
+    for _ in range(rounds):
+        add_jobs(cluster)
+        with timed(work["A turn of the periodic work, after new jobs"]):
+            keep_up()
+        for name, ask in asked.items():
+            with timed(views[name]):
+                ask()
+    for _ in range(min(rounds, 3)):
+        with timed(work["A turn with nothing to do"]):
+            keep_up()
+        move_shares()
+        with timed(work["Overview of 90 days, between a change to the ledger and the next turn"]):
+            call(clients["admin"], "overview", "period=90d")
+        with timed(work["A turn after a change to the ledger"]):
+            keep_up()
+    with timed(work["One collection of telemetry, without Prometheus's own time"]):
+        collect_once(cluster)
+    keep_up()
+    report("View | Role", views)
+    report("Work", work)
+    slow = {name: p95_ms(found) for name, found in views.items() if p95_ms(found) >= GOAL_MS}
+    print(f"\n{len(views) - len(slow)} of {len(views)} are under {GOAL_MS} ms at p95.")
+    for name, slow_ms in slow.items():
+        print(f"- {name.replace('|', 'as')}: {slow_ms:.0f} ms")
+    if browser:
+        in_browser(clients["admin"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gpus", type=int, default=10_000)
-    parser.add_argument("--screenshot", metavar="FILE")
+    parser.add_argument("--scale", type=float, default=1, help="1 is 5,000,000 runs, 2,000 projects and 10,000 GPUs.")
+    parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--only", default="", metavar="TEXT", help="The addresses that contain this.")
+    parser.add_argument("--browser", action="store_true", help="Time the node map in Chromium too.")
+    add_site_options(parser)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home:
-        os.environ.update(GPUFOLIO_HOME=home, GPUFOLIO_DATABASE_URL="", DJANGO_SETTINGS_MODULE="portal.settings")
-        django.setup()
-        call_command("migrate", verbosity=0)
-        measure(options.gpus, options.screenshot)
+    os.environ["GPUFOLIO_API_REQUESTS_A_MINUTE"] = "1000000"
+    with new_site(options.database, options.keep) as variables:
+        enter(variables)
+        measure(options.scale, options.rounds, options.only, options.browser)
 
 
 if __name__ == "__main__":

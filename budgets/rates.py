@@ -41,3 +41,16 @@ class RateCard:
         """The charge for holding these parts for this time, at each day's weight."""
         days = clock.split_by_day(start_s, end_s)
         return sum(self.on(day, model_id).gpu_ms(parts * seconds) for day, seconds in days)
+
+    def weights_on(self, day: date) -> dict[int, int]:
+        """By model, where it is not 1."""
+        terms = {model_id: self.on(day, model_id) for model_id in sorted(self._days)}
+        return {model_id: t.weight_milli for model_id, t in terms.items() if t.weight_milli != WEIGHT_ONE}
+
+    def prices_on(self, day: date) -> dict[int, int]:
+        terms = {model_id: self.on(day, model_id) for model_id in sorted(self._days)}
+        return {model_id: t.price_milli for model_id, t in terms.items() if t.price_milli is not None}
+
+    def cost(self, day: date, model_id: int | None, part_seconds: float) -> float | None:
+        price_milli = self.on(day, model_id).price_milli if model_id else None
+        return None if price_milli is None else price_milli / 1000 * part_seconds / (CARD * HOUR_S)

@@ -7,9 +7,11 @@ from engine.units import MINUTE_S
 from scheduler_bridge.backends.simulated.world import open_world
 from scheduler_bridge.control.loop import cycle_unattended
 from scheduler_bridge.models import Cluster
+from scheduler_bridge.summaries.keeping import summarize
 
 STEP_EVERY_S = 2
 LAB_STEP_S = 4 * MINUTE_S
+DAYS_A_STEP = 24  # Each cluster's last week is ready at the start, and the rest soon after.
 
 
 class LiveLab:
@@ -27,3 +29,4 @@ class LiveLab:
                         world.add(**values)
             cycle_unattended(cluster.pk)
         collect_lab(self.arrival_s, self.clock.now_s)
+        summarize(most_days=DAYS_A_STEP)

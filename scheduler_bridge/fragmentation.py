@@ -34,9 +34,8 @@ def offers_of(cluster: Cluster) -> list[Offer]:
     """Its specs. Where it defines none: 1, 2, 4… cards of each model up to a whole node, and each MIG profile."""
     sizes: dict[str, int] = {}
     profiles: dict[tuple[str, int], str] = {}
-    for model, gpus, slices in cluster.nodes.exclude(state=Node.State.REMOVED).values_list(
-        "model__name", "gpus", "slices"
-    ):
+    nodes = cluster.nodes.exclude(state=Node.State.REMOVED).order_by()
+    for model, gpus, slices in nodes.values_list("model__name", "gpus", "slices").distinct():
         sizes[model] = max(gpus, sizes.get(model, 0))
         profiles |= {(model, slice_parts(model, profile)): profile for profile in slices}
 

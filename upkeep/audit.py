@@ -21,12 +21,15 @@ SHOWN = 20  # Faults of one kind.
 
 def find_faults() -> dict[str, list[str]]:
     """By what was checked. All empty means that the books are sound."""
+    from scheduler_bridge.summaries.audit import drifted_summaries  # It loads NumPy.
+
     checks = {
         "Every ledger entry balances": _unbalanced_entries,
         "Every run is charged once, for what it held": _mischarged_runs,
         "Daily usage equals the runs' segments": _drifted_usage,
         "Summaries equal the daily usage": _drifted_summaries,
         "Jobs and usage name only what exists": _broken_links,
+        "The cockpit's summaries equal the records": drifted_summaries,
     }
     with one_moment():
         return {title: list(islice(check(), SHOWN)) for title, check in checks.items()}

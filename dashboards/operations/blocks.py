@@ -1,6 +1,6 @@
 """What a view is made of."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -76,6 +76,35 @@ class Figures:
 
 
 @dataclass(frozen=True)
+class Age:
+    text: str
+    at_s: int  # The figures lack no change to the records from before this.
+
+
+class Rows(Sequence[dict[str, Any]]):
+    """A long table's rows, each made only when it is shown. With a count, a queryset is read a page at a time."""
+
+    def __init__(self, items: Any, row_of: Callable[[Any], dict[str, Any]], count: int | None = None) -> None:
+        self._items, self._row_of, self._count = items, row_of, len(items) if count is None else count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return map(self._row_of, self._items)
+
+    def __getitem__(self, place: Any) -> Any:
+        found = self._items[place]
+        return list(map(self._row_of, found)) if isinstance(place, slice) else self._row_of(found)
+
+    def sorted_by(self, key: str, is_descending: bool) -> Sequence[dict[str, Any]]:
+        """Unknown and blank cells come last."""
+        rows = list(self)
+        known = sorted((r for r in rows if r.get(key) is not None), key=lambda r: plain(r[key]), reverse=is_descending)
+        return known + [row for row in rows if row.get(key) is None]
+
+
+@dataclass(frozen=True)
 class Table:
     """A cell of None is unknown. One that a row lacks is blank."""
 
@@ -115,7 +144,7 @@ class Side:
     blocks: Sequence["Block"]
 
 
-Block = Lead | Note | Figures | Table | Chart | TileMap | Side
+Block = Lead | Note | Age | Figures | Table | Chart | TileMap | Side
 
 
 def tables_in(blocks: Sequence[Block]) -> Iterator[Table]:
@@ -127,7 +156,7 @@ def tables_in(blocks: Sequence[Block]) -> Iterator[Table]:
 
 
 def plain(cell: Any) -> Any:
-    return cell.text if isinstance(cell, Link | Tag) else cell
+    return cell.text if isinstance(cell, (Link, Tag)) else cell
 
 
 def ratio(part: float | None, whole: float | None) -> float | None:

@@ -8,6 +8,7 @@ from dash import dcc, html
 
 from dashboards.operations.blocks import (
     FORMATS,
+    Age,
     Block,
     Chart,
     Column,
@@ -15,11 +16,11 @@ from dashboards.operations.blocks import (
     Lead,
     Link,
     Note,
+    Rows,
     Side,
     Table,
     Tag,
     TileMap,
-    plain,
 )
 from dashboards.operations.scope import Scope
 
@@ -33,6 +34,8 @@ def component(block: Block, scope: Scope) -> Any:
             return html.P(block.text, className="lead")
         case Note():
             return note(block)
+        case Age():
+            return html.P(block.text, className="help")
         case Figures():
             items = [
                 html.Div([html.Dt(item.label), html.Dd([FORMATS[item.kind](item.value), html.Small(item.note)])])
@@ -90,13 +93,10 @@ def _table(table: Table, scope: Scope) -> list[Any]:
     if not table.rows:
         return [html.P(table.empty, className="empty")]
     sort_name, page_name = f"{table.name}-sort", f"{table.name}-page"
-    order, rows = scope.query.get(sort_name, ""), list(table.rows)
+    order, rows = scope.query.get(sort_name, ""), table.rows
     key, is_descending = order.removeprefix("-"), order.startswith("-")
     if any(column.key == key for column in table.columns):
-        known = [row for row in rows if row.get(key) is not None]
-        rows = sorted(known, key=lambda row: plain(row[key]), reverse=is_descending) + [
-            row for row in rows if row.get(key) is None
-        ]
+        rows = (rows if isinstance(rows, Rows) else Rows(rows, dict)).sorted_by(key, is_descending)
     pages = math.ceil(len(rows) / PAGE_ROWS)
     page = min(pages, scope.key(page_name) or 1)
     first = (page - 1) * PAGE_ROWS

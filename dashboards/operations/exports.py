@@ -4,16 +4,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from common import clock
-from dashboards.operations.blocks import Block, Column, Figures, Note, Table, plain, tables_in
+from dashboards.operations.blocks import Age, Block, Column, Figures, Note, Table, plain, tables_in
 
 UNITS = {"span": ", s", "percent": ", 0 to 1"}
 
 
 def value_of(cell: Any, kind: str) -> Any:
-    cell = plain(cell)
     if kind == "time" and cell is not None:
         return clock.moment(cell).isoformat()
-    return round(cell, 6) if isinstance(cell, float) else cell
+    return round(cell, 6) if isinstance(cell, float) else plain(cell)
 
 
 def csv_rows(table: Table) -> Iterator[list[Any]]:
@@ -27,19 +26,18 @@ def csv_rows(table: Table) -> Iterator[list[Any]]:
 def as_json(blocks: Sequence[Block], most_rows: int) -> dict[str, Any]:
     figures = (figure for block in blocks if isinstance(block, Figures) for figure in block.items)
     return {
+        "as_of": value_of(next((block.at_s for block in blocks if isinstance(block, Age)), clock.now_s()), "time"),
         "notes": [block.text for block in blocks if isinstance(block, Note)],
         "figures": [{"name": f.label, "value": value_of(f.value, f.kind), "note": f.note} for f in figures],
         "tables": {
-            table.name: {
-                "count": len(table.rows),
-                "rows": [
-                    {column.key: value_of(row.get(column.key), column.kind) for column in _data_columns(table)}
-                    for row in table.rows[:most_rows]
-                ],
-            }
-            for table in tables_in(blocks)
+            table.name: {"count": len(table.rows), "rows": _json_rows(table, most_rows)} for table in tables_in(blocks)
         },
     }
+
+
+def _json_rows(table: Table, most: int) -> list[dict[str, Any]]:
+    columns = _data_columns(table)
+    return [{key: value_of(row.get(key), kind) for key, _, kind in columns} for row in table.rows[:most]]
 
 
 def _data_columns(table: Table) -> list[Column]:

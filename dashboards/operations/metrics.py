@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from django.db.models import Count, Sum
+from django.db.models import Count, Min, Sum
+from django.db.models.fields.json import KT
 from django.http import HttpResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -18,7 +19,8 @@ from budgets.quarters import Quarter
 from common import clock
 from engine.units import CARD, HOUR_S
 from people.access import require_operator
-from scheduler_bridge.models import ChangeRecord, Cluster, Job, Node
+from scheduler_bridge.models import ChangeRecord, Cluster, Job
+from scheduler_bridge.quick_reads import present_nodes
 from scheduler_bridge.records import JobState
 from scheduler_bridge.telemetry.free_cards import free_now
 from scheduler_bridge.telemetry.idle import fresh_watches
@@ -75,10 +77,12 @@ def _control(clusters: list[Cluster], now_s: int) -> Iterator[GaugeMetricFamily]
 
 def _cards(clusters: list[Cluster]) -> Iterator[GaugeMetricFamily]:
     parts: Counter[tuple[str, ...]] = Counter()
-    for node in Node.objects.exclude(state=Node.State.REMOVED).select_related("cluster", "model"):
-        states = {"installed": node.installed_parts, "healthy": node.healthy_parts}
-        for state, amount in (states | {"degraded": len(node.degraded_cards) * CARD}).items():
-            parts[node.cluster.name, node.model.name, state] += amount
+    for cluster in clusters:
+        for node in present_nodes(cluster.nodes.all()):
+            where = cluster.name, node.model.name
+            parts[*where, "installed"] += node.installed_parts
+            parts[*where, "healthy"] += node.healthy_parts
+            parts[*where, "degraded"] += len(node.degraded_cards) * CARD
     yield _gauge("cards", "Installed, healthy or degraded.", "cluster model state", _in_cards(parts))
     names = dict(GpuModel.objects.values_list("pk", "name"))
     free = {
@@ -92,14 +96,10 @@ def _cards(clusters: list[Cluster]) -> Iterator[GaugeMetricFamily]:
 
 
 def _queue(now_s: int) -> Iterator[GaugeMetricFamily]:
-    jobs: Counter[tuple[str, str]] = Counter()
-    longest: dict[tuple[str, str], int] = {}
-    for cluster, reasons, submit_s in Job.objects.filter(state=JobState.WAITING).values_list(
-        "cluster__name", "reasons", "submit_s"
-    ):
-        key = cluster, reasons[0]["code"] if reasons else "unknown"
-        jobs[key] += 1
-        longest[key] = max(longest.get(key, 0), now_s - submit_s)
+    waiting = Job.objects.filter(state=JobState.WAITING).annotate(code=KT("reasons__0__code"))
+    rows = waiting.values_list("cluster__name", "code").annotate(Count("pk"), Min("submit_s"))
+    jobs = {(cluster, code or "unknown"): count for cluster, code, count, _ in rows}
+    longest = {(cluster, code or "unknown"): max(0, now_s - first_s) for cluster, code, _, first_s in rows}
     yield _gauge("waiting_jobs", "By their deciding reason.", "cluster reason", jobs)
     yield _gauge("longest_wait_seconds", "Among the jobs that wait.", "cluster reason", longest)
 

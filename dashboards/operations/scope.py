@@ -14,11 +14,13 @@ from budgets.quarters import Quarter
 from budgets.rates import RateCard
 from common import clock
 from common.errors import Refused
-from dashboards.operations.figures.records import Records
+from dashboards.operations.figures.spec_names import SpecNames
 from engine.units import CARD, HOUR_S
 from people.models import User
 from scheduler_bridge.models import Cluster, Job
-from scheduler_bridge.telemetry.history import known_span
+from scheduler_bridge.summaries.calendar import Calendar
+from scheduler_bridge.summaries.frames import Frame
+from scheduler_bridge.summaries.period import Period
 from scheduler_bridge.telemetry.models import Monitor
 from scheduler_bridge.telemetry.options import Options
 from tabular.faults import quoted
@@ -46,10 +48,13 @@ class Scope:
         self.clusters: list[Cluster] = [cluster] if cluster else self.all_clusters
         self.model: GpuModel | None = self._chosen("model", GpuModel.objects.all(), "name__iexact")
         self.project: TreeNode | None = self._chosen("project", TreeNode.objects.visible_to(user), "path")
-        self.spans = {cluster.pk: span for cluster in self.all_clusters if (span := known_span(cluster))}
+        self.rates = RateCard()
+        self.calendars = {cluster.pk: Calendar(cluster, self.rates) for cluster in self.all_clusters}
+        self.spans = {key: calendar.span for key, calendar in self.calendars.items() if calendar.span}
+        self.spec_names = {cluster.pk: SpecNames(cluster) for cluster in self.clusters}
         self.first_day, self.last_day = self._days()
         self.start_s, self.end_s = clock.midnight_s(self.first_day), clock.midnight_s(self.last_day + timedelta(1))
-        self._records: dict[int, Records] = {}
+        self._sheets: dict[str, Frame] = {}
 
     def _chosen(self, name: str, among: QuerySet[Any], lookup: str) -> Any:
         if name not in self.query:
@@ -114,7 +119,7 @@ class Scope:
     @cached_property
     def paths(self) -> dict[int, str]:
         """Of the projects in scope."""
-        return dict(self.projects.values_list("pk", "path"))
+        return dict(self.projects.order_by().values_list("pk", "path"))
 
     @cached_property
     def model_names(self) -> dict[int | None, str]:
@@ -125,17 +130,34 @@ class Scope:
         return Monitor.objects.filter(cluster__in=self.clusters).in_bulk()
 
     @cached_property
-    def rates(self) -> RateCard:
-        return RateCard()
+    def period(self) -> Period:
+        """The summaries of every project and model. What belongs to projects is read through `sheet`."""
+        calendars = [self.calendars[cluster.pk] for cluster in self.clusters]
+        return Period(calendars, self.first_day.toordinal(), self.last_day.toordinal())
+
+    @cached_property
+    def period_everywhere(self) -> Period:
+        if self.clusters == self.all_clusters:
+            return self.period
+        return Period(list(self.calendars.values()), self.period.first, self.period.last)
+
+    def sheet(self, name: str) -> Frame:
+        """The rows of the model and the projects in scope."""
+        if name not in self._sheets:
+            rows = self.of_its_model(self.period.sheet(name))
+            is_narrow = self.project or not self.user.sees_everything
+            self._sheets[name] = rows.where(rows.among("project", self.paths)) if is_narrow else rows
+        return self._sheets[name]
+
+    def of_its_model(self, rows: Frame) -> Frame:
+        return rows.where(rows["model"] == self.model.pk) if self.model else rows
 
     def options(self, cluster: Cluster) -> Options:
-        return self.monitors[cluster.pk].options if cluster.pk in self.monitors else Options()
+        return self._options.get(cluster.pk) or Options()
 
-    def records(self, cluster: Cluster) -> Records:
-        if cluster.pk not in self._records:
-            first_s, last_s = self.spans.get(cluster.pk, (0, 0))
-            self._records[cluster.pk] = Records(cluster, max(first_s, self.start_s), min(last_s, self.end_s))
-        return self._records[cluster.pk]
+    @cached_property
+    def _options(self) -> dict[int, Options]:
+        return {key: monitor.options for key, monitor in self.monitors.items()}
 
     def jobs(self) -> QuerySet[Job]:
         jobs = Job.objects.visible_to(self.user).filter(cluster__in=self.clusters)
@@ -150,10 +172,6 @@ class Scope:
 
     def of_model(self, field: str = "model") -> Q:
         return Q(**{field: self.model}) if self.model else Q()
-
-    def cost(self, day: date, model_id: int | None, part_seconds: float) -> float | None:
-        price_milli = self.rates.on(day, model_id).price_milli if model_id else None
-        return None if price_milli is None else price_milli / 1000 * card_hours(part_seconds)
 
 
 def card_hours(part_seconds: float) -> float:

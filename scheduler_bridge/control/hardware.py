@@ -16,6 +16,7 @@ from engine.units import CARD, DAY_S, HOUR_S
 from scheduler_bridge.control.spots import spots_of
 from scheduler_bridge.gres import slice_parts
 from scheduler_bridge.models import Cluster, Job, Node, Run
+from scheduler_bridge.quick_reads import present_nodes
 
 # Joins a node to one of its MIG profiles, and a waiting array to one of its tasks.
 PART_OF = "#"
@@ -41,7 +42,7 @@ class Hardware:
         self._pools: dict[str, set[str]] = {}
         self._sliced: dict[str, set[str]] = {}
         today = clock.moment(now_s).date()
-        for node in cluster.nodes.exclude(state=Node.State.REMOVED).select_related("model"):
+        for node in present_nodes(cluster.nodes.all()):
             self._add(node, rates.on(today, node.model_id).weight_milli)
 
     def _add(self, node: Node, weight: int) -> None:

@@ -13,6 +13,7 @@ from scheduler_bridge.store.jobs import store_jobs
 from scheduler_bridge.store.nodes import store_nodes
 from scheduler_bridge.store.pricing import charge_again
 from scheduler_bridge.summaries.changes import note_jobs, noting_changes
+from scheduler_bridge.telemetry.history import unended_runs
 from scheduler_bridge.telemetry.idle import mark_idle_runs
 
 
@@ -63,7 +64,7 @@ def _close_vanished(cluster: Cluster, reading: Reading) -> int:
     """End what is no longer listed where it was last seen. A later record of it, alive or ended, overrides this."""
     listed = {job.job_id for job in reading.jobs if job.state in ACTIVE_STATES}
     running = {(job.job_id, job.start_s) for job in reading.jobs if job.state == JobState.RUNNING}
-    unended = Run.objects.filter(job__cluster=cluster, end_s=None)
+    unended = unended_runs(cluster)
     gone_runs = [key for key, *run in unended.values_list("pk", "job__job_id", "start_s") if tuple(run) not in running]
     for keys in batches(gone_runs):
         runs = list(Run.objects.filter(pk__in=keys).select_related("job__user"))

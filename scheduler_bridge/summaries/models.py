@@ -22,6 +22,8 @@ class Summary(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
     first_day = models.IntegerField()  # As `date.toordinal` counts.
     days = models.PositiveSmallIntegerField(default=1)
+    start_s = models.BigIntegerField(default=0)  # The part of a day that the records covered.
+    end_s = models.BigIntegerField(default=0)
     basis = models.TextField(blank=True)  # What it took as given, of the things that leave no `ChangedSpan`.
     made_s = models.BigIntegerField()
     is_stale = models.BooleanField(default=False)

@@ -8,7 +8,7 @@ from engine.cluster import Spot
 from engine.units import CARD
 from scheduler_bridge.gres import slice_parts
 from scheduler_bridge.models import Node
-from scheduler_bridge.telemetry.history import Stay, hour_of
+from scheduler_bridge.telemetry.history import Stay, hour_of, unended_runs
 from scheduler_bridge.telemetry.joining import Level, join
 from scheduler_bridge.telemetry.models import RunWatch
 from scheduler_bridge.telemetry.naming import Hosts
@@ -78,9 +78,7 @@ def _levels(hosts: Hosts, series: Sequence[Activity], holders: dict[str, list[tu
 def _watches(
     rollup: Rollup, runs: Sequence[Stay], measured: dict[int, dict[int, tuple[int, int]]], ends_s: range
 ) -> Iterator[RunWatch]:
-    stored = {
-        watch.run_id: watch for watch in RunWatch.objects.filter(run__job__cluster=rollup.cluster, run__end_s=None)
-    }
+    stored = {watch.run_id: watch for watch in RunWatch.objects.filter(run__in=unended_runs(rollup.cluster))}
     for stay in runs:
         if not measured.get(stay.run_id):
             continue

@@ -15,13 +15,13 @@ from common.errors import Conflict
 from common.templatetags.figures import when
 from engine.units import DAY_S, HOUR_S, MINUTE_S
 from people.audit import audit
-from scheduler_bridge.models import Cluster
+from scheduler_bridge.models import Cluster, Run
 from scheduler_bridge.summaries.changes import note_change
 from scheduler_bridge.telemetry import mismatches
 from scheduler_bridge.telemetry.activity import roll_up_activity
 from scheduler_bridge.telemetry.free_cards import sample_free_cards
 from scheduler_bridge.telemetry.health.changes import card_count, judge_cards
-from scheduler_bridge.telemetry.history import known_span, runs_during, stays
+from scheduler_bridge.telemetry.history import known_span, of_cluster, runs_during, stays
 from scheduler_bridge.telemetry.idle import warn_owners
 from scheduler_bridge.telemetry.models import Monitor, PoolHour, RunDay, RunWatch, TokenDay
 from scheduler_bridge.telemetry.naming import Hosts
@@ -65,7 +65,7 @@ def collect(
         options, now_s, problem = monitor.options, clock.now_s(), ""
         _sample(cluster, monitor)
         mismatches.track(cluster, mismatches.FROM_RECORDS, mismatches.in_records(cluster, now_s), now_s)
-        RunWatch.objects.filter(run__job__cluster=cluster, run__end_s__isnull=False).delete()
+        RunWatch.objects.exclude(run__in=Run.objects.filter(end_s=None)).delete()
         if source or options.url:
             hosts = Hosts(cluster)
             try:
@@ -183,6 +183,6 @@ def _rewind(monitor: Monitor, source: Source, since: date) -> None:
         _advance(monitor, "read_until_s", start_s)
         note_change(cluster.pk, start_s)
         hours.update(busy=0, idle=0, load=0)
-        RunDay.objects.filter(run__job__cluster=cluster, day__gte=since).delete()
+        of_cluster(RunDay.objects.filter(day__gte=since), cluster, "run__job").delete()
         TokenDay.objects.filter(cluster=cluster, day__gte=since, reported=False).delete()
         audit(None, "read telemetry again", cluster, since=str(since))

@@ -7,9 +7,10 @@ from budgets.models import GpuModel
 from engine.reasons import ReasonCode
 from engine.units import MINUTE_S
 from scheduler_bridge.control.spots import spots_from
-from scheduler_bridge.models import Cluster, Node, Run
+from scheduler_bridge.models import Cluster
+from scheduler_bridge.quick_reads import present_nodes, with_documents
 from scheduler_bridge.records import JobState
-from scheduler_bridge.telemetry.history import split_by_hour
+from scheduler_bridge.telemetry.history import split_by_hour, unended_runs
 from scheduler_bridge.telemetry.rollups import Rollup
 
 LONGEST_STRIDE_S = 10 * MINUTE_S  # One sample speaks for no more than this.
@@ -37,18 +38,16 @@ def split_free(free_parts: int, demand: Mapping[str, int]) -> dict[str, int]:
 def free_now(cluster: Cluster) -> dict[int, dict[str, int]]:
     """By model: its free parts, by cause."""
     held: Counter[str] = Counter()
-    for spots, nodes, parts in Run.objects.filter(job__cluster=cluster, end_s=None).values_list(
-        "spots", "nodes", "parts"
-    ):
+    for spots, nodes, parts in with_documents(unended_runs(cluster), ["spots"], "nodes", "parts"):
         for spot in spots_from(spots, nodes.split(",") if nodes else [], parts):
             held[spot.node_id] += spot.parts
     free: Counter[int] = Counter()
-    for node in cluster.nodes.exclude(state=Node.State.REMOVED).select_related("model"):
+    for node in present_nodes(cluster.nodes.all()):
         free[node.model_id] += max(0, node.healthy_parts - held[node.name])
     model_ids = dict(GpuModel.objects.values_list("key", "id"))
     demand: dict[int | None, dict[str, int]] = defaultdict(lambda: dict.fromkeys(("quota", "kept", "fragmented"), 0))
-    waiting = cluster.jobs.filter(state=JobState.WAITING).values_list("parts", "model_names", "needs", "reasons")
-    for parts, names, needs, reasons in waiting:
+    waiting = cluster.jobs.filter(state=JobState.WAITING)
+    for needs, reasons, parts, names in with_documents(waiting, ["needs", "reasons"], "parts", "model_names"):
         if not reasons or reasons[0]["code"] not in CAUSES:
             continue
         cause = CAUSES[reasons[0]["code"]]

@@ -1,7 +1,7 @@
 """What the scheduler's records say of a stretch of time, in a form that is quick to walk."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import F, Max, Q, QuerySet
 
@@ -23,7 +23,7 @@ class Stay(NamedTuple):
     job_id: str
     job_class: str
     project_id: int
-    user: str | None
+    user_id: int | None
     start_s: int
     end_s: int  # Of its charge: suspended time comes off the end.
     suspended_s: int
@@ -37,7 +37,7 @@ def stays(runs: QuerySet[Run], start_s: int, end_s: int) -> list[Stay]:
     """Those of the runs that overlap the span."""
     now_s, model_ids = clock.now_s(), dict(GpuModel.objects.values_list("key", "id"))
     rows = runs.filter(Q(end_s=None) | Q(end_s__gt=start_s), start_s__lt=end_s).values_list(
-        "pk", "job_id", "job__job_id", "job__job_class", "job__project_id", "job__user__name", "start_s",
+        "pk", "job_id", "job__job_id", "job__job_class", "job__project_id", "job__user_id", "start_s",
         "end_s", "seen_until_s", "suspended_s", "parts", "model_names", "nodes", "spots",
     )  # fmt: skip
     return [
@@ -58,7 +58,7 @@ def stays(runs: QuerySet[Run], start_s: int, end_s: int) -> list[Stay]:
 
 
 def unended_runs(cluster: Cluster) -> QuerySet[Run]:
-    return _of(cluster, Run.objects.filter(end_s=None))
+    return of_cluster(Run.objects.filter(end_s=None), cluster)
 
 
 def runs_during(cluster: Cluster, start_s: int, end_s: int) -> QuerySet[Run]:
@@ -66,7 +66,7 @@ def runs_during(cluster: Cluster, start_s: int, end_s: int) -> QuerySet[Run]:
     runs = Run.objects.values("pk")
     short = runs.filter(start_s__gte=start_s - LONG_S, start_s__lt=end_s, end_s__gt=start_s)
     long = runs.alias(began_s=F("start_s") + 0).filter(LONG_RUN, end_s__gt=start_s, began_s__lt=end_s)
-    return _of(cluster, Run.objects.filter(pk__in=short.union(long, runs.filter(end_s=None), all=True)))
+    return of_cluster(Run.objects.filter(pk__in=short.union(long, runs.filter(end_s=None), all=True)), cluster)
 
 
 def jobs_during(cluster: Cluster, start_s: int, end_s: int) -> QuerySet[Job]:
@@ -77,9 +77,9 @@ def jobs_during(cluster: Cluster, start_s: int, end_s: int) -> QuerySet[Job]:
     return Job.objects.filter(pk__in=short.union(long, jobs.filter(state__in=ACTIVE_STATES), all=True))
 
 
-def _of(cluster: Cluster, runs: QuerySet[Run]) -> QuerySet[Run]:
+def of_cluster(rows: QuerySet[Any], cluster: Cluster, job: str = "job") -> QuerySet[Any]:
     """Adding 0 keeps an index out of the plan. SQLite would start from all of the cluster's jobs."""
-    return runs.alias(cluster_key=F("job__cluster_id") + 0).filter(cluster_key=cluster.pk)
+    return rows.alias(cluster_key=F(f"{job}__cluster_id") + 0).filter(cluster_key=cluster.pk)
 
 
 def known_span(cluster: Cluster) -> tuple[int, int] | None:

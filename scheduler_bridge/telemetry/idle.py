@@ -14,6 +14,7 @@ from people.audit import audit
 from people.models import User
 from people.notices import notify
 from scheduler_bridge.models import Cluster, Job, Run
+from scheduler_bridge.telemetry.history import unended_runs
 from scheduler_bridge.telemetry.models import Monitor, RunWatch
 from scheduler_bridge.telemetry.options import Options
 
@@ -24,7 +25,7 @@ def options_of(cluster: Cluster) -> Options:
 
 
 def fresh_watches(cluster: Cluster, options: Options, now_s: int) -> QuerySet[RunWatch]:
-    return RunWatch.objects.filter(run__job__cluster=cluster, run__end_s=None, measured_s__gte=now_s - options.fresh_s)
+    return RunWatch.objects.filter(run__in=unended_runs(cluster), measured_s__gte=now_s - options.fresh_s)
 
 
 def mark_idle_runs(cluster: Cluster, now_s: int) -> None:
@@ -36,15 +37,18 @@ def mark_idle_runs(cluster: Cluster, now_s: int) -> None:
 def exemption_of(watch: RunWatch, options: Options) -> str:
     """Why the run is never reclaimed, or nothing. Load the watch with its job's account and user."""
     job = watch.run.job
-    if watch.exempt_reason:
-        return watch.exempt_reason
-    if job.job_class in options.exempt_classes:
-        return f"{job.job_class} job"
-    if job.account.name.casefold() in map(str.casefold, options.exempt_accounts):
+    traits = job.job_class, job.account.name, job.user.name if job.user else None, bool(job.needed.slice_profile)
+    return watch.exempt_reason or exemption_for(options, *traits)
+
+
+def exemption_for(options: Options, job_class: str, account: str, user: str | None, is_sliced: bool) -> str:
+    if job_class in options.exempt_classes:
+        return f"{job_class} job"
+    if account.casefold() in map(str.casefold, options.exempt_accounts):
         return "its account"
-    if job.user and job.user.name in options.exempt_users:
+    if user in options.exempt_users:
         return "its user"
-    return "no second signal confirms an idle MIG slice" if job.needed.slice_profile else ""
+    return "no second signal confirms an idle MIG slice" if is_sliced else ""
 
 
 def is_warned(watch: RunWatch) -> bool:

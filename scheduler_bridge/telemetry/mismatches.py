@@ -12,7 +12,7 @@ from common.database import batches, lock
 from engine.units import CARD, DAY_S, MINUTE_S
 from scheduler_bridge.models import Cluster, Node, Run
 from scheduler_bridge.models.jobs import ACTIVE_STATES
-from scheduler_bridge.telemetry.history import stays
+from scheduler_bridge.telemetry.history import stays, unended_runs
 from scheduler_bridge.telemetry.models import Mismatch
 from scheduler_bridge.telemetry.naming import Hosts, as_labelled, first_job, job_names
 from scheduler_bridge.telemetry.source import Vital
@@ -75,7 +75,7 @@ class Finding(NamedTuple):
 def in_records(cluster: Cluster, now_s: int) -> Iterator[Finding]:
     gone = cluster.nodes.filter(state__in=[Node.State.DOWN, Node.State.REMOVED])
     dead = dict(gone.values_list("name", "pk"))
-    unended = Run.objects.filter(job__cluster=cluster, end_s=None)
+    unended = unended_runs(cluster)
     for run in unended.annotate(is_billed=Exists(Segment.objects.filter(run_id=OuterRef("pk")))).values(
         "pk", "parts", "nodes", "start_s", "seen_until_s", "suspended_s", "stop_deadline_s", "is_billed",
         "job__state", "job__last_s", "job__time_limit_s",
@@ -99,7 +99,7 @@ def in_records(cluster: Cluster, now_s: int) -> Iterator[Finding]:
 
 
 def in_telemetry(cluster: Cluster, hosts: Hosts, vitals: Sequence[Vital], now_s: int) -> Iterator[Finding]:
-    running = stays(Run.objects.filter(job__cluster=cluster, end_s=None), 0, now_s + 1)
+    running = stays(unended_runs(cluster), 0, now_s + 1)
     job_ids = {as_labelled(stay.job_id) for stay in running}
     held: Counter[str] = Counter()  # Cards or slices, at most.
     for stay in running:

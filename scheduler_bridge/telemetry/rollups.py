@@ -10,6 +10,7 @@ from common import clock
 from common.database import batches, insert_all, update_all
 from scheduler_bridge.models import Cluster, Job, Run
 from scheduler_bridge.summaries.changes import note_change, note_jobs
+from scheduler_bridge.telemetry.history import of_cluster
 from scheduler_bridge.telemetry.models import PoolHour, RunDay, TokenDay
 
 Totals = dict[tuple[Any, ...], Counter[str]]
@@ -46,7 +47,7 @@ class Rollup:
             counted = TokenDay.objects.filter(run=OuterRef("pk"))
             note_jobs(Job.objects.filter(pk__in=Run.objects.filter(~Exists(counted), pk__in=run_ids).values("job")))
         _add(PoolHour.objects.filter(cluster=key), ("hour_s", "model_id"), self.hours, cluster_id=key)
-        _add(RunDay.objects.filter(run__job__cluster=key), ("day", "run_id", "model_id"), self.run_days)
+        _add(of_cluster(RunDay.objects.all(), self.cluster, "run__job"), ("day", "run_id", "model_id"), self.run_days)
         _add(TokenDay.objects.filter(cluster=key), TOKEN_KEY, self.tokens, cluster_id=key)
 
 

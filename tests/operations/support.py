@@ -7,6 +7,7 @@ from budgets.pricing import set_rate
 from dashboards.operations.exports import as_json
 from dashboards.operations.pages import build_view
 from scheduler_bridge.control.cycle import run_cycle
+from scheduler_bridge.summaries.keeping import summarize
 from scheduler_bridge.telemetry.collecting import collect
 from scheduler_bridge.telemetry.configuration import configure_telemetry
 from scheduler_bridge.telemetry.source import Activity, Device, Vital
@@ -28,6 +29,7 @@ def configure(cluster, **changes):
 
 class View:
     def __init__(self, user, name, **query):
+        summarize()
         self.json = as_json(build_view(user, name, query)[1], 10_000)
         self.figures = {figure["name"]: figure["value"] for figure in self.json["figures"]}
         self.notes = " ".join(self.json["notes"])

@@ -7,9 +7,10 @@ from django.test.utils import CaptureQueriesContext
 from playwright.sync_api import expect
 
 from common.errors import Refused
-from dashboards.operations.pages import VIEWS
+from dashboards.operations.pages import VIEWS, build_view
 from scheduler_bridge.imports.snapshots import import_snapshot
 from scheduler_bridge.models import Cluster, Job
+from scheduler_bridge.summaries.keeping import summarize
 from scheduler_bridge.telemetry.collecting import collect
 from scheduler_bridge.telemetry.idle import options_of
 from tests.builders import load_jobs, load_nodes, sign_in_browser, signed_in, source
@@ -43,6 +44,7 @@ def floor(lab, site_clock):
     exporters = Exporters(load_floor(), site_clock)
     exporters.levels = {("n1", card): 0 for card in range(8)}
     collect(exporters.cluster, exporters)
+    summarize()
     return lab
 
 
@@ -114,6 +116,7 @@ def test_every_view_opens_with_nothing_with_nodes_alone_and_with_jobs_alone(lab)
         assert "No cluster is known" in View(lab.operator, view).notes
     load_nodes("n1,8,H100")
     load_jobs(ran(1, "alder", 2, "2026-03-01T00:00Z", "2026-03-01T02:00Z", ""), header=JOB_COLUMNS, cluster="other")
+    summarize()
     for view in VIEWS:
         for query in ("cluster=main", "cluster=other", "model=h100&project=Lab&period=previous"):
             assert b"note error" not in (reply := call(signed_in(lab.operator), view, query)).content
@@ -187,10 +190,11 @@ def test_a_bad_setting_is_refused(db, said, changes):
 
 def test_queries_do_not_grow_with_nodes_and_jobs(floor):
     def queries():
+        summarize()
         counts = {}
         for view in VIEWS:
             with CaptureQueriesContext(connection) as captured:
-                View(floor.operator, view)
+                build_view(floor.operator, view, {})
             counts[view] = len(captured)
         return counts
 

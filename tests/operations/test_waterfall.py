@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dashboards.operations.figures.sweep import PARTS, SAMPLED, Health, Hold, Want, settle, sweep
 from scheduler_bridge.control.cycle import run_cycle
+from scheduler_bridge.summaries.sweep import PARTS, SAMPLED, Health, Hold, Want, settle, sweep
 from tests.builders import load_budgets, load_jobs, load_nodes
 from tests.control.simulated import simulated_cluster, submit
 from tests.operations.support import JOB_COLUMNS, Exporters, View, price, ran

@@ -1,21 +1,15 @@
-"""Held, busy and idle time, by run and by any grouping of runs."""
+"""Held, busy and idle time, by project, user and spec."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
-
-from django.db.models import QuerySet, Sum
+from collections.abc import Iterable
+from operator import add
+from typing import Any, NamedTuple
 
 from dashboards.operations.blocks import ratio
 from dashboards.operations.scope import Scope, card_hours
-from scheduler_bridge.telemetry.models import RunDay
-
-K = TypeVar("K")
+from scheduler_bridge.models import SchedulerUser
 
 
-@dataclass(slots=True)
-class Use:
+class Use(NamedTuple):
     """In part-seconds."""
 
     held: int = 0
@@ -41,52 +35,28 @@ class Use:
         }
 
 
-class RunUse(NamedTuple):
-    cluster_id: int
-    run_id: int
-    project: str
-    user: str
-    spec: str
-    model_id: int | None
-    parts: int
-    use: Use
+def total_use(scope: Scope) -> Use:
+    return Use(**scope.sheet("specs").totals())
 
 
-def run_days(scope: Scope) -> QuerySet[RunDay]:
-    rows = RunDay.objects.filter(scope.of_model(), day__range=scope.days, run__job__cluster__in=scope.clusters)
-    return rows.filter(run__job__project__in=scope.projects)
+def use_by_project(scope: Scope) -> dict[str, Use]:
+    return _named((scope.paths[key], use) for key, *use in scope.sheet("specs").summed("project").rows())
 
 
-def use_by_run(scope: Scope) -> list[RunUse]:
-    totals = run_days(scope).values_list("run_id").annotate(Sum("busy"), Sum("idle"), Sum("load"))
-    measured = {run_id: tuple(map(int, amounts)) for run_id, *amounts in totals}
-    return [
-        RunUse(
-            cluster_id=records.cluster.pk,
-            run_id=stay.run_id,
-            project=scope.paths[stay.project_id],
-            user=stay.user or "unknown",
-            spec=records.spec_name(scope.model_names[stay.model_id], stay.parts),
-            model_id=stay.model_id,
-            parts=stay.parts,
-            use=Use(stay.parts * records.seconds(stay), *measured.get(stay.run_id, ())),
-        )
-        for records in map(scope.records, scope.clusters)
-        for stay in records.stays
-        if stay.project_id in scope.paths and scope.has_model(stay.model_id) and records.seconds(stay)
-    ]
+def use_by_spec(scope: Scope) -> dict[str, Use]:
+    return _named(
+        (scope.spec_names[cluster_id].of(scope.model_names[model_id], parts), use)
+        for (cluster_id, model_id, parts), *use in scope.sheet("specs").summed("spec").rows()
+    )
 
 
-def grouped(runs: Iterable[RunUse], key: Callable[[RunUse], K]) -> dict[K, Use]:
-    found: dict[K, Use] = defaultdict(Use)
-    for run in runs:
-        total, use = found[key(run)], run.use
-        total.held += use.held
-        total.busy += use.busy
-        total.idle += use.idle
-        total.load += use.load
+def use_by_user(scope: Scope) -> dict[str, Use]:
+    names = dict(SchedulerUser.objects.filter(cluster__in=scope.clusters).order_by().values_list("pk", "name"))
+    return _named((names.get(key, "unknown"), use) for key, *use in scope.sheet("users").summed("user").rows())
+
+
+def _named(uses: Iterable[tuple[str, list[int]]]) -> dict[str, Use]:
+    found: dict[str, Use] = {}
+    for name, use in uses:
+        found[name] = Use._make(map(add, found[name], use) if name in found else use)
     return found
-
-
-def total_of(runs: Iterable[RunUse]) -> Use:
-    return grouped(runs, lambda run: None)[None]

@@ -1,79 +1,51 @@
-"""Where the installed card-hours went, hour by hour."""
+"""Where the installed card-hours went."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from datetime import date
 
-from common import clock
-from dashboards.operations.figures.records import Records
-from dashboards.operations.figures.sweep import PARTS, SAMPLED, Health, Hold, Want, settle, sweep
+import numpy as np
+
 from dashboards.operations.scope import Scope
-from engine.units import HOUR_S
-from scheduler_bridge.models import NodeHealth
-from scheduler_bridge.telemetry.history import hour_of
-from scheduler_bridge.telemetry.models import PoolHour
+from scheduler_bridge.summaries.frames import Frame
+from scheduler_bridge.summaries.sweep import PARTS
+
+HOURLY_DAYS = 3
+BLOCK_DAYS, BLOCK_HOURS = 14, 6
 
 
 @dataclass
 class Capacity:
     """In part-seconds, by the names that `sweep.settle` gives."""
 
-    total: Counter[str] = field(default_factory=Counter)
-    by_hour: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    total: Counter[str]
+    by_stretch: dict[int, dict[str, int]]  # By the first hour of each.
     cost: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # Of the cards that have a price.
     priced: int = 0
 
 
+def capacity_hours(scope: Scope) -> Frame:
+    return scope.of_its_model(scope.period.sheet("capacity"))
+
+
 def capacity_of(scope: Scope) -> Capacity:
-    found = Capacity()
-    for cluster in scope.clusters:
-        records = scope.records(cluster)
-        if records.start_s == records.end_s:
-            continue
-        hours_s = range(hour_of(records.start_s), records.end_s, HOUR_S)
-        days = [clock.moment(hour_s).date() for hour_s in hours_s]
-        rows = PoolHour.objects.filter(cluster=cluster, hour_s__gte=hours_s[0], hour_s__lte=hours_s[-1])
-        sampled = {
-            (row["model"], row["hour_s"]): row
-            for row in rows.values("model", "hour_s", "busy", "idle", "load", *SAMPLED)
-        }
-        for model_id, (health, holds, wants) in _pools(records).items():
-            if not scope.has_model(model_id):
-                continue
-            totals = sweep(health, holds, wants, [records.start_s, *hours_s[1:], records.end_s])
-            for hour_s, day, total in zip(hours_s, days, totals, strict=True):
-                hour = settle(total, sampled.get((model_id, hour_s), {}))
-                found.by_hour[hour_s].update(hour)
-                if (price := scope.cost(day, model_id, 1)) is not None:
-                    found.priced += hour["installed"]
-                    for name in ("installed", *PARTS):
-                        found.cost[name] += price * hour[name]
-    for hour in found.by_hour.values():
-        found.total.update(hour)
+    hours = capacity_hours(scope)
+    found = Capacity(Counter(hours.totals()), _by_stretch(scope, hours))
+    days = hours.summed("day", "model")
+    prices = [scope.rates.cost(date.fromordinal(day), model_id, 1) for day, model_id in days.rows("day", "model")]
+    found.priced = int(days["installed"] @ np.array([price is not None for price in prices], np.int64))
+    for name in ("installed", *PARTS):
+        found.cost[name] = float(days[name] @ np.array([price or 0.0 for price in prices]))
     return found
 
 
-def _pools(records: Records) -> dict[int, tuple[list[Health], list[Hold], list[Want]]]:
-    pools: dict[int, tuple[list[Health], list[Hold], list[Want]]] = defaultdict(lambda: ([], [], []))
-    models: dict[str, list[int]] = defaultdict(list)  # Those that each node has had, the latest last.
-    history = NodeHealth.objects.filter(node__cluster=records.cluster, since_s__lt=records.end_s)
-    for since_s, name, model_id, installed, healthy in history.values_list(
-        "since_s", "node__name", "model_id", "installed_parts", "healthy_parts"
-    ):
-        if models[name][-1:] != [model_id]:
-            for before_id in models[name][-1:]:
-                pools[before_id][0].append(Health(since_s, name, 0, 0))
-            models[name].append(model_id)
-        pools[model_id][0].append(Health(since_s, name, installed, healthy))
-    for stay in records.stays:
-        unplaced = stay.parts
-        for name, parts, _ in stay.spots:
-            if had := models.get(name):
-                model_id = stay.model_id if stay.model_id in had else had[-1]
-                pools[model_id][1].append(Hold(stay.start_s, stay.end_s, name, parts))
-                unplaced -= parts
-        if unplaced > 0 and stay.model_id in pools:
-            pools[stay.model_id][1].append(Hold(stay.start_s, stay.end_s, "", unplaced))
-    for wait in records.waits:
-        for wanted_id in pools.keys() & wait.model_ids if wait.model_ids else pools:
-            pools[wanted_id][2].append(Want(wait.start_s, wait.end_s, wait.parts, wait.copies))
-    return pools
+def _by_stretch(scope: Scope, hours: Frame) -> dict[int, dict[str, int]]:
+    days = (scope.last_day - scope.first_day).days + 1
+    length = 1 if days <= HOURLY_DAYS else BLOCK_HOURS if days <= BLOCK_DAYS else 24
+    hours = hours.where(np.argsort(hours["hour_s"]))
+    _, firsts, stretches = np.unique(
+        hours["day"] * 24 + hours["hour"] // length, return_index=True, return_inverse=True
+    )
+    first_s = hours["hour_s"][firsts][stretches]
+    sums = Frame(hours.layout, hours.columns | {"hour_s": first_s}).summed("hour_s")
+    return {at_s: dict(zip(sums.layout.amounts, amounts, strict=True)) for at_s, *amounts in sums.rows()}

@@ -1,74 +1,59 @@
 """What card-hours and tokens cost. Unfunded hours count too: they are free to the project, not to the lab."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from django.db.models import Q, Sum
+import numpy as np
 
-from budgets.models import DailyUsage
 from dashboards.operations.blocks import ratio
-from dashboards.operations.figures.activity import run_days
 from dashboards.operations.scope import Scope
-from scheduler_bridge.models import Run
-from scheduler_bridge.telemetry.history import stays
-from scheduler_bridge.telemetry.models import RunDay, TokenDay
+from scheduler_bridge.summaries.frames import Column, Frame, Layout
 
 MILLION = 1_000_000
 
 
-@dataclass(slots=True)
-class Bill:
-    """Time is in part-seconds."""
+class Bill(NamedTuple):
+    """Time is in part-seconds. It comes from the same daily usage as the budgets."""
 
-    held: int = 0
-    funded: int = 0
-    priced: int = 0
-    measured: int = 0
-    idle: int = 0
-    cost: float = 0
-    idle_cost: float = 0
+    held: int
+    funded: int
+    priced: int
+    cost_milli: int
+    measured: int
+    idle: int
+    idle_cost: float
 
-    def add(self, other: "Bill") -> None:
-        for name in self.__slots__:
-            setattr(self, name, getattr(self, name) + getattr(other, name))
-
-
-def bills(scope: Scope) -> dict[tuple[int, int], Bill]:
-    """By project and model, from the same daily usage as the budgets."""
-    found: dict[tuple[int, int], Bill] = defaultdict(Bill)
-    usage = DailyUsage.objects.filter(scope.of_model(), day__range=scope.days, project__in=scope.projects)
-    for project_id, model_id, held, funded, priced, cost_milli in (
-        usage.filter(cluster__in=[cluster.name for cluster in scope.clusters])
-        .values_list("project_id", "model_id")
-        .annotate(
-            held=Sum("part_seconds"),
-            charged=Sum("part_seconds", filter=Q(funded=True), default=0),
-            priced=Sum("part_seconds", filter=Q(cost_milli__isnull=False), default=0),
-            cost=Sum("cost_milli", default=0),
-        )
-    ):
-        found[project_id, model_id] = Bill(int(held), int(funded), int(priced), cost=int(cost_milli) / 1000)
-    measured = run_days(scope).values_list("run__job__project_id", "model_id", "day").annotate(Sum("busy"), Sum("idle"))
-    for project_id, model_id, day, busy, idle in measured:
-        idle_cost = scope.cost(day, model_id, idle) or 0
-        found[project_id, model_id].add(Bill(measured=int(busy + idle), idle=int(idle), idle_cost=idle_cost))
-    return found
+    @property
+    def cost(self) -> float:
+        return self.cost_milli / 1000
 
 
-@dataclass(slots=True)
-class TokenBill:
-    input: float = 0
-    output: float = 0
-    # The rest covers only the tokens whose cards are known and have a price.
-    paid_input: float = 0
-    paid_output: float = 0
-    work: float = 0  # In input tokens.
-    output_work: float = 0
-    cost: float = 0
-    measured_cost: float = 0
-    idle_cost: float = 0
-    run_ids: set[int] = field(default_factory=set)
-    coverage: float | None = None  # The share of those runs' time in which tokens were counted.
+def total_bill(scope: Scope) -> Bill:
+    return Bill(**scope.sheet("bills").totals())
+
+
+def bills_by(bills: Frame, key: str) -> Iterator[tuple[int, Bill]]:
+    return ((row[0], Bill._make(row[1:])) for row in bills.summed(key).rows())
+
+
+class TokenBill(NamedTuple):
+    input: float
+    output: float
+    # These cover only the tokens whose cards are known and have a price.
+    paid_input: float
+    paid_output: float
+    work: float  # In input tokens.
+    output_work: float
+    cost: float
+    measured_cost: float
+    idle_cost: float
+    # All that its runs held, in part-seconds, and of that the time in which any of their tokens were counted.
+    held: int
+    counted: int
+
+    @property
+    def coverage(self) -> float | None:
+        return ratio(min(self.counted, self.held), self.held)
 
     @property
     def per_million(self) -> float | None:
@@ -87,42 +72,20 @@ class TokenBill:
         return ratio(self.idle_cost, self.measured_cost)
 
 
-def token_bills(scope: Scope) -> dict[tuple[str, str, int | None], TokenBill]:
+def token_bills(scope: Scope) -> dict[tuple[str, str, int], TokenBill]:
     """By served model, kind and project."""
-    rows = TokenDay.objects.filter(scope.of_model(), cluster__in=scope.clusters, day__range=scope.days)
-    if scope.project or not scope.user.sees_everything:
-        rows = rows.filter(Q(run__job__project__in=scope.projects) | Q(project__in=scope.projects))
-    days = RunDay.objects.filter(day__range=scope.days, run__in=rows.values("run"))
-    activity = {(run_id, day): rest for run_id, day, *rest in days.values_list("run_id", "day", "busy", "idle")}
+    runs = scope.sheet("tokens").summed("stream", "project", "run")
     weights = {cluster.pk: scope.options(cluster).output_weight for cluster in scope.clusters}
-    found: dict[tuple[str, str, int | None], TokenBill] = defaultdict(TokenBill)
-    counted: dict[int, int] = defaultdict(int)
-    for row in rows.values_list(
-        "served_model", "kind", "project_id", "run__job__project_id", "run_id", "cluster_id", "day", "model_id",
-        "input", "output", "held", named=True,
-    ):  # fmt: skip
-        bill = found[row.served_model, row.kind, row.run__job__project_id or row.project_id]
-        bill.input += row.input
-        bill.output += row.output
-        if row.run_id is None:
-            continue
-        bill.run_ids.add(row.run_id)
-        counted[row.run_id] += row.held
-        if (cost := scope.cost(row.day, row.model_id, row.held)) is not None:
-            bill.cost += cost
-            bill.paid_input += row.input
-            bill.paid_output += row.output
-            bill.output_work += weights[row.cluster_id] * row.output
-            bill.work += row.input + weights[row.cluster_id] * row.output
-            busy, idle = activity.get((row.run_id, row.day), (0, 0))
-            if busy + idle:
-                bill.measured_cost += cost
-                bill.idle_cost += cost * idle / (busy + idle)
-    held = {
-        stay.run_id: stay.parts * max(0, min(stay.end_s, scope.end_s) - max(stay.start_s, scope.start_s))
-        for stay in stays(Run.objects.filter(pk__in=rows.values("run")), scope.start_s, scope.end_s)
-    }
-    for bill in found.values():
-        share = ratio(sum(counted[key] for key in bill.run_ids), sum(held.get(key, 0) for key in bill.run_ids))
-        bill.coverage = share and min(1, share)
-    return found
+    output_work = runs["paid_output"] * runs.each("stream", lambda stream: weights[stream[0]])
+    columns = runs.columns | {"output_work": output_work, "work": runs["paid_input"] + output_work}
+    for name, held in (("counted", runs), ("held", scope.period.sheet("token_runs"))):
+        columns[name] = _by_run(held.summed("run"), runs["run"])
+    bills = Frame(Layout(("stream",), ("project",), TokenBill._fields), columns, runs.labels)
+    bills = bills.relabelled("stream", lambda stream: stream[1:]).summed()
+    return {(*row[0], row[1]): TokenBill._make(row[2:]) for row in bills.rows()}
+
+
+def _by_run(totals: Frame, run_ids: Column) -> Column:
+    keys, held = np.append(totals["run"], -1), np.append(totals["held"], 0)
+    places = np.searchsorted(keys[:-1], run_ids)
+    return held[places] * (keys[places] == run_ids)

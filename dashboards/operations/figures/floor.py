@@ -1,27 +1,22 @@
 """The clusters as they stand: what is free on each node, and which waiting jobs it is useless to."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
-
-from django.db.models import QuerySet
 
 from dashboards.operations.scope import Scope
 from engine import cluster as hardware
 from engine.fragmentation import Room
 from engine.jobs import Job as EngineJob
 from engine.jobs import Run as EngineRun
-from engine.reasons import ReasonCode
 from engine.snapshot import Snapshot
 from engine.units import CARD
 from scheduler_bridge.control.hardware import PART_OF, Hardware
 from scheduler_bridge.control.spots import spots_from
 from scheduler_bridge.gres import slice_parts
 from scheduler_bridge.models import Cluster, Job, Run
+from scheduler_bridge.quick_reads import with_documents
 from scheduler_bridge.records import JobState
-
-SHAPE_REASONS = [str(ReasonCode.FRAGMENTATION), str(ReasonCode.TOPOLOGY)]
 
 
 class Holding(NamedTuple):
@@ -71,8 +66,7 @@ class Floor:
             else:
                 tile.cards, tile.sick = node.cards, len({*node.sick_cards, *node.cordoned_cards})
         self.unplaced_parts = 0
-        running = tuple(self._runs())
-        self.room = Room(Snapshot(now_s=0, nodes=tuple(self.hardware.nodes.values()), running=running))
+        self.room = Room(self._snapshot())
         for node_id, free in self.room.free_cards().items():
             if node_id in self.tiles:
                 self.tiles[node_id].free = free
@@ -80,13 +74,14 @@ class Floor:
                 name, _, profile = node_id.partition(PART_OF)
                 self.tiles[name].free_sliced_parts += free * slice_parts(self.tiles[name].model, profile)
 
-    def _runs(self) -> Iterator[EngineRun]:
-        """Whole cards at unknown indexes are merged into one run for each node."""
+    def _snapshot(self) -> Snapshot:
+        """Whole cards are merged into a run or two for each node. A full node is simply closed, which is quicker."""
+        running = []
         merged: dict[str, int] = defaultdict(int)
         known: dict[str, tuple[int, ...]] = defaultdict(tuple)
         rows = Run.objects.filter(job__cluster=self.cluster, job__state=JobState.RUNNING, end_s=None)
-        for key, stored, nodes, parts, job_class, needs in rows.values_list(
-            "pk", "spots", "nodes", "parts", "job__job_class", "job__needs"
+        for stored, needs, key, nodes, parts, job_class in with_documents(
+            rows, ["spots", "job__needs"], "pk", "nodes", "parts", "job__job_class"
         ):
             spots = [s for s in spots_from(stored, nodes.split(",") if nodes else [], parts) if s.node_id in self.tiles]
             self.unplaced_parts += parts - sum(spot.parts for spot in spots)
@@ -96,18 +91,25 @@ class Floor:
                     size = slice_parts(self.tiles[spot.node_id].model, profile)
                     merged[f"{spot.node_id}{PART_OF}{profile}"] += CARD * round(spot.parts / size)
                 elif parts < CARD and job_class != "training":
-                    yield _run(str(key), spot)
+                    running.append(_run(str(key), spot))
                 elif spot.cards:
                     known[spot.node_id] += spot.cards
                 else:
                     merged[spot.node_id] += -(-spot.parts // CARD) * CARD
-        yield from (_run(f"k{name}", hardware.Spot(name, len(cards) * CARD, cards)) for name, cards in known.items())
-        yield from (_run(f"m{name}", hardware.Spot(name, parts)) for name, parts in merged.items() if parts)
+        nodes = []
+        for name, node in self.hardware.nodes.items():
+            if len(set(known[name])) + merged[name] // CARD >= node.cards:
+                nodes.append(replace(node, status=hardware.NodeStatus.DOWN))
+                continue
+            nodes.append(node)
+            if cards := known[name]:
+                running.append(_run(f"k{name}", hardware.Spot(name, len(cards) * CARD, cards)))
+            if parts := merged[name]:
+                running.append(_run(f"m{name}", hardware.Spot(name, parts)))
+        return Snapshot(now_s=0, nodes=tuple(nodes), running=tuple(running))
 
     def suffers(self, job: Job) -> bool:
-        """Whether it would fit but for the shapes of the free cards. A job from a file has no stored reason."""
-        if job.reasons:
-            return job.reasons[0]["code"] in SHAPE_REASONS
+        """Whether it would fit but for the shapes of the free cards."""
         fit = self.room.fit(request := self.hardware.job(job).request)
         return not fit.copies and fit.free_parts >= request.parts
 
@@ -129,7 +131,3 @@ class Floor:
 def _run(key: str, spot: hardware.Spot) -> EngineRun:
     job = EngineJob(id=key, project_id="", request=hardware.Request(parts=spot.parts), submit_s=0)
     return EngineRun(job=job, spots=(spot,), started_at_s=0, funded=False)
-
-
-def waiting_jobs(scope: Scope) -> QuerySet[Job]:
-    return scope.jobs().filter(state=JobState.WAITING).order_by("last_s", "pk")

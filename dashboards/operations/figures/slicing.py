@@ -5,9 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dashboards.operations.figures.records import Records
+from django.db.models import Count
+
+from dashboards.operations.scope import Scope
 from engine.units import CARD
-from scheduler_bridge.models import Node
+from scheduler_bridge.gres import slice_parts
+from scheduler_bridge.models import Cluster, Node
+from scheduler_bridge.summaries.sheets import LEVEL
 from tabular.faults import counted
 
 BUSY_QUANTILE = 0.9
@@ -44,40 +48,18 @@ class Split(NamedTuple):
         return f"Make {counted(-change, 'card')} whole again" if change else "Keep the split"
 
 
-def splits(records: Records) -> Iterator[Split]:
-    length_s = records.end_s - records.start_s
+def splits(scope: Scope, cluster: Cluster) -> Iterator[Split]:
     installed: dict[int, list[int]] = defaultdict(lambda: [0, 0])
-    for node in records.cluster.nodes.exclude(state=Node.State.REMOVED).select_related("model"):
-        installed[node.model_id][0] += node.gpus * CARD
-        installed[node.model_id][1] += node.sliced_parts
-    asked = [(stay, 1.0, [stay.model_id]) for stay in records.stays]
-    for wait in records.waits:  # A job that takes any of several models is shared among them.
-        suited = [model_id for model_id in installed if not wait.model_ids or model_id in wait.model_ids]
-        asked.append((wait, wait.copies / (len(suited) or 1), suited))  # type: ignore[arg-type]
-    for model_id, (whole, sliced) in installed.items() if length_s else ():
-        whole_s = sliced_s = 0.0
-        steps = [(records.start_s, 0.0), (records.end_s, 0.0)]
-        for stretch, copies, model_ids in asked:
-            if model_id in model_ids and (seconds := records.seconds(stretch)):
-                cards = stretch.parts * copies / CARD
-                if stretch.parts % CARD:
-                    sliced_s += cards * seconds
-                    steps += (max(stretch.start_s, records.start_s), cards), (min(stretch.end_s, records.end_s), -cards)
-                else:
-                    whole_s += cards * seconds
-        yield Split(
-            model_id, whole / CARD, sliced / CARD, whole_s / length_s, sliced_s / length_s, _peak(sorted(steps))
-        )
-
-
-def _peak(steps: list[tuple[int, float]]) -> float:
-    seconds_at: dict[float, int] = defaultdict(int)
-    level, last_s = 0.0, steps[0][0]
-    for at_s, change in steps:
-        seconds_at[round(level, 6)] += at_s - last_s
-        level, last_s = level + change, at_s
-    left_s = BUSY_QUANTILE * sum(seconds_at.values())
-    for level, seconds in sorted(seconds_at.items()):
-        if (left_s := left_s - seconds) <= 0:
-            return level
-    return 0
+    nodes = cluster.nodes.exclude(state=Node.State.REMOVED).values_list("model", "gpus", "slices")
+    for model_id, gpus, slices, count in nodes.annotate(Count("pk")).order_by("model"):
+        name = scope.model_names[model_id]
+        installed[model_id][0] += count * gpus * CARD
+        installed[model_id][1] += count * sum(n * slice_parts(name, profile) for profile, n in slices.items())
+    demand = scope.period.sheet("demand").summed()
+    for model_id, (whole, sliced) in installed.items():
+        levels = demand.where(demand.each("pool", (cluster.pk, model_id).__eq__))
+        if length_s := (total := levels.totals())["seconds"]:
+            peak = levels["level"][levels["seconds"].cumsum().searchsorted(BUSY_QUANTILE * length_s)].item() / LEVEL
+            yield Split(
+                model_id, whole / CARD, sliced / CARD, total["whole"] / length_s, total["sliced"] / length_s, peak
+            )

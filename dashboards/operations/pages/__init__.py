@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from budgets.models import TreeNode
+from common.database import one_moment
 from common.errors import NotAllowed, Refused
 from dashboards.operations.blocks import Block, Link, Note
 from dashboards.operations.pages import cost, fragmentation, health, idle, overview, queue, reclamation
@@ -46,8 +47,12 @@ def require_view(user: User, name: str) -> View:
 def build_view(user: User, name: str, query: Mapping[str, str]) -> tuple[Scope, list[Block]]:
     """The one way in, for Dash's callback, the exports and the API."""
     view = require_view(user, name)
-    scope = Scope(user, name, query)
+    with one_moment():
+        return _build(view, Scope(user, name, query))
+
+
+def _build(view: View, scope: Scope) -> tuple[Scope, list[Block]]:
     if not scope.clusters:
-        link = Link("Import nodes and jobs", "/import/") if user.sees_everything else None
+        link = Link("Import nodes and jobs", "/import/") if scope.user.sees_everything else None
         return scope, [Note("No cluster is known yet. Connect one, or import its files.", link=link)]
     return scope, view.build(scope)

@@ -1,6 +1,5 @@
 """Card-hours and money by project and model, and what a million tokens cost."""
 
-from collections import defaultdict
 from typing import Any
 
 from django.conf import settings
@@ -16,29 +15,28 @@ from dashboards.operations.blocks import (
     Lead,
     Link,
     Note,
+    Rows,
     Side,
     Table,
     percent,
     ratio,
     with_currency,
 )  # fmt: skip
-from dashboards.operations.figures.costs import MILLION, Bill, bills, token_bills
-from dashboards.operations.pages.parts import covered, telemetry_notes
+from dashboards.operations.figures.costs import MILLION, Bill, TokenBill, bills_by, token_bills, total_bill
+from dashboards.operations.pages.parts import age_of, covered, telemetry_notes
 from dashboards.operations.scope import Scope, card_hours
 
 MOST_BARS = 12
 
 
 def build(scope: Scope) -> list[Block]:
-    found, total = bills(scope), Bill()
-    by_project: dict[str, Bill] = defaultdict(Bill)
-    by_model: dict[str, Bill] = defaultdict(Bill)
-    for (project_id, model_id), bill in found.items():
-        for group in (total, by_project[scope.paths[project_id]], by_model[scope.model_names[model_id]]):
-            group.add(bill)
+    found, total = scope.sheet("bills").summed(), total_bill(scope)
+    by_project = [(scope.paths[key], bill) for key, bill in bills_by(found, "project")]
+    by_model = [(scope.model_names[key], bill) for key, bill in bills_by(found, "model")]
     cells, currency = _cells(total), settings.CURRENCY
     lead = f"{amount(cells['card_hours'])} card-hours from {scope.days_text}"
     blocks: list[Block] = [Lead(f"{lead} cost {with_currency(total.cost)}." if total.priced else f"{lead}.")]
+    blocks += age_of(scope.period)
     if total.priced < total.held:
         text = f"{percent(1 - total.priced / total.held)} of these card-hours have no price, and are not in the money."
         blocks.append(Note(text, link=Link("Rates", "/rates/")))
@@ -55,18 +53,15 @@ def build(scope: Scope) -> list[Block]:
     ]
     projects = Table("by-project", "", [Column("project", "Project"), *amounts], _ranked("project", by_project))
     models = Table("by-model", "By GPU model", [Column("model", "Model"), *amounts], _ranked("model", by_model))
-    lines = [
-        {"from": str(scope.first_day), "to": str(scope.last_day), "project": scope.paths[project_id]}
-        | {"model": scope.model_names[model_id], **_cells(bill)}
-        for (project_id, model_id), bill in found.items()
-    ]
+    days = {"from": str(scope.first_day), "to": str(scope.last_day)}
+    lines = sorted((scope.paths[row[0]], scope.model_names[row[1]], row[2:]) for row in found.rows())
     columns = [Column(key, key.capitalize()) for key in ("project", "model", "from", "to")]
     columns += [amounts[0], Column("funded", "Funded card-hours", "number"), *amounts[1:]]
     statement = Table(
         "statement",
         "Statement",
         columns,
-        sorted(lines, key=lambda line: (line["project"], line["model"])),
+        Rows(lines, lambda line: days | {"project": line[0], "model": line[1]} | _cells(Bill(*line[2]))),
         empty="Nothing ran on these days.",
         action=Link("Export the statement", scope.url(csv="statement")),
     )
@@ -84,9 +79,9 @@ def _cells(bill: Bill) -> dict[str, Any]:
     }
 
 
-def _ranked(key: str, groups: dict[str, Bill]) -> list[dict[str, Any]]:
-    ordered = sorted(groups.items(), key=lambda item: (-item[1].cost, -item[1].held))
-    return [{key: name} | _cells(bill) for name, bill in ordered]
+def _ranked(key: str, groups: list[tuple[str, Bill]]) -> Rows:
+    ordered = sorted(groups, key=lambda item: (-item[1].cost_milli, -item[1].held, item[0]))
+    return Rows(ordered, lambda item: {key: item[0]} | _cells(item[1]))
 
 
 def _by_project(scope: Scope, table: Table, is_priced: bool) -> Chart:
@@ -102,22 +97,25 @@ def _by_project(scope: Scope, table: Table, is_priced: bool) -> Chart:
 
 
 def _tokens(scope: Scope) -> Table:
-    rows = [
-        {
-            "served_model": served_model,
-            "kind": kind,
-            "project": scope.paths.get(project_id or 0),
-            "input": bill.input / MILLION,
-            "output": bill.output / MILLION,
-            "cost": bill.cost if bill.cost or bill.work else None,
-            "per_million": bill.per_million,
-            "idle_share": bill.idle_share,
-            "coverage": bill.coverage,
-        }
-        | ({"per_million_input": bill.per_million_input} if bill.input else {})
-        | ({"per_million_output": bill.per_million_output} if bill.output else {})
-        for (served_model, kind, project_id), bill in sorted(token_bills(scope).items(), key=lambda item: -item[1].cost)
-    ]
+    def row(item: tuple[tuple[str, str, int], TokenBill]) -> dict[str, Any]:
+        (served_model, kind, project_id), bill = item
+        return (
+            {
+                "served_model": served_model,
+                "kind": kind,
+                "project": scope.paths.get(project_id),
+                "input": bill.input / MILLION,
+                "output": bill.output / MILLION,
+                "cost": bill.cost if bill.cost or bill.work else None,
+                "per_million": bill.per_million,
+                "idle_share": bill.idle_share,
+                "coverage": bill.coverage,
+            }
+            | ({"per_million_input": bill.per_million_input} if bill.input else {})
+            | ({"per_million_output": bill.per_million_output} if bill.output else {})
+        )
+
+    rows = Rows(sorted(token_bills(scope).items(), key=lambda item: (-item[1].cost, item[0])), row)
     columns = [
         Column("served_model", "Model"),
         Column("kind", "Kind"),

@@ -7,16 +7,17 @@ from typing import Any
 from common import clock
 from common.templatetags.figures import amount, cards, span
 from dashboards.operations import charts
-from dashboards.operations.blocks import Block, Chart, Column, Lead, Link, Note, Side, Table
-from dashboards.operations.figures.floor import SHAPE_REASONS, Floor, Tile, waiting_jobs
+from dashboards.operations.blocks import Block, Chart, Column, Lead, Link, Note, Rows, Side, Table
+from dashboards.operations.figures.floor import Floor, Tile
+from dashboards.operations.figures.waiting import SHAPE_REASONS, WaitingJob, waiting_in, waiting_jobs
 from dashboards.operations.pages.node_map import node_map
-from dashboards.operations.pages.parts import as_of, job_link, waited_s
+from dashboards.operations.pages.parts import as_of, job_link
 from dashboards.operations.pages.warnings import fragmentation_warning
 from dashboards.operations.scope import Scope
 from engine.units import CARD
 from scheduler_bridge.control.protections import Protections
 from scheduler_bridge.fragmentation import spec_fits
-from scheduler_bridge.models import Job, Run
+from scheduler_bridge.models import Run
 from tabular.faults import counted
 
 MOST_BARS = 24
@@ -29,13 +30,7 @@ def build(scope: Scope) -> list[Block]:
         return [
             Note("No node is known here. Connect the cluster, or run `gpufolio import_nodes` or `import_snapshot`.")
         ]
-    waiting = waiting_jobs(scope)
-    candidates = waiting.filter(reasons__0__code__in=SHAPE_REASONS) | waiting.filter(reasons__isnull=True)
-    stuck = [
-        job
-        for job in candidates.prefetch_related("cluster", "project", "user")
-        if scope.accepts(job.model_names) and floors[job.cluster_id].suffers(job)
-    ]
+    stuck = _stuck(scope, floors)
     free = sum(tile.free for _, tile in placed)
     scattered = sum(tile.free for _, tile in placed if tile.kind != "free")
     blocks: list[Block] = [
@@ -44,23 +39,32 @@ def build(scope: Scope) -> list[Block]:
     if unplaced := sum(floor.unplaced_parts for floor in floors.values()):
         text = f"Running jobs hold {cards(unplaced)} cards on nodes that their records do not name. Those show as free."
         blocks.append(Note(text, "warning"))
-    blocks += list(_drill_down(scope, floors, stuck)) or fragmentation_warning(scope, stuck)
+    blocks += list(_drill_down(scope, floors, stuck)) or fragmentation_warning(scope, stuck, len(stuck))
     blocks += [node_map(scope, placed), Side([_specs(scope, floors), _models(placed)])]
     if stuck:
         blocks.append(_sufferers(scope, "stuck", "Jobs that would fit but for fragmentation", stuck))
     return blocks
 
 
-def _drill_down(scope: Scope, floors: dict[int, Floor], stuck: list[Job]) -> Iterator[Block]:
+def _stuck(scope: Scope, floors: dict[int, Floor]) -> list[WaitingJob]:
+    """A job from a file has no stored reason, so its shape is tried."""
+    waiting = waiting_in(scope)
+    unexplained = waiting.filter(reasons__isnull=True)
+    suffering = {job.pk for job in unexplained.select_related("user") if floors[job.cluster_id].suffers(job)}
+    jobs = waiting_jobs(scope, waiting.filter(reasons__0__code__in=SHAPE_REASONS) | unexplained)
+    return [job for job in jobs if job.reason or job.pk in suffering]
+
+
+def _drill_down(scope: Scope, floors: dict[int, Floor], stuck: list[WaitingJob]) -> Iterator[Block]:
     close = Link("Close", scope.url())
     if "job" in scope.query:
-        job = waiting_jobs(scope).filter(pk=scope.key("job") or 0).select_related("cluster", "project", "user").first()
-        if job is None:
+        chosen = waiting_in(scope).filter(pk=scope.key("job") or 0)
+        if (job := chosen.first()) is None:
             yield Note("That job no longer waits, or is not one that you can see.", link=close)
             return
         floor = floors[job.cluster_id]
         tiles = floor.nearest_fit(job)
-        yield _sufferers(scope, "job", f"Job {job.job_id} waits", [job], close)
+        yield _sufferers(scope, "job", f"Job {job.job_id} waits", waiting_jobs(scope, chosen), close)
         yield _holders(scope, floor, tiles, f"In its way, on the nodes closest to fitting job {job.job_id}", None)
     elif "node" in scope.query:
         found = floors.get(scope.key("of") or 0)
@@ -72,7 +76,7 @@ def _drill_down(scope: Scope, floors: dict[int, Floor], stuck: list[Job]) -> Ite
         wanting = [
             job
             for job in stuck
-            if job.cluster_id == found.cluster.pk
+            if job.cluster == found.cluster
             and (not job.model_names or tile.model.casefold() in job.model_names.casefold().split("|"))
         ]
         if wanting:
@@ -108,23 +112,22 @@ def _holders(scope: Scope, floor: Floor, tiles: Sequence[Tile], title: str, acti
     return Table("holders", title, columns, rows, empty=empty, action=action)
 
 
-def _sufferers(scope: Scope, name: str, title: str, jobs: Sequence[Job], action: Link | None = None) -> Table:
+def _sufferers(scope: Scope, name: str, title: str, jobs: Sequence[WaitingJob], action: Link | None = None) -> Table:
     base_url = scope.url(job="")
-    rows = [
-        {
+
+    def row(job: WaitingJob) -> dict[str, Any]:
+        return {
             "job": job_link(job),
             "cluster": job.cluster.name,
-            "project": job.project.path,
+            "project": job.project,
             "cards": job.parts / CARD,
-            "waited": waited_s(job),
-            "why": job.reasons[0]["text"] if job.reasons else "Enough cards are free, in the wrong shapes.",
-        }
-        | ({} if action else {"blockers": Link("What is in its way", f"{base_url}{job.pk}")})
-        for job in jobs
-    ]
+            "waited": job.waited_s,
+            "why": job.why or "Enough cards are free, in the wrong shapes.",
+        } | ({} if action else {"blockers": Link("What is in its way", f"{base_url}{job.pk}")})
+
     columns = [Column(key, key.capitalize()) for key in ("job", "cluster", "project", "why")]
     columns += [Column("cards", "Cards", "number"), Column("waited", "Waited", "span")]
-    return Table(name, title, columns + ([] if action else [Column("blockers", "")]), rows, action=action)
+    return Table(name, title, columns + ([] if action else [Column("blockers", "")]), Rows(jobs, row), action=action)
 
 
 def _specs(scope: Scope, floors: dict[int, Floor]) -> Chart:

@@ -4,45 +4,58 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from django.db.models import Q
 from django.urls import reverse
 
 from common import clock
+from common.database import Listed
 from common.templatetags.figures import span
 from dashboards.operations import charts
-from dashboards.operations.blocks import Block, Chart, Column, Figure, Figures, Lead, Link, Side, Table, Tag, percent
+from dashboards.operations.blocks import (
+    Block,
+    Chart,
+    Column,
+    Figure,
+    Figures,
+    Lead,
+    Link,
+    Side,
+    Table,
+    Tag,
+    percent,
+)
+from dashboards.operations.figures.readings import SIGNALS, Readings
 from dashboards.operations.pages.parts import job_link, telemetry_notes
 from dashboards.operations.scope import Scope
 from engine.units import CARD
+from people.models import User
 from scheduler_bridge.control.spots import spots_of
 from scheduler_bridge.models import Node, Run
+from scheduler_bridge.quick_reads import present_nodes
 from scheduler_bridge.telemetry.health.rules import clean_spell_s
+from scheduler_bridge.telemetry.history import unended_runs
 from scheduler_bridge.telemetry.models import Card, CardEvent
 from tabular.faults import counted
 
 STATES = {"Healthy": 1, "Degraded": 6, "Node out": 2, "Unknown": 8}
-SIGNALS = {
-    "temperature": "°C",
-    "power": "W",
-    "xid": "Last XID",
-    "ecc_uncorrected": "ECC, uncorrected",
-    "ecc_corrected_per_hour": "ECC, corrected/h",
-    "remapped_rows": "Remapped rows",
-}
 MOST_EVENTS = 1_000
 
 
 def build(scope: Scope) -> list[Block]:
     present = Node.objects.filter(scope.of_model(), cluster__in=scope.clusters).exclude(state=Node.State.REMOVED)
-    nodes = present.select_related("cluster", "model").in_bulk()
-    cards = {(card.node_id, card.index): card for card in Card.objects.filter(node__in=present)}
-    oldest_s = {cluster.pk: clock.now_s() - scope.options(cluster).fresh_s for cluster in scope.clusters}
-    fresh = {key: card for key, card in cards.items() if (card.seen_s or 0) >= oldest_s[nodes[key[0]].cluster_id]}
+    nodes = list(present_nodes(present))
+    is_fresh = Q()
+    for cluster in scope.clusters:
+        is_fresh |= Q(node__cluster=cluster, seen_s__gte=clock.now_s() - scope.options(cluster).fresh_s)
+    reported = Card.objects.filter(is_fresh, node__in=present)
+    fresh = set(reported.values_list("node", "index"))
     by_model: dict[str, Counter[str]] = defaultdict(Counter)
-    for node in nodes.values():
-        for index in range(-(-node.installed_parts // CARD)):
-            state = "Healthy" if (node.pk, index) in fresh else "Unknown"
-            state = "Degraded" if index in node.degraded_cards else state if node.state == "up" else "Node out"
-            by_model[node.model.name][state] += 1
+    for node in nodes:
+        key, usual = node.pk, ("Unknown", "Healthy") if node.state == "up" else ("Node out", "Node out")
+        by_model[node.model.name].update(
+            "Degraded" if index in node.degraded_cards else usual[(key, index) in fresh]
+            for index in range(-(-node.installed_parts // CARD))
+        )
     total = sum(by_model.values(), Counter[str]())
     reporting = percent(min(1, len(fresh) / total.total()) if total else None)
     figures = [
@@ -55,21 +68,26 @@ def build(scope: Scope) -> list[Block]:
         Lead(f"{total['Degraded']:,} of {counted(total.total(), 'card')} degraded."),
         *telemetry_notes(scope),
         Figures(figures),
-        _degraded(scope, list(nodes.values()), cards),
+        _degraded(scope, [node for node in nodes if node.degraded_cards or node.state != Node.State.UP]),
         Side([_models(by_model), _events(scope)]),
-        _readings(nodes, list(fresh.values())),
+        _readings(Readings(reported, len(fresh))),
     ]
 
 
-def _degraded(scope: Scope, nodes: Sequence[Node], cards: dict[tuple[int, int], Card]) -> Table:
+def _degraded(scope: Scope, nodes: Sequence[Node]) -> Table:
+    degraded = Card.objects.exclude(degraded_since_s=None)
+    cards = {(card.node_id, card.index): card for card in degraded}
     holders = defaultdict(list)
-    if any(node.degraded_cards for node in nodes):
-        for run in Run.objects.filter(job__cluster__in=scope.clusters, end_s=None).select_related("job"):
+    for cluster in scope.clusters:
+        sick = {node.name for node in nodes if node.degraded_cards and node.cluster_id == cluster.pk}
+        runs = unended_runs(cluster).values_list("pk", "nodes")
+        there = [key for key, names in runs if not names or not sick.isdisjoint(names.split(","))] if sick else []
+        for run in Run.objects.filter(pk__in=Listed(there)).select_related("job").order_by("job") if there else ():
             for spot in spots_of(run):
-                holders[run.job.cluster_id, spot.node_id].append((spot.cards, run.job))
-    rows = []
+                holders[cluster.pk, spot.node_id].append((spot.cards, run.job))
+    rows, clusters = [], {cluster.pk: cluster for cluster in scope.clusters}
     for node in nodes:
-        where = {"cluster": node.cluster.name, "node": node.name}
+        where = {"cluster": clusters[node.cluster_id].name, "node": node.name}
         if node.state != Node.State.UP:
             rows.append(where | {"card": "all", "reason": f"The scheduler has it {node.state}"})
         for index in node.degraded_cards:
@@ -78,7 +96,7 @@ def _degraded(scope: Scope, nodes: Sequence[Node], cards: dict[tuple[int, int], 
             if jobs := [job for held, job in holders[node.cluster_id, node.name] if index in held or not held]:
                 row["job"] = job_link(jobs[0])
             if (card := cards.get((node.pk, index))) and card.degraded_since_s is not None:
-                left_s = clean_spell_s(card, scope.options(node.cluster)) - card.clean_s
+                left_s = clean_spell_s(card, scope.options(clusters[node.cluster_id])) - card.clean_s
                 returns = f"after {span(left_s)} {'clean' if card.faults else 'more'}"
                 row |= {"reason": card.reason, "for": clock.now_s() - card.degraded_since_s}
                 row["returns"] = "on an operator's word" if card.by_operator else returns
@@ -107,26 +125,19 @@ def _events(scope: Scope) -> Table:
         card__node__cluster__in=scope.clusters,
         at_s__range=(scope.start_s, max(scope.end_s, clock.now_s()) if "to" not in scope.query else scope.end_s),
     )
+    columns_read = ("at_s", "card__node__name", "card__index", "degraded", "text", "actor")
+    latest = events.order_by("-at_s", "-pk").values_list(*columns_read)[:MOST_EVENTS]
+    actors = User.objects.in_bulk({actor_id for *_, actor_id in latest if actor_id})
     rows = [
-        {
-            "at": event.at_s,
-            "card": f"{event.card.node} #{event.card.index}",
-            "change": "degraded" if event.degraded else "returned",
-            "why": event.text + (f" ({event.actor})" if event.actor else ""),
-        }
-        for event in events.select_related("card__node", "actor").order_by("-at_s", "-pk")[:MOST_EVENTS]
+        {"at": at_s, "card": f"{node} #{index}", "change": "degraded" if degraded else "returned"}
+        | {"why": f"{text} ({actors[actor_id]})" if actor_id else text}
+        for at_s, node, index, degraded, text, actor_id in latest
     ]
     columns = [Column("card", "Card"), Column("change", "Change"), Column("why", "Why"), Column("at", "When", "time")]
     return Table("events", "Changes", columns, rows, empty=f"None from {scope.days_text}.")
 
 
-def _readings(nodes: dict[int, Node], cards: list[Card]) -> Table:
-    cards.sort(key=lambda card: (not card.is_degraded, -card.vitals.get("temperature", 0)))
-    rows = [
-        {"cluster": nodes[card.node_id].cluster.name, "node": nodes[card.node_id].name, "card": str(card.index)}
-        | {signal: card.vitals.get(signal) for signal in SIGNALS}
-        for card in cards
-    ]
+def _readings(rows: Readings) -> Table:
     columns = [Column(key, key.capitalize()) for key in ("cluster", "node", "card")]
     columns += [Column(signal, label, "number") for signal, label in SIGNALS.items()]
     note = "Degraded cards first, then the hottest. Temperature and power are the lowest of five minutes."

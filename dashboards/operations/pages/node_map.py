@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from typing import Any
 from urllib.parse import quote_plus
 
 from common.templatetags.figures import cards
-from dashboards.operations.blocks import Column, Link, Table, TileMap
+from dashboards.operations.blocks import Column, Link, Rows, Table, TileMap
 from dashboards.operations.figures.floor import Floor, Tile
 from dashboards.operations.scope import Scope
 from engine.units import CARD
@@ -46,21 +47,23 @@ def _description(tile: Tile) -> str:
     return f"{tile.name}{where}: {tile.state}, {tile.free} of {tile.cards} whole cards free{sick}"
 
 
+def _row(item: tuple[Floor, Tile, str]) -> dict[str, Any]:
+    floor, tile, url = item
+    return {
+        "node": Link(tile.name, url),
+        "cluster": floor.cluster.name,
+        "model": tile.model,
+        "domain": tile.domain,
+        "state": tile.state,
+        "cards": tile.cards,
+        "free": tile.free,
+        "degraded": tile.sick,
+        "jobs": len(tile.holdings),
+    }
+
+
 def _table(linked: Sequence[tuple[Floor, Tile, str]]) -> Table:
-    rows = [
-        {
-            "node": Link(tile.name, url),
-            "cluster": floor.cluster.name,
-            "model": tile.model,
-            "domain": tile.domain,
-            "state": tile.state,
-            "cards": tile.cards,
-            "free": tile.free,
-            "degraded": tile.sick,
-            "jobs": len(tile.holdings),
-        }
-        for floor, tile, url in sorted(linked, key=lambda item: (item[1].kind != "partial", -item[1].free))
-    ]
+    rows = Rows(sorted(linked, key=lambda item: (item[1].kind != "partial", -item[1].free)), _row)
     columns = [Column(key, key.capitalize()) for key in ("node", "cluster", "model", "domain", "state")]
     columns += [Column(key, key.capitalize(), "number") for key in ("cards", "free", "degraded", "jobs")]
     return Table("nodes", "", columns, rows)

@@ -1,6 +1,5 @@
 """Where the capacity went, and what that cost."""
 
-from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from django.conf import settings
@@ -22,14 +21,14 @@ from dashboards.operations.blocks import (
     ratio,
     with_currency,
 )  # fmt: skip
-from dashboards.operations.figures.activity import total_of, use_by_run
+from dashboards.operations.figures.activity import total_use
 from dashboards.operations.figures.capacity import Capacity, capacity_of
-from dashboards.operations.figures.costs import Bill, bills
+from dashboards.operations.figures.costs import total_bill
 from dashboards.operations.figures.impact import impact_so_far
-from dashboards.operations.figures.sweep import PARTS
-from dashboards.operations.pages.parts import covered, telemetry_notes
+from dashboards.operations.pages.parts import age_of, covered, telemetry_notes
 from dashboards.operations.pages.warnings import warnings
 from dashboards.operations.scope import Scope, card_hours
+from scheduler_bridge.summaries.sweep import PARTS
 
 LOST, UNKNOWN, KEPT = "var(--series-2)", "var(--series-8)", "var(--series-1)"
 STEPS = {  # The label, what it means, and the view that has the detail.
@@ -44,20 +43,16 @@ STEPS = {  # The label, what it means, and the view that has the detail.
     "unmeasured": ("Held, use unknown", "Held by a job, with no telemetry.", "idle"),
     "busy": ("Busy", "Held by a job, and working.", "cost"),
 }
-HOURLY_DAYS = 3
-BLOCK_DAYS, BLOCK_HOURS = 14, 6
 
 
 def build(scope: Scope) -> list[Block]:
     capacity = capacity_of(scope)
-    notes = [*warnings(scope), *telemetry_notes(scope)]
+    notes = [*age_of(scope.period_everywhere), *warnings(scope), *telemetry_notes(scope)]
     total = capacity.total
-    if not total["installed"]:
+    if not total["installed"] or not scope.period.covered:
         text = f"No record of nodes and jobs covers {scope.days_text}. Choose other days, or import both."
         return [Note(text), *notes]
-    buckets = _buckets(scope, capacity)
-    covering = [records for records in map(scope.records, scope.clusters) if records.start_s < records.end_s]
-    start_s, end_s = min(r.start_s for r in covering), max(r.end_s for r in covering)
+    buckets, (start_s, end_s) = capacity.by_stretch, scope.period.covered
     impact = impact_so_far(scope, [start_s, *list(buckets)[1:], end_s])
     rates = _rates(total)
     figures = [
@@ -130,19 +125,7 @@ def _waterfall(scope: Scope, capacity: Capacity, dateline: str) -> Chart:
     return Chart("From installed to busy", charts.waterfall(steps), table, 340, note, min_width=460)
 
 
-def _buckets(scope: Scope, capacity: Capacity) -> dict[int, Counter[str]]:
-    """By the first hour of each."""
-    days = (scope.last_day - scope.first_day).days + 1
-    hours = 1 if days <= HOURLY_DAYS else BLOCK_HOURS if days <= BLOCK_DAYS else 24
-    firsts: dict[object, int] = {}
-    buckets: dict[int, Counter[str]] = defaultdict(Counter)
-    for hour_s, total in sorted(capacity.by_hour.items()):
-        local = clock.moment(hour_s)
-        buckets[firsts.setdefault((local.date(), local.hour // hours), hour_s)].update(total)
-    return buckets
-
-
-def _over_time(buckets: dict[int, Counter[str]], impact: list[float | None]) -> Chart:
+def _over_time(buckets: dict[int, dict[str, int]], impact: list[float | None]) -> Chart:
     rows = [
         {"from": at_s, "impact": so_far} | _rates(total)
         for (at_s, total), so_far in zip(buckets.items(), impact, strict=True)
@@ -161,9 +144,7 @@ def _over_time(buckets: dict[int, Counter[str]], impact: list[float | None]) -> 
 
 
 def _project(scope: Scope) -> Table:
-    use, bill = total_of(use_by_run(scope)), Bill()
-    for found in bills(scope).values():
-        bill.add(found)
+    use, bill = total_use(scope), total_bill(scope)
     columns = [
         Column("held", "Card-hours held", "number"),
         Column("cost", settings.CURRENCY, "money"),

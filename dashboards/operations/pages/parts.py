@@ -7,25 +7,33 @@ from django.urls import reverse
 
 from common import clock
 from common.templatetags.figures import ago, amount, when
-from dashboards.operations.blocks import Link, Note, percent
+from dashboards.operations.blocks import Age, Link, Note, percent
+from dashboards.operations.figures.waiting import WaitingJob
 from dashboards.operations.scope import Scope
-from engine.units import HOUR_S
+from engine.units import HOUR_S, MINUTE_S
 from scheduler_bridge.models import Job
+from scheduler_bridge.summaries.period import Period
+from tabular.faults import counted
+
+LATE_S = 10 * MINUTE_S
 
 
-def job_link(job: Job) -> Link:
-    return Link(job.job_id, _job_url().format(job.pk))
+def job_link(job: Job | WaitingJob) -> Link:
+    return link_to(job.pk, job.job_id)
+
+
+def link_to(job_key: int, job_id: str) -> Link:
+    return Link(job_id, url_of("job", job_key))
+
+
+def url_of(route: str, key: int) -> str:
+    """Reversing the route for each of thousands of rows would be a quarter of a view's time."""
+    return _url_pattern(route).format(key)
 
 
 @cache
-def _job_url() -> str:
-    """Reversing it for each of thousands of rows would be a quarter of a view's time."""
-    return reverse("job", args=[0]).replace("/0/", "/{}/")
-
-
-def waited_s(job: Job) -> int:
-    """Since its submission, or since it was last requeued."""
-    return max(0, (job.cluster.seen_s or clock.now_s()) - job.last_s)
+def _url_pattern(route: str) -> str:
+    return reverse(route, args=[0]).replace("/0/", "/{}/")
 
 
 def in_cards(count: float) -> str:
@@ -59,3 +67,19 @@ def telemetry_notes(scope: Scope) -> Iterator[Note]:
 def as_of(scope: Scope) -> str:
     times_s = [scope.spans[cluster.pk][1] for cluster in scope.clusters if cluster.pk in scope.spans]
     return f"As of {when(min(times_s))} ({ago(min(times_s))})." if times_s else ""
+
+
+def age_of(period: Period) -> list[Age | Note]:
+    """Of figures that come from the daily summaries."""
+    now_s, lags = clock.now_s(), list(period.lags())
+    if not lags:
+        ends_s = [calendar.span[1] for calendar in period.calendars.values() if calendar.span]
+        return [Age(f"Up to date with the records, which reach to {when(max(ends_s))}.", now_s)] if ends_s else []
+    at_s = min(lag.day.start_s if lag.made_s is None else lag.made_s for lag in lags)
+    if late := {lag.day.number for lag in lags if lag.made_s is None or now_s - lag.made_s > LATE_S}:
+        text = (
+            f"These figures lack new records of {counted(len(late), 'day')}. `gpufolio serve`, or Celery's beat, "
+            "sums them up in the background, the latest first. Refresh in a moment."
+        )
+        return [Note(text, "warning"), Age(f"Up to date with the records of {when(at_s)}.", at_s)]
+    return [Age(f"Summed up at {when(at_s)} ({ago(at_s)}). Later changes are on their way.", at_s)]

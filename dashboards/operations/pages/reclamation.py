@@ -3,10 +3,10 @@
 from statistics import median
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from common import clock
-from dashboards.operations.blocks import Block, Column, Figure, Figures, Lead, Note, Table
+from dashboards.operations.blocks import Block, Column, Figure, Figures, Lead, Note, Rows, Table
 from dashboards.operations.pages.parts import in_cards, job_link, telemetry_notes
 from dashboards.operations.scope import Scope, card_hours
 from engine.units import CARD, MINUTE_S
@@ -25,9 +25,11 @@ def mismatches_in(scope: Scope) -> QuerySet[Mismatch]:
 def build(scope: Scope) -> list[Block]:
     if not scope.monitors:
         return [Note("Nothing has been compared yet. `gpufolio serve`, or Celery's beat, does that every minute.")]
-    found = mismatches_in(scope).select_related("cluster", "node", "run__job").order_by("since_s")
+    found = mismatches_in(scope).select_related("cluster", "node", "run__job").order_by("since_s", "pk")
     unresolved = [_row(mismatch) for mismatch in found.filter(until_s=None)]
-    resolved = [_row(m) for m in found.filter(until_s__gte=scope.start_s, since_s__lt=scope.end_s).reverse()]
+    over = found.filter(until_s__gte=scope.start_s, since_s__lt=scope.end_s).reverse()
+    lengths_s = list(over.values_list(F("until_s") - F("since_s"), flat=True))
+    resolved = Rows(over, _row, len(lengths_s))
     cards = sum(row["cards"] for row in unresolved)
     lead = f"{counted(len(unresolved), 'disagreement')} open, over {in_cards(cards)}."
     figures = [
@@ -36,7 +38,7 @@ def build(scope: Scope) -> list[Block]:
         Figure("Resolved", len(resolved), "number", scope.days_text),
     ]
     if resolved:
-        figures.append(Figure("Time to resolve", median(row["for"] for row in resolved), "span", "median"))
+        figures.append(Figure("Time to resolve", median(lengths_s), "span", "median"))
     where = [Column("what", "What"), Column("where", "Where"), Column("job", "Job")]
     sides = [Column("scheduler", "Scheduler"), Column("state", "Job state"), Column("billing", "Billing")]
     sides += [Column("telemetry", "Telemetry"), Column("fix", "Fix")]

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from django.db.models import Count
+
 from common.templatetags.figures import cards, span
 from dashboards.operations.blocks import Link, Note
-from dashboards.operations.figures.floor import SHAPE_REASONS, waiting_jobs
-from dashboards.operations.pages.idle import idle_watches
-from dashboards.operations.pages.parts import in_cards, waited_s
+from dashboards.operations.figures.idle_runs import idle_runs
+from dashboards.operations.figures.waiting import SHAPE_REASONS, WaitingJob, waiting_in, waiting_jobs
+from dashboards.operations.pages.parts import in_cards
 from dashboards.operations.pages.reclamation import mismatches_in
 from dashboards.operations.scope import Scope
 from engine.units import CARD
@@ -14,12 +16,13 @@ from scheduler_bridge.models import Job, Node
 from tabular.faults import counted
 
 
-def fragmentation_warning(scope: Scope, jobs: Sequence[Job]) -> Iterator[Note]:
+def fragmentation_warning(scope: Scope, jobs: Sequence[WaitingJob], count: int) -> Iterator[Note]:
+    """`jobs` need hold only the first of them."""
     if jobs:
         first = jobs[0]
-        waited = span(waited_s(first))
+        waited = span(first.waited_s)
         yield Note(
-            f"{counted(len(jobs), 'waiting job')} would fit but for fragmentation. "
+            f"{counted(count, 'waiting job')} would fit but for fragmentation. "
             f"Job {first.job_id} on {first.cluster} has waited {waited} for {cards(first.parts)} cards.",
             "warning",
             Link("See what is in its way", scope.url("fragmentation", job=first.pk)),
@@ -27,17 +30,20 @@ def fragmentation_warning(scope: Scope, jobs: Sequence[Job]) -> Iterator[Note]:
 
 
 def warnings(scope: Scope) -> Iterator[Note]:
-    stuck = waiting_jobs(scope).filter(reasons__0__code__in=SHAPE_REASONS).select_related("cluster")
-    yield from fragmentation_warning(scope, [job for job in stuck if scope.accepts(job.model_names)])
-    if idle := [watch for watch, is_long in idle_watches(scope) if is_long]:
+    stuck = waiting_in(scope).filter(reasons__0__code__in=SHAPE_REASONS)
+    keys = [key for key, names in stuck.values_list("pk", "model_names") if scope.accepts(names)]
+    yield from fragmentation_warning(scope, waiting_jobs(scope, Job.objects.filter(pk__in=keys[:1])), len(keys))
+    unexcused = (run for run in idle_runs(scope) if not run.exemption)
+    if idle := [run.watch for run in unexcused if run.spell_s >= scope.options(run.cluster).warn_after_s]:
         held = in_cards(sum(watch.idle_parts for watch in idle) / CARD)
         text = f"{counted(len(idle), 'job')} {'holds' if len(idle) == 1 else 'hold'} {held} idle."
         yield Note(text, "warning", Link("See the idle jobs", scope.url("idle")))
     if not scope.user.sees_everything:
         return
     nodes = Node.objects.filter(scope.of_model(), cluster__in=scope.clusters).exclude(state=Node.State.REMOVED)
-    states = list(nodes.values_list("state", "degraded_cards"))
-    sick, out = sum(len(degraded) for _, degraded in states), sum(state != Node.State.UP for state, _ in states)
+    kinds = nodes.order_by().values_list("state", "degraded_cards").annotate(count=Count("pk"))
+    sick = sum(count * len(degraded) for _, degraded, count in kinds)
+    out = sum(count for state, _, count in kinds if state != Node.State.UP)
     if sick or out:
         found = [counted(sick, "degraded card")] * bool(sick) + [f"{counted(out, 'node')} down or draining"] * bool(out)
         yield Note(f"Out of service: {' and '.join(found)}.", "warning", Link("See their health", scope.url("health")))

@@ -51,8 +51,8 @@ class TokenDay(models.Model):
         SERVING = "serving"
         TRAINING = "training"
 
-    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+")
-    day = models.DateField(db_index=True)
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
+    day = models.DateField()
     served_model = models.CharField(max_length=200)
     kind = models.CharField(max_length=10, choices=Kind)
     reported = models.BooleanField(default=False)  # Through the API, so Prometheus cannot give it again.
@@ -63,6 +63,9 @@ class TokenDay(models.Model):
     input = models.FloatField(default=0)
     output = models.FloatField(default=0)
     held = models.BigIntegerField(default=0)
+
+    class Meta:
+        indexes = [models.Index(fields=["cluster", "day"], name="tokens_of_a_day")]
 
     def __str__(self) -> str:
         return f"{self.served_model} on {self.day}"

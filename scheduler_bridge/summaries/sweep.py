@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
+from operator import itemgetter
 from typing import NamedTuple
-
-from scheduler_bridge.telemetry.free_cards import split_free
 
 # In the waterfall's order. They add up to what is installed.
 PARTS = ("down", "fragmented", "quota", "kept", "no_demand", "unexplained", "idle", "unmeasured", "busy")
 SAMPLED = ("quota", "kept", "fragmented", "no_demand")
+SWEPT = ("installed", "healthy", "held", "down", "free", "unexplained", "fragmented", "no_demand")
 _HEALTH, _HOLD, _WAIT, _EDGE = range(4)
 
 
@@ -37,7 +38,7 @@ class Want(NamedTuple):
 
 def sweep(
     health: Iterable[Health], holds: Iterable[Hold], wants: Iterable[Want], edges_s: Sequence[int]
-) -> list[Counter[str]]:
+) -> list[dict[str, int]]:
     """Part-seconds between each two edges: installed, healthy, down, held and free; and free again, by cause."""
     events: list[tuple[int, int, str, int, int]] = [(at_s, _EDGE, "", 0, 0) for at_s in edges_s]
     events += [(since_s, _HEALTH, node, installed, healthy) for since_s, node, installed, healthy in health]
@@ -45,9 +46,9 @@ def sweep(
         events += (start_s, _HOLD, node, parts, 0), (end_s, _HOLD, node, -parts, 0)
     for start_s, end_s, parts, copies in wants:
         events += (start_s, _WAIT, "", parts, copies), (end_s, _WAIT, "", parts, -copies)
-    events.sort(key=lambda event: event[0])
+    events.sort(key=itemgetter(0))
     pool, last_s = _Pool(), 0
-    totals: list[Counter[str]] = []
+    totals: list[dict[str, int]] = []
     for at_s, kind, node, first, second in events:
         if totals and at_s > last_s:
             pool.count(totals[-1], at_s - last_s)
@@ -59,7 +60,7 @@ def sweep(
         elif kind == _HEALTH:
             pool.set_health(node, first, second)
         elif len(totals) < len(edges_s) - 1:
-            totals.append(Counter())
+            totals.append(dict.fromkeys(SWEPT, 0))
         else:
             break
     return totals
@@ -92,8 +93,8 @@ class _Pool:
     def __init__(self) -> None:
         self.nodes: dict[str, list[int]] = defaultdict(lambda: [0, 0, 0])  # Installed, healthy and held.
         self.installed = self.healthy = self.held = self.free = self.unplaced = self.largest = 0
-        self.with_free: Counter[int] = Counter()  # How many nodes have so many parts free.
-        self.wanted: Counter[int] = Counter()  # How many jobs wait for so many parts.
+        self.with_free: dict[int, int] = defaultdict(int)  # How many nodes have so many parts free.
+        self.wanted: dict[int, int] = defaultdict(int)  # How many jobs wait for so many parts.
 
     def set_health(self, name: str, installed: int, healthy: int) -> None:
         node = self.nodes[name]
@@ -116,7 +117,7 @@ class _Pool:
         if not self.wanted[parts]:
             del self.wanted[parts]
 
-    def count(self, total: Counter[str], seconds: int) -> None:
+    def count(self, total: dict[str, int], seconds: int) -> None:
         held, free = min(self.installed, self.held + self.unplaced), max(0, self.free - self.unplaced)
         total["installed"] += self.installed * seconds
         total["healthy"] += self.healthy * seconds
@@ -124,19 +125,24 @@ class _Pool:
         total["down"] += (self.installed - held - free) * seconds
         if free:
             total["free"] += free * seconds
-            for cause, parts in split_free(free, self._demand(free)).items():
-                total[cause] += parts * seconds
+            fitting, unfitting = self._demand(free) if self.wanted and self.largest else (0, 0)
+            unexplained = min(free, fitting)  # The records do not say why a job that fitted had to wait.
+            fragmented = min(free - unexplained, unfitting)
+            total["unexplained"] += unexplained * seconds
+            total["fragmented"] += fragmented * seconds
+            total["no_demand"] += (free - unexplained - fragmented) * seconds
 
-    def _demand(self, free: int) -> dict[str, int]:
-        """The records do not say why a job that fitted had to wait."""
-        demand = {"unexplained": 0, "fragmented": 0}
-        if self.wanted and self.largest:
-            most = max(parts for parts, nodes in self.with_free.items() if nodes)
-            room = free if self.unplaced else max(most, self.with_free[self.largest] * self.largest)
-            for parts, copies in self.wanted.items():
-                if parts <= self.installed:
-                    demand["unexplained" if parts <= room else "fragmented"] += parts * copies
-        return demand
+    def _demand(self, free: int) -> tuple[int, int]:
+        """The parts that waiting jobs ask for: of those that would fit, and of those that would not."""
+        fitting = unfitting = 0
+        most = max(compress(self.with_free, self.with_free.values()))
+        room = free if self.unplaced else max(most, self.with_free[self.largest] * self.largest)
+        for parts, copies in self.wanted.items():
+            if parts <= room:
+                fitting += parts * copies
+            elif parts <= self.installed:
+                unfitting += parts * copies
+        return fitting, unfitting
 
     def _tally(self, node: list[int], sign: int) -> None:
         installed, healthy, held = node
