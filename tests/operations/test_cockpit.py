@@ -132,6 +132,23 @@ def test_the_statement_is_a_download(floor):
     ]
 
 
+def test_an_idle_mig_slice_shows_as_exempt(floor):
+    Job.objects.update(needs={"slice_profile": "3g.40gb"})
+    assert View(floor.operator, "idle").column("jobs", "job", "status") == {
+        "b0": "exempt: no second signal confirms an idle MIG slice"
+    }
+
+
+def test_readings_are_sorted_by_the_database(floor, site_clock):
+    exporters = Exporters(Cluster.objects.get(), site_clock)
+    exporters.readings = {("n1", 0): {"temperature": 9, "power": 300}, ("n1", 1): {"temperature": 60.5}}
+    exporters.readings["n1", 2] = {"power": 70}
+    collect(exporters.cluster, exporters)
+    rows = build_view(floor.operator, "health", {})[1][-1].rows
+    orders = rows, rows.sorted_by("power", False), rows.sorted_by("power", True), rows.sorted_by("card", True)
+    assert ["".join(row["card"] for row in order) for order in orders] == ["102", "201", "021", "210"]
+
+
 def test_waits_and_the_advice_on_slices(lab):
     load_nodes("n1,8,H100")
     day = "2026-11-09T{:02}:00Z".format

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef
-from django.db.models.fields.json import KT
+from django.db.models.fields.json import KeyTextTransform
 
 from common import clock
 from dashboards.operations.scope import Scope
@@ -35,7 +35,8 @@ class IdleRun(NamedTuple):
 
 def idle_runs(scope: Scope) -> Iterator[IdleRun]:
     is_in_scope = Exists(scope.jobs().filter(pk=OuterRef("run__job")))
-    columns: Any = ("run__model_names", KT("run__job__needs__slice_profile"), *JOB, "run__parts", "run__stop_cause")
+    sliced = KeyTextTransform("slice_profile", "run__job__needs")
+    columns: Any = ("run__model_names", sliced, *JOB, "run__parts", "run__stop_cause")
     for cluster in scope.clusters:
         options = scope.options(cluster)
         watches = fresh_watches(cluster, options, clock.now_s()).filter(is_in_scope, idle_parts__gt=0)
