@@ -47,16 +47,17 @@ def _serve(state: State, entry: Entry, review: bool, hopeless: set[Shape]) -> bo
     if not (funded or account.borrows):
         return False
     clear = state.hardware.everything if exempt or not funded else state.clear_of_serving(entry)
-    if not clear & shape.mask:  # The lane stays open on serving's headroom, without protection.
+    level = UNPROTECTED if funded else UNFUNDED
+    if not clear & shape.mask:  # On serving's headroom a lane job keeps its claim, but goes without protection.
         funded, clear = False, state.hardware.everything
     cause, grace_s = (Cause.EXEMPTION, policy.grace_s) if exempt else (Cause.LANE, policy.lane_grace_s)
     # A debug job delays a reservation by minutes at most, and an unfunded run not at all.
     harmless = (entry.job.job_class == JobClass.DEBUG and not exempt) or not (funded or entry.serving_cap)
     allowed = clear & state.unreserved(0 if harmless else now_s + entry.hold_s, entry.job.id)
-    if _take(state, entry, allowed, funded, cause, grace_s):
+    if _take(state, entry, allowed, level, funded, cause, grace_s):
         return True
     # Serving goes first, so with no other room it takes reserved nodes too.
-    if entry.serving_cap and allowed != clear and _take(state, entry, clear, funded, cause, grace_s):
+    if entry.serving_cap and allowed != clear and _take(state, entry, clear, level, funded, cause, grace_s):
         return True
     if (
         review
@@ -71,16 +72,17 @@ def _serve(state: State, entry: Entry, review: bool, hopeless: set[Shape]) -> bo
     return False
 
 
-def _take(state: State, entry: Entry, allowed: int, funded: bool, cause: Cause, grace_s: int) -> bool:
+def _take(state: State, entry: Entry, allowed: int, level: int, funded: bool, cause: Cause, grace_s: int) -> bool:
+    """`level` is that of the firmest runs that it may preempt."""
     shape = entry.shape
-    if not shape.may_fit(state.hardware, UNPROTECTED if funded else UNFUNDED, allowed):
+    if not shape.may_fit(state.hardware, level, allowed):
         return False
     if places := find_free(state.hardware, state.placer, shape, allowed):
         state.start(entry, places, funded, cause)
         return True
     eviction = find_eviction(state, shape, UNFUNDED, allowed, unfunded_only if funded else _unfunded_outside_lane)
-    if funded and not eviction:
-        eviction = find_eviction(state, shape, UNPROTECTED, allowed, anyone)
+    if level == UNPROTECTED and not eviction:
+        eviction = find_eviction(state, shape, UNPROTECTED, allowed, anyone if funded else _anyone_outside_lane)
     if eviction and entry.serving_cap and state.headroom:
         eviction = least_valued(state, shape, allowed, eviction)
     if eviction:
@@ -90,3 +92,7 @@ def _take(state: State, entry: Entry, allowed: int, funded: bool, cause: Cause, 
 
 def _unfunded_outside_lane(holder: Holder) -> float | None:
     return None if holder.entry.lane else unfunded_only(holder)
+
+
+def _anyone_outside_lane(holder: Holder) -> float | None:
+    return None if holder.entry.lane else anyone(holder)

@@ -58,6 +58,12 @@ def test_neither_a_promotion_nor_a_session_takes_the_headroom():
     assert [a.funded for a in decide(now, Policy(lane_reserve=0)).actions] == [True, True]
 
 
+@pytest.mark.parametrize(("hours", "victims"), [(9, ["old"]), (1, [])])
+def test_on_the_headroom_a_debug_job_still_takes_a_run_past_its_protection(hours, victims):
+    now = before_the_rise(running("old", "alder", hours=hours), job("new", job_class=JobClass.DEBUG))
+    assert decide(now, PLANNER).preempted == victims
+
+
 def test_free_cards_wait_for_a_block_that_is_about_to_start():
     old = running("old", "alder", gpus=4, hours=1, time_limit_s=2 * HOUR_S)
     queue = job("whole", gpus=8, priority=9, time_limit_s=2 * HOUR_S), job("small", time_limit_s=DAY_S)
