@@ -64,12 +64,13 @@ def records(table: Table, *, replay: bool) -> Iterator[JobRecord]:
         if not gpus:
             table.note(row, "job", "skipped for having no GPU.")
             continue
-        if not account:
-            table.note(row, "job", "no account is given, so the usage is unassigned.")
         submit_s = submit_s or start_s
         if submit_s is None:
-            table.fault(row, "submit", "is empty. Give the time at which the job was submitted.")
+            if not table.skips_total(row, cells):
+                table.fault(row, "submit", "is empty. Give the time at which the job was submitted.")
             continue
+        if not account:
+            table.note(row, "job", "no account is given, so the usage is unassigned.")
         if start_s and (type(start_s) is not int or (end_s and type(end_s) is not int)):
             start_s, end_s = settle(table, row, submit_s, start_s, end_s, duration_s)
         if duration_s is None and (fault := _contradiction(cells, state, start_s, end_s)):

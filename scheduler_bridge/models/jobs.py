@@ -121,6 +121,8 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["job"], condition=models.Q(end_s=None), name="unended_runs"),
             models.Index(fields=["end_s", "start_s"], condition=LONG_RUN, name="long_runs"),
+            # Or deleting a job would read every run.
+            models.Index(fields=["stopped_for"], condition=models.Q(stopped_for__isnull=False), name="stopped_runs"),
         ]
 
     def __str__(self) -> str:

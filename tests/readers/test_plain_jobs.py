@@ -82,6 +82,13 @@ def test_faults(saved, job, column):
     assert [(fault.row, fault.column) for fault in error.faults] == [(2, column)]
 
 
+def test_a_total_of_the_gpus_is_skipped(saved):
+    source = saved(table({}) + "Total,,2,,,\n")
+    assert [job.job_id for job in read_jobs(source)] == ["1"]
+    [warning] = source.warnings
+    assert "skipped as a total" in warning
+
+
 def test_good_rows_stream_and_faults_come_at_the_end(saved):
     jobs = read_jobs(saved(table({"gpus": "x"}, {"job": "2"}, {"gpus": "y"})))
     assert next(jobs).job_id == "2"
