@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import hypothesis
 import pytest
 
-from tests.postgresql import new_database, postgresql_url  # noqa: F401
+from tests.postgresql import new_database
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"

@@ -46,6 +46,8 @@ def running_server(programs, keep=None, *, durable=False):
             by_language = ["--locale=C", "--locale-provider=icu", "--icu-locale=en"]  # As real sites sort.
             run("initdb", "--username=gpufolio", "--auth=trust", "--encoding=UTF8", *by_language, "--no-sync")
         options = f"-c listen_addresses= -c unix_socket_directories={folder} -c fsync={durable}"
+        # Vacuum cannot see a test's rows. It would record their tables as empty, and some queries would take minutes.
+        options += f" -c autovacuum={durable}"
         starting = ["--wait", f"--log={folder}/log", "-o", options]
         run("pg_ctl", "start", *starting)
         try:
@@ -80,12 +82,6 @@ def new_database(url, like="template1"):
         yield SimpleNamespace(name=name, url=f"{parts.scheme}://{parts.netloc}/{name}?{parts.query}")
     finally:
         execute(f"DROP DATABASE {name} WITH (FORCE)")
-
-
-@pytest.fixture(scope="session")
-def postgresql_url():
-    with new_server() as server:
-        yield server.url
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from engine.units import CARD
 from scheduler_bridge.backends.kubernetes import names
 from scheduler_bridge.backends.kubernetes.names import Json, annotations_of, labels_of
 from scheduler_bridge.backends.kubernetes.reading.claims import DRA, Claims
-from scheduler_bridge.backends.kubernetes.reading.devices import is_gpu, milli
+from scheduler_bridge.backends.kubernetes.reading.devices import MOST_UNITS, is_gpu, milli
 from scheduler_bridge.backends.kubernetes.reading.pods import Load, Pod
 from scheduler_bridge.backends.kubernetes.reading.selectors import meets_terms, tolerates
 from scheduler_bridge.gres import slice_parts, split_type
@@ -79,10 +79,11 @@ def node_of(item: Json, claims: Claims, taken: Load, more: Collection[str]) -> N
     cards, lost, slices = 0, 0, Counter[str]()
     for key, count in (installed if has_plugin or not by_claim else by_claim).items():
         profile, shared_by = units[key]
+        found = min(count // shared_by, MOST_UNITS)  # Anyone who may edit a node can give it any capacity.
         if profile:
-            slices[profile] += count // shared_by
+            slices[profile] += found
         else:
-            cards += count // shared_by
+            cards += found
             lost += -((working.get(key, count) - count) // shared_by)
 
     def offer(key: str) -> Offer:
