@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from django.conf import settings
-from django.db import transaction
+from django.db import DataError, transaction
 
 from budgets.planning.continuing import start_quarter
 from common import clock
@@ -72,7 +72,10 @@ def read(cluster: Cluster, backend: Backend, lease: Lease, *, accept_shrink: boo
     reading = backend.snapshot(None if cluster.seen_s is None else cluster.seen_s - OVERLAP_S)
     with transaction.atomic():
         lease.renew()
-        doubt = record(cluster, reading, accept_shrink=accept_shrink)
+        try:
+            doubt = record(cluster, reading, accept_shrink=accept_shrink)
+        except (OverflowError, DataError) as error:
+            raise BackendUnavailable(f"The scheduler's reply holds a value that cannot be stored: {error}") from error
         ControlState.objects.filter(cluster=cluster).update(failures=0, retry_at_s=0)
     journal.recover(cluster, backend, reading)
     return reading, doubt

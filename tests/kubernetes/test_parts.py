@@ -145,3 +145,10 @@ def test_the_webhook_gates_only_what_the_bridge_can_release():
     assert gates not in admitted(objects.pod("p", nodeName="n1"), orders)
     assert admitted(objects.pod("p", says={"user": "admin"}), None) == {"/metadata/annotations": {names.USER: "member"}}
     assert admitted(objects.pod("p", 0), orders) == admitted(objects.pod("p", "many"), orders) == {}
+
+
+@pytest.mark.parametrize(("capacity", "cards"), [("-1", 0), ("2147483648", 10_000)])
+def test_a_nodes_absurd_capacity_is_bounded(capacity, cards):
+    item = {"metadata": {"name": "a"}, "status": {"capacity": {GPU: capacity}}}
+    found = node_of(item, Claims([], [], [], ()), Load("a", 0, 0), ())
+    assert (found.record.gpus if found else 0) == cards

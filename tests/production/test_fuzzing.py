@@ -150,11 +150,11 @@ def test_slurmrestds_replies(lab, rest, site_clock):  # noqa: F811
     rest._accounted = lambda query: rest.history
 
     def read(replies):
-        rest.nodes, rest.jobs, rest.history = replies
+        rest.nodes, rest.jobs, rest.history = map(replies.get, sound)
         cycle_of(cluster)
         assert replies is not sound or Job.objects.count() == 3
 
-    sound = [rest.nodes, rest.jobs, rest.history]
+    sound = {"nodes": rest.nodes, "jobs": rest.jobs, "history": rest.history}
     assert_survives(read, sound, damaged_json(sound))
 
 

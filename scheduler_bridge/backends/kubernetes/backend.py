@@ -35,7 +35,7 @@ class KubernetesBackend:
         books = Books.of(self.cluster)
         with self.connection.open() as api, understood():
             self._site = survey(api, self.connection, books)
-        reading = reading_of(self._site, books, since_s, enforcing=self.cluster.mode == Cluster.Mode.ENFORCE)
+            reading = reading_of(self._site, books, since_s, enforcing=self.cluster.mode == Cluster.Mode.ENFORCE)
         books.save(self.cluster)
         return reading
 

@@ -26,7 +26,7 @@ def is_gpu(resource: str, more: Collection[str] = ()) -> bool:
 def milli(quantity: str | int) -> int:
     from kubernetes.utils.quantity import parse_quantity
 
-    return int(min(Decimal(parse_quantity(quantity)), Decimal(2**63)) * 1000)
+    return max(0, int(min(Decimal(parse_quantity(quantity)), Decimal(2**63)) * 1000))
 
 
 def requests_of(spec: Json) -> Counter[str]:

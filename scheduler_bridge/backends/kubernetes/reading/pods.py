@@ -132,7 +132,7 @@ class Slimmer:
             tolerations=spec.get("tolerations") or [],
             one_to_a_node=any(term.get("topologyKey") == "kubernetes.io/hostname" for term in apart)
             or any(port.get("hostPort") for each in spec["containers"] for port in each.get("ports") or ()),
-            priority=spec.get("priority") or 0,
+            priority=int(spec.get("priority") or 0),
             may_preempt=spec.get("preemptionPolicy") != "Never",
             time_limit_s=spec.get("activeDeadlineSeconds"),
             is_gated=is_gated(item),

@@ -50,7 +50,7 @@ class Site:
 def understood() -> Iterator[None]:
     try:
         yield
-    except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError, IndexError, ArithmeticError) as error:
         raise BackendUnavailable(f"Kubernetes's answer was not understood ({error!r:.200}).") from error
 
 

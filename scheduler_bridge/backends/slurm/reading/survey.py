@@ -26,7 +26,7 @@ def survey(connection: Connection, since_s: int | None) -> Site:
 def understood() -> Iterator[None]:
     try:
         yield
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
         raise BackendUnavailable(f"Slurm's reply was not understood ({type(error).__name__}: {error}).") from error
 
 
