@@ -1,8 +1,7 @@
 import argparse
 import signal
-import sys
 
-from slurm_lab.safety import LabError
+from lab_base.daemons import until_interrupted
 
 from .lab import Lab
 from .programs import find, install
@@ -16,19 +15,7 @@ def main() -> int:
     parser.add_argument("--nodes", type=int, default=4, help="Each has 8 GPUs. Default: 4.")
     parser.add_argument("--observe", action="store_true", help="Leave out enforce.yaml, the webhook and the watchdog.")
     options = parser.parse_args()
-    for stopping in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(stopping, signal.default_int_handler)
-    try:
-        if options.install:
-            install()
-        else:
-            _run(options.nodes, options.observe)
-    except LabError as error:
-        print(error, file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        pass
-    return 0
+    return until_interrupted(install if options.install else lambda: _run(options.nodes, options.observe))
 
 
 def _run(node_count: int, observe: bool) -> None:

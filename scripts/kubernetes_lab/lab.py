@@ -6,7 +6,6 @@ import json
 import os
 import secrets
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -14,9 +13,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from slurm_lab import safety
-from slurm_lab.lab import wait_for
-from slurm_lab.safety import LabError
+from lab_base import safety
+from lab_base.daemons import check_alive, free_ports, spawn, wait_for
+from lab_base.safety import LabError
 
 from . import config
 from .client import Client, Refusal
@@ -42,11 +41,7 @@ class Lab:
         if missing := missing_programs():
             raise LabError(f"These programs are missing: {', '.join(missing)}. Try scripts/kubernetes-lab --install.")
         self.user = safety.unprivileged(LAB_USER)
-        with ExitStack() as sockets:
-            self.ports = {
-                name: sockets.enter_context(socket.create_server((LOOPBACK, 0))).getsockname()[1]
-                for name in ("etcd", "etcd-peers", "kube-apiserver", "webhook")
-            }
+        self.ports = free_ports(["etcd", "etcd-peers", "kube-apiserver", "webhook"])
         self.url = f"https://{LOOPBACK}:{self.ports['kube-apiserver']}"
         # Not in TMPDIR, which may be closed to the lab's user.
         self.folder = Path(tempfile.mkdtemp(prefix="kubernetes-lab-", dir="/tmp"))
@@ -108,20 +103,11 @@ class Lab:
     def start(self, name: str) -> None:
         """Start a daemon, or start it again. It is stopped at once if anything listens beyond loopback."""
         log = self.folder / f"{name}.log"
-        with log.open("ab") as output:
-            daemon = self.daemons[name] = subprocess.Popen(
-                self._command(name),
-                env=self._environment() | {"GPUFOLIO_HOME": str(self.folder / name)},
-                cwd=self.folder,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
+        environment = self._environment() | {"GPUFOLIO_HOME": str(self.folder / name)}
+        daemon = self.daemons[name] = spawn(self._command(name), environment, self.folder, log)
 
         def is_up() -> bool:
-            if daemon.poll() is not None:
-                raise LabError(f"{name} exited with {daemon.returncode}:\n{log.read_text()[-2000:]}")
+            check_alive(name, daemon, log)
             addresses = self.listeners()
             safety.check_listeners(addresses)
             if name in self.ports and f"{LOOPBACK}:{self.ports[name]}" not in addresses:

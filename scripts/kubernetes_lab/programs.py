@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from slurm_lab.safety import LabError
+from lab_base.safety import LabError
 
 ROOT = Path(__file__).resolve().parents[2]
 OWN = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl")

@@ -6,32 +6,25 @@ import shutil
 import socket
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
-from . import config, safety
-from .safety import LabError
+from lab_base import safety
+from lab_base.daemons import PATIENCE_S, check_alive, free_ports, spawn, wait_for
+from lab_base.safety import LabError
 
-T = TypeVar("T")
+from . import config
+
+LAB_USER = "gpufolio-lab"
+REST_USER = "gpufolio-rest"  # slurmrestd refuses to run as Slurm's own user.
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 PROGRAMS = ("munged", "mariadbd", "slurmdbd", "slurmctld", "slurmd", "slurmrestd", "sbatch", "setpriv", "ss")
-PATIENCE_S = 120
 
 
 def missing_programs() -> list[str]:
     return [name for name in PROGRAMS if not shutil.which(name, path=PATH)]
-
-
-def wait_for(condition: Callable[[], T], what: str, patience_s: float = PATIENCE_S) -> T:
-    deadline = time.monotonic() + patience_s
-    while not (result := condition()):
-        if time.monotonic() > deadline:
-            raise LabError(f"Gave up waiting for {what}.")
-        time.sleep(0.2)
-    return result
 
 
 class Lab:
@@ -45,8 +38,8 @@ class Lab:
         if missing := missing_programs():
             raise LabError(f"These programs are not installed: {', '.join(missing)}.")
         safety.check_host_name(socket.gethostname())
-        self.user, self.rest_user = safety.unprivileged(safety.LAB_USER), safety.unprivileged(safety.REST_USER)
-        self.ports = _free_ports(["slurmdbd", "slurmctld", "slurmrestd", *self.nodes])
+        self.user, self.rest_user = safety.unprivileged(LAB_USER), safety.unprivileged(REST_USER)
+        self.ports = free_ports(["slurmdbd", "slurmctld", "slurmrestd", *self.nodes])
         self.rest_url = f"http://127.0.0.1:{self.ports['slurmrestd']}"
         # Not in TMPDIR, which may be closed to the lab's user, or too long a path for a socket.
         self.folder = Path(tempfile.mkdtemp(prefix="slurm-lab-", dir="/tmp"))
@@ -104,20 +97,11 @@ class Lab:
             if user == self.user:  # Only root can give it a user of its own.
                 environment["SLURMRESTD_SECURITY"] = "disable_user_check"
         log = self.folder / "log" / f"{name}.log"
-        with log.open("ab") as output:
-            daemon = self.daemons[name] = subprocess.Popen(
-                [*safety.as_user(user), *self._command(name)],
-                env=environment,
-                cwd=self.folder,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
+        command = [*safety.as_user(user), *self._command(name)]
+        daemon = self.daemons[name] = spawn(command, environment, self.folder, log)
 
         def listens() -> bool:
-            if daemon.poll() is not None:
-                raise LabError(f"{name} exited with {daemon.returncode}:\n{log.read_text()[-2000:]}")
+            check_alive(name, daemon, log)
             addresses = self.listeners()
             safety.check_listeners(addresses)
             if name in self.ports:
@@ -207,8 +191,3 @@ class Lab:
             secret = entry.is_relative_to(folder / "private") or entry.name == "slurmdbd.conf"
             entry.chmod((0o755 if entry.is_dir() else 0o644) & (0o700 if secret else 0o777))
             os.chown(entry, self.user.pw_uid, self.user.pw_gid)
-
-
-def _free_ports(names: Iterable[str]) -> dict[str, int]:
-    with ExitStack() as stack:
-        return {name: stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for name in names}

@@ -4,7 +4,7 @@ import time
 from itertools import count
 
 from kubernetes_lab.client import Refusal
-from slurm_lab.lab import wait_for
+from lab_base.daemons import wait_for
 
 from budgets.balances import balances
 from budgets.quarters import Quarter
@@ -12,18 +12,17 @@ from scheduler_bridge.backends.kubernetes import names
 from scheduler_bridge.backends.kubernetes.connection import Connection
 from scheduler_bridge.backends.kubernetes.setup.connecting import connect
 from scheduler_bridge.control import switches
-from scheduler_bridge.control.cycle import run_cycle
-from scheduler_bridge.models import ControlState, Run
-from tests.builders import load_budgets, node
+from scheduler_bridge.models import Run
 from tests.kubernetes import objects
+from tests.lab_bench import LabBench
 
 _serial = count(1)
 AT_ONCE = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
 
 
-class Bench:
+class Bench(LabBench):
     def __init__(self, lab):
-        self.lab, self.api, self.cluster = lab, lab.api, None
+        self.lab, self.api = lab, lab.api
         self.namespaces = []
         serial = next(_serial)
         self.alder, self.birch = (self.add_namespace(f"{name}-{serial}") for name in ("alder", "birch"))
@@ -56,28 +55,13 @@ class Bench:
 
     def connect(self, alder=1000, birch=1000, mode="enforce", policy=None, **options):
         """Funds the two projects with these GPU-hours. In enforce mode it returns once pods are gated."""
-        quarter = Quarter.current()
-        load_budgets(f"Lab/{self.alder},{quarter},{alder}", f"Lab/{self.birch},{quarter},{birch}")
+        self.fund(alder, birch)
         self.cluster, _ = connect(actor=None, name="kube", connection=self.connection(**options))
         switches.configure_cluster(actor=None, cluster=self.cluster, policy={"lane_reserve": 0} | (policy or {}))
         self.set_mode(mode)
         self.cycle()
         if mode == "enforce" and "webhook" in self.lab.daemons:
             wait_for(self.is_gating, "the webhook to see the lease")
-
-    def set_mode(self, mode):
-        switches.set_mode(actor=None, cluster=self.cluster, mode=mode)
-
-    def project(self, account):
-        return node(f"Lab/{account}")
-
-    def cycle(self):
-        report = run_cycle(self.cluster)
-        assert not report.problem
-        return report
-
-    def cycle_until(self, condition, what):
-        return wait_for(lambda: self.cycle() and condition(), what, 60)
 
     def stored(self, name):
         return self.cluster.jobs.get(name=name)
@@ -87,9 +71,6 @@ class Bench:
 
     def used_hours(self, account):
         return balances(Quarter.current())[self.project(account).pk].used / 3600
-
-    def rule(self, name):
-        return next(rule for rule in ControlState.objects.get(cluster=self.cluster).rules if rule["rule"] == name)
 
     # The cluster
 

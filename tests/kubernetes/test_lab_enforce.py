@@ -10,7 +10,7 @@ import time
 import pytest
 from kubernetes_lab.client import Refusal
 from kubernetes_lab.nodes import IGNORES_TERM
-from slurm_lab.lab import wait_for
+from lab_base.daemons import wait_for
 
 from scheduler_bridge.backends.kubernetes import names
 from scheduler_bridge.backends.kubernetes.api import Api

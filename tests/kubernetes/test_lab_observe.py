@@ -8,7 +8,7 @@ import shutil
 import pytest
 from django.urls import reverse
 from kubernetes_lab.lab import MANIFESTS
-from slurm_lab.lab import wait_for
+from lab_base.daemons import wait_for
 
 from budgets.tree import configure_node
 from common.errors import Conflict, Refused

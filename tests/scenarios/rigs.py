@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from itertools import count
 
 from kubernetes_lab.nodes import IGNORES_TERM
-from slurm_lab.lab import wait_for
+from lab_base.daemons import wait_for
 
 from budgets.balances import balances
 from budgets.quarters import Quarter

@@ -3,7 +3,7 @@
 from collections import Counter
 
 import pytest
-from slurm_lab.lab import wait_for
+from lab_base.daemons import wait_for
 
 from budgets import ledger
 from budgets.accounts import assign_account

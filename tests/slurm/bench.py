@@ -6,17 +6,18 @@ import shutil
 from collections import Counter
 from itertools import count
 
-from budgets.quarters import Quarter
+from lab_base.daemons import wait_for
+from lab_base.safety import as_user
+from slurm_lab.lab import PATH
+
 from scheduler_bridge.backends.slurm.connection import Connection
 from scheduler_bridge.backends.slurm.notes import Notes
 from scheduler_bridge.backends.slurm.setup.connecting import connect
 from scheduler_bridge.control import switches
-from scheduler_bridge.control.cycle import run_cycle
-from scheduler_bridge.models import ControlState, Run
-from scripts.slurm_lab.lab import PATH, wait_for
-from scripts.slurm_lab.safety import as_user
-from tests.builders import card_hours, load_budgets, node
+from scheduler_bridge.models import Run
+from tests.builders import card_hours
 from tests.conftest import ROOT
+from tests.lab_bench import LabBench
 
 PROGRAMS = ("scontrol", "squeue", "sinfo", "sacct", "sacctmgr", "scancel", "sdiag")
 SPY = """#!/bin/sh
@@ -27,12 +28,11 @@ exec {real} "$@"
 _serial = count(1)
 
 
-class Bench:
+class Bench(LabBench):
     last_notes = {}  # By lab: the QOSes that an earlier test's portal made there.
 
     def __init__(self, lab, folder):
         self.lab, self.folder, self.user = lab, folder, lab.user.pw_name
-        self.cluster = None
         # Accounting keeps the jobs of earlier tests, so each test has accounts of its own.
         serial = next(_serial)
         self.alder, self.birch = f"alder{serial}", f"birch{serial}"
@@ -66,31 +66,13 @@ class Bench:
 
     def connect(self, alder=1000, birch=1000, mode="enforce", policy=None, **options):
         """Funds the two projects with these GPU-hours, and runs a first cycle."""
-        quarter = Quarter.current()
-        load_budgets(f"Lab/{self.alder},{quarter},{alder}", f"Lab/{self.birch},{quarter},{birch}")
+        self.fund(alder, birch)
         self.cluster, _ = connect(actor=None, name="lab", connection=self.connection(**options), history_days=0)
         policy = {"grace_s": 2, "lane_grace_s": 1, "default_min_runtime_s": 600} | (policy or {})
         switches.configure_cluster(actor=None, cluster=self.cluster, policy=policy)
         Bench.last_notes.get(self.lab.folder, Notes()).save(self.cluster)
         self.set_mode(mode)
         return self.cycle()
-
-    def set_mode(self, mode):
-        switches.set_mode(actor=None, cluster=self.cluster, mode=mode)
-
-    def project(self, account):
-        return node(f"Lab/{account}")
-
-    def cycle(self):
-        report = run_cycle(self.cluster)
-        assert not report.problem
-        return report
-
-    def cycle_until(self, condition, what):
-        return wait_for(lambda: self.cycle() and condition(), what)
-
-    def rule(self, name):
-        return next(rule for rule in ControlState.objects.get(cluster=self.cluster).rules if rule["rule"] == name)
 
     def calls(self):
         """The commands that the portal has run since this was last asked, each as its words."""

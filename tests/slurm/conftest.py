@@ -1,9 +1,9 @@
 import pytest
+from slurm_lab.config import NODES
+from slurm_lab.lab import Lab, missing_programs
 
 from scheduler_bridge.backends.slurm.connection import Connection
 from scheduler_bridge.backends.slurm.setup.connecting import connect
-from scripts.slurm_lab.config import NODES
-from scripts.slurm_lab.lab import Lab, missing_programs
 from tests.slurm.bench import Bench
 from tests.slurm.replies import Slurmrestd, token
 

@@ -3,11 +3,12 @@
 import re
 
 import pytest
+from lab_base.daemons import wait_for
+from lab_base.safety import LabError
 
 from budgets.balances import balances
 from budgets.quarters import Quarter
 from scheduler_bridge.models import Run
-from scripts.slurm_lab.lab import LabError, wait_for
 from tests.slurm.bench import assert_usage_agrees
 
 pytestmark = pytest.mark.slurm

@@ -3,13 +3,13 @@
 import re
 
 import pytest
+from lab_base.daemons import wait_for
 
 from common import clock
 from engine.planner.demand import SLOT_S
 from engine.units import HOUR_S
 from scheduler_bridge.control import switches
 from scheduler_bridge.plans.switching import switch_planner
-from scripts.slurm_lab.lab import wait_for
 from tests.planner.services import approve_serving, remember_daily_peak
 
 pytestmark = pytest.mark.slurm

@@ -1,12 +1,12 @@
 """A repack on a real Slurm, proposed and approved in Chromium."""
 
 import pytest
+from lab_base.daemons import wait_for
 from playwright.sync_api import expect
 
 from people.models import User
 from scheduler_bridge.repacks.deciding import approve, propose_for_job
 from scheduler_bridge.repacks.models import Repack
-from scripts.slurm_lab.lab import wait_for
 from tests.builders import sign_in_browser
 
 pytestmark = pytest.mark.slurm

@@ -4,14 +4,14 @@ import json
 from dataclasses import replace
 
 import pytest
+from lab_base import safety
+from lab_base.daemons import wait_for
 
 from engine.units import CARD
 from scheduler_bridge.backends.slurm.notes import Notes
 from scheduler_bridge.backends.slurm.reading.survey import survey
 from scheduler_bridge.backends.slurm.reading.whole import reading_of
 from scheduler_bridge.models import Run
-from scripts.slurm_lab import safety
-from scripts.slurm_lab.lab import wait_for
 
 pytestmark = pytest.mark.slurm
 NODES = {"n1": "gpu:h100:4,shard:8", "n2": "gpu:h200:2,gpu:h200_3g.71gb:2"}

@@ -1,6 +1,7 @@
 """What an admin relies on, on a real Slurm: it changes only its own, reads back, and survives outages."""
 
 import pytest
+from lab_base.daemons import wait_for
 
 from budgets import ledger
 from budgets.accounts import assign_account
@@ -15,7 +16,6 @@ from scheduler_bridge.backends.slurm.notes import Notes
 from scheduler_bridge.control.cycle import run_cycle
 from scheduler_bridge.control.switches import release
 from scheduler_bridge.models import Cluster, Run
-from scripts.slurm_lab.lab import wait_for
 from tests.builders import card_hours, job_row, load_jobs, node, signed_in
 
 pytestmark = pytest.mark.slurm

@@ -1,9 +1,9 @@
 """Node weights on a real Slurm."""
 
 import pytest
+from lab_base.daemons import wait_for
 
 from scheduler_bridge.control.switches import release
-from scripts.slurm_lab.lab import wait_for
 
 pytestmark = pytest.mark.slurm
 NODES = {"n1": "gpu:h100:4", "n2": "gpu:t4:4"}

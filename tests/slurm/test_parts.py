@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from lab_base import safety
 
 from scheduler_bridge.backends.base import BackendUnavailable
 from scheduler_bridge.backends.slurm.connection import Connection
@@ -17,7 +18,6 @@ from scheduler_bridge.backends.slurm.reading.command_reader import CommandReader
 from scheduler_bridge.backends.slurm.reading.command_replies import parse_settings
 from scheduler_bridge.backends.slurm.requirements import findings
 from scheduler_bridge.gres import parse_gres
-from scripts.slurm_lab import safety
 
 
 @given(st.data(), st.integers(1, 60))

@@ -9,9 +9,6 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
-LAB_USER = "gpufolio-lab"
-REST_USER = "gpufolio-rest"  # slurmrestd refuses to run as Slurm's own user.
-
 
 class LabError(Exception):
     pass

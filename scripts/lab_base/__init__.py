@@ -1,0 +1,1 @@
+"""What the Slurm lab and the Kubernetes lab share."""
