@@ -52,8 +52,11 @@ def test_funding_a_project_lifts_its_burn_down(lab, live_server, page, settings)
 def test_a_phone_has_one_row_of_header_and_loses_no_column(lab, live_server, page):
     sign_in_browser(page, live_server, lab.owner)
     page.set_viewport_size({"width": 390, "height": 844})
-    page.goto(f"{live_server.url}/rates/")
+    page.goto(live_server.url + lab.alder.get_absolute_url())
     assert page.locator("main").bounding_box()["y"] < 60
+    page.click("main .menu summary")
+    expect(page.get_by_role("link", name="Rename")).to_be_in_viewport(ratio=1)
+    page.keyboard.press("Escape")
     page.get_by_role("button", name="Menu").click()
     page.get_by_role("link", name="Ledger").click()
 

@@ -49,7 +49,10 @@
     if (props.figure) {
       const { data, layout } = withColours(props.figure);
       // A phone has room for the waterfall's captions only on two lines.
-      if (isPhone && layout.yaxis2?.ticktext) layout.yaxis2.ticktext = layout.yaxis2.ticktext.map((text) => text.replace(" · ", "<br>  "));
+      if (isPhone && layout.yaxis2?.ticktext) {
+        const ticktext = layout.yaxis2.ticktext.map((text) => text.replace(" · ", "<br>  "));
+        Object.assign(layout.yaxis2, { ticktext, tickfont: { size: 10 } });
+      }
       props.figure = { data, layout: { template: { layout: withColours(theme) }, ...layout } };
     }
     return { ...node, props };
