@@ -106,7 +106,8 @@ def _table(table: Table, scope: Scope) -> list[Any]:
         descends_next = not is_descending if is_sorted else column.kind != "text"
         url = _url(scope, **{sort_name: "-" * descends_next + column.key, page_name: None})
         sort: Any = {"aria-sort": "descending" if is_descending else "ascending"} if is_sorted else {}
-        return html.Th(html.A(column.label, href=url) if column.label else "", scope="col", **_class(column), **sort)
+        label = html.A(column.label, href=url) if column.label else html.Span("Action", className="unseen")
+        return html.Th(label, scope="col", **_class(column), **sort)
 
     body = [
         html.Tr([html.Td(_cell(row[c.key], c.kind) if c.key in row else "", **_class(c)) for c in table.columns])
