@@ -11,13 +11,14 @@ from demo import founding, planning
 from demo.clock import LabClock
 from demo.handover import hand_over
 from demo.history import scenario_of
-from demo.live import LiveLab
+from demo.live import DAYS_A_STEP, LiveLab
 from demo.telemetry_history import backfill
 from demo.workload import Workload, numbered
 from engine.policy import Policy
 from engine.simulation.simulate import simulate
 from engine.units import DAY_S, HOUR_S
 from people.models import Notice
+from scheduler_bridge.summaries.keeping import summarize
 
 SEED = 1
 # The visitor always arrives in mid-quarter, when a burn-down has both a past and a future.
@@ -51,6 +52,7 @@ def build() -> LiveLab:
     planning.run_cycle_so_far(lab_clock, scenario, replay)
 
     Notice.objects.filter(at_s__lt=lab_clock.now_s - NOTICES_UNREAD_S).update(read_at=timezone.now())
+    summarize(most_days=DAYS_A_STEP)  # With the first step, that makes each cluster's last week.
     live = LiveLab(lab_clock, workload)
     live.step()
     return live

@@ -11,7 +11,7 @@ from scheduler_bridge.summaries.keeping import summarize
 
 STEP_EVERY_S = 2
 LAB_STEP_S = 4 * MINUTE_S
-DAYS_A_STEP = 24  # Each cluster's last week is ready at the start, and the rest soon after.
+DAYS_A_STEP = 12  # The past is summed up while the lab runs, to keep the start quick.
 
 
 class LiveLab:

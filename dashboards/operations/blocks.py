@@ -79,6 +79,7 @@ class Figures:
 class Age:
     text: str
     at_s: int  # The figures lack no change to the records from before this.
+    is_late: bool = False
 
 
 class Rows(Sequence[dict[str, Any]]):

@@ -9,7 +9,7 @@ from django.utils.safestring import mark_safe
 from django.views.decorators.csrf import ensure_csrf_cookie
 
 from budgets.models import GpuModel, TreeNode
-from common.errors import Refused
+from common.errors import Conflict, Refused
 from common.tables import csv_response
 from people.access import user_of
 from scheduler_bridge.models import Cluster
@@ -33,6 +33,8 @@ def cockpit(request: HttpRequest, view: str = "overview") -> HttpResponseBase:
         table = next((table for table in blocks.tables_in(found) if table.name == name), None)
         if table is None:
             raise Refused("This view has no such table.")
+        if any(isinstance(block, blocks.Age) and block.is_late for block in found):  # A file could not say so.
+            raise Conflict("These days are still being summed up, so the file would lack records. Try again shortly.")
         return csv_response(exports.csv_rows(table), f"{name}-{shown.first_day}-to-{shown.last_day}.csv")
     context = {
         "view": view,

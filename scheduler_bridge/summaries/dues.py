@@ -8,6 +8,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import cache
 from hashlib import blake2b
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -23,7 +24,7 @@ from common.database import Listed
 from scheduler_bridge.summaries.calendar import day_at, midnight_s
 from scheduler_bridge.summaries.frames import Column, Frame, Layout
 from scheduler_bridge.summaries.models import Dues
-from scheduler_bridge.summaries.period import Period, read_sheets
+from scheduler_bridge.summaries.period import Period, frames_by, read_sheets
 from scheduler_bridge.summaries.sheets import LAYOUTS
 
 STORED_HOURS = (24, 6)  # Shorter stretches are shown for a few days only, which are quickly worked out.
@@ -42,7 +43,7 @@ class Terms:
     """Of the stretches between some edges. Cards weigh what they do on `weighed_on`, or else on each day itself."""
 
     def __init__(self, period: Period, edges_s: Sequence[int], rates: RateCard, weighed_on: date | None = None) -> None:
-        self._rates, self._weighed_on = rates, weighed_on
+        self._weights_on = cache(lambda day: rates.weights_on(weighed_on or date.fromordinal(day)))
         self.quarters = [Quarter.containing(date.fromordinal(day_at(at_s))) for at_s in edges_s[:-1]]
         self.budgets = _budgets(set(self.quarters))
         self._budget_digests = {quarter: _digest(sorted(found.items())) for quarter, found in self.budgets.items()}
@@ -63,11 +64,11 @@ class Terms:
             (start_s, end_s, self._healthy_parts(stretch, day), self._budget_digests[self.quarters[stretch]])
             for stretch, start_s, end_s in self.pieces[day]
         ]
-        return _digest((self._summaries[day], self._rates.weights_on(self._weighing_day(day)), pieces))
+        return _digest((self._summaries[day], self._weights_on(day), pieces))
 
     def dues(self) -> Iterator[tuple[list[Piece], Frame]]:
         digests = {day: self.digest(day) for day in self.pieces}
-        stored = dict(Dues.objects.filter(terms__in=Listed(digests.values())).values_list("terms", "frame"))
+        stored = frames_by("terms", Dues.objects.filter(terms__in=Listed(digests.values())))
         for day, digest in digests.items():
             if digest in stored:
                 yield self.pieces[day], Frame.unpacked(_layout(len(self.pieces[day])), stored[digest])
@@ -81,7 +82,7 @@ class Terms:
             yield day, self._dues(day, Frame.joined(LAYOUTS["claims"], map(sheets.pop, self._summaries[day])))
 
     def _dues(self, day: int, claims: Frame) -> Frame:
-        pieces, weights = self.pieces[day], self._rates.weights_on(self._weighing_day(day))
+        pieces, weights = self.pieces[day], self._weights_on(day)
         rate = claims["parts"] * claims.each("models", lambda keys: min(weights.get(key, WEIGHT_ONE) for key in keys))
         projects, owners = np.unique(claims["project"], return_inverse=True)
         edges_s = np.array([*(piece.start_s for piece in pieces), pieces[-1].end_s])
@@ -111,12 +112,9 @@ class Terms:
         found = np.array([max(0, budgets.get(key, 0)) for key in projects.tolist()], np.float64)
         return found / total if total > 0 else found * 0
 
-    def _weighing_day(self, day: int) -> date:
-        return self._weighed_on or date.fromordinal(day)
-
     def _healthy_parts(self, stretch: int, day: int) -> float:
         """Weighted, on average over the stretch."""
-        weights = self._rates.weights_on(self._weighing_day(day))
+        weights = self._weights_on(day)
         total = sum(found[stretch] * weights.get(key, WEIGHT_ONE) for key, found in self._healthy.items())
         return total / (WEIGHT_ONE * self._lengths_s[stretch])
 

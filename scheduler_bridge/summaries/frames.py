@@ -58,9 +58,9 @@ class Frame:
         return cls(layout, columns, labels)
 
     @classmethod
-    def unpacked(cls, layout: Layout, data: bytes | memoryview) -> "Frame":
+    def unpacked(cls, layout: Layout, data: bytes) -> "Frame":
         offset = 4 + int.from_bytes(data[:4], "little")
-        length, types, labels = json.loads(bytes(data[4:offset]))
+        length, types, labels = json.loads(data[4:offset])
         columns = {}
         for name, kind in zip(layout.names, types, strict=True):
             columns[name] = np.frombuffer(data, kind, length, offset)

@@ -3,7 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from django.db import connection
+from django.db.models import QuerySet
 
 from common.database import Listed
 from scheduler_bridge.summaries.calendar import BLOCK_DAYS, FIRST_DAY, LAST_DAY, Calendar, Day, days_between
@@ -88,5 +91,20 @@ class Period:
 
 def read_sheets(name: str, summary_keys: Sequence[int]) -> dict[int, Frame]:
     """In the order of the keys."""
-    found = dict(Sheet.objects.filter(summary__in=Listed(summary_keys), name=name).values_list("summary", "frame"))
+    found = frames_by("summary", Sheet.objects.filter(summary__in=Listed(summary_keys), name=name))
     return {key: Frame.unpacked(LAYOUTS[name], found[key]) for key in summary_keys}
+
+
+def frames_by(key: str, rows: QuerySet[Any]) -> dict[Any, bytes]:
+    pairs = rows.values_list(key, "frame")
+    if connection.vendor != "postgresql":
+        return dict(pairs)
+    from psycopg import Cursor, pq
+
+    # Django's cursors would have these megabytes written out in hexadecimal.
+    connection.ensure_connection()
+    binary: Any = Cursor(connection.connection)
+    binary.format = pq.Format.BINARY
+    with connection.make_cursor(binary) as cursor:
+        cursor.execute(*pairs.query.sql_with_params())
+        return dict(cursor.fetchall())

@@ -35,7 +35,7 @@ from scheduler_bridge.summaries.keeping import summarize
 from scheduler_bridge.summaries.models import Keeper, Summary
 from scheduler_bridge.telemetry.history import split_by_hour, stays
 from scheduler_bridge.telemetry.rollups import Rollup
-from tests.builders import load_budgets, load_jobs, load_nodes, seconds
+from tests.builders import load_budgets, load_jobs, load_nodes, seconds, signed_in
 from tests.operations.reference import Reference
 from tests.operations.support import JOB_COLUMNS, View, ran
 
@@ -196,6 +196,7 @@ def test_a_view_says_what_it_lacks_until_the_days_are_summed_up(week, site_clock
     before = shown(week.operator, "cost")
     assert "lack new records of 1 day" in before["notes"][0]
     assert (before["figures"][0]["value"], before["as_of"]) == (312, "2026-11-10T12:00:00+00:00")
+    assert signed_in(week.operator).get("/operations/cost/?csv=statement").status_code == 409
     assert summarize() == 1
     after = shown(week.operator, "cost")
     assert (after["figures"][0]["value"], after["as_of"]) == (313, "2026-11-10T13:00:00+00:00")

@@ -81,5 +81,5 @@ def age_of(period: Period) -> list[Age | Note]:
             f"These figures lack new records of {counted(len(late), 'day')}. `gpufolio serve`, or Celery's beat, "
             "sums them up in the background, the latest first. Refresh in a moment."
         )
-        return [Note(text, "warning"), Age(f"Up to date with the records of {when(at_s)}.", at_s)]
+        return [Note(text, "warning"), Age(f"Up to date with the records of {when(at_s)}.", at_s, is_late=True)]
     return [Age(f"Summed up at {when(at_s)} ({ago(at_s)}). Later changes are on their way.", at_s)]
