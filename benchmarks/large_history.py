@@ -68,7 +68,7 @@ def write_history(cluster: Cluster, accounts: list[Account], nodes: list[NodeRec
     rebuild_usage()
 
 
-def _temporary(definition: str, rows: list[tuple[object, ...]]) -> None:
+def _temporary(definition: str, rows: list[tuple[int | str, ...]]) -> None:
     _execute(f"CREATE TEMPORARY TABLE {definition}")
     with connection.cursor() as cursor:
         cursor.executemany(f"INSERT INTO {definition.split()[0]} VALUES ({', '.join(['%s'] * len(rows[0]))})", rows)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from django.db.models import Max, Min, Sum
 
@@ -79,7 +80,7 @@ def nodes_below(node: TreeNode, quarter: Quarter | None) -> list[int]:
     """The ids of all that hung under a node in a quarter, or does now."""
     if node.kind != TreeNode.Kind.PORTFOLIO:
         return []
-    parents = dict(TreeNode.objects.order_by().values_list("pk", "parent_id"))
+    parents: dict[int, Any] = dict(TreeNode.objects.order_by().values_list("pk", "parent_id"))
     if quarter:
         closed = dict(ClosedNode.objects.filter(closing__period=str(quarter)).values_list("node_id", "parent_id"))
         parents = closed or parents | _former_parents(quarter)

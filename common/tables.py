@@ -84,8 +84,8 @@ def show_newest(
     if request.GET.get("csv") == name:
         return show(request, make_table(rows, False), name)
     everything = rows.model._default_manager
-    if (keys := keys_if_short(rows)) is not None:
-        return show(request, make_table(everything.filter(pk__in=Listed(keys)), False), name, per_page=per_page)
+    if (all_keys := keys_if_short(rows)) is not None:
+        return show(request, make_table(everything.filter(pk__in=Listed(all_keys)), False), name, per_page=per_page)
     rows, asked = rows.order_by(f"-{newest}", "-id"), request.GET.get(f"{name}-page", "")
     for number in (max(1, int(asked)) if asked.isdecimal() and len(asked) < 7 else 1, 1):
         start = (number - 1) * per_page

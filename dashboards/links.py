@@ -16,5 +16,5 @@ def address(route: str, **query: object) -> str:
     return _path(route) + (f"?{urlencode(given)}" if given else "")
 
 
-def link(url: str, text: object) -> str:
+def link(url: str, text: str) -> str:
     return SafeString(f'<a href="{escape(url)}">{conditional_escape(text)}</a>')

@@ -56,7 +56,7 @@ class Projections:
         self.is_known: list[bool] = [False] * len(remaining)
         if horizon.is_over or horizon.is_ahead:
             return
-        self.is_known = histories.any(axis=1).tolist()
+        self.is_known = (histories != 0).sum(axis=1).astype(bool).tolist()
         days = (horizon.quarter.end_s - horizon.at_s) / DAY_S
         self._times_s = [*range(horizon.at_s, horizon.quarter.end_s, DAY_S), horizon.quarter.end_s]
         expected, low, high = forecast_all(histories, ceil(days))

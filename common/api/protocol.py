@@ -28,7 +28,7 @@ class LongPagination(Pagination):
         asked, size = request.query_params.get(self.page_query_param) or "1", self.get_page_size(request) or 1
         number = int(asked) if asked.isdecimal() and len(asked) < 10 else 0
         start = (number - 1) * size
-        if not (keys := number and keys_between(queryset, start, start + size + 1, view.newest)):
+        if not (keys := keys_between(queryset, start, start + size + 1, view.newest) if number else []):
             raise NotFound(self.invalid_page_message)
         rows = list(_only(queryset, keys[:size]))
         self.request, self.page = request, Page(rows, number, Paginator(range(start + len(keys)), size))

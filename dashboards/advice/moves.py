@@ -41,7 +41,8 @@ def suggest_moves(user: User, horizon: Horizon) -> list[Move]:
                 short[standing] = -expected
             else:
                 spare[standing] = after_heavy_use - promised.get(standing.node.pk, 0)
-    moves, left, givers = [], dict(spare), defaultdict(list)
+    moves: list[Move] = []
+    left, givers = dict(spare), defaultdict(list)
     for giver in spare:
         for branch in _branches(giver):
             givers[branch].append(giver)
