@@ -4,7 +4,7 @@ from django.core.management.base import CommandParser
 
 from budgets.balances import balances
 from budgets.charges import accrue
-from budgets.models import QuarterUsage
+from budgets.models import DailyUsage, QuarterUsage
 from budgets.quarters import Quarter
 from budgets.usage import GROUPINGS, totals
 from common import commands
@@ -37,7 +37,8 @@ class Command(commands.Command):
 
     def report_usage(self, options: dict[str, Any]) -> None:
         quarter = None if options["period"] is None else Quarter.parse(options["period"])
-        usage = QuarterUsage.objects.during(quarter) if quarter else QuarterUsage.objects.all()
+        table: Any = DailyUsage.objects if options["by"] == "day" else QuarterUsage.objects
+        usage = table.during(quarter) if quarter else table.all()
         rows = [
             {"name": t.name, "gpu_hours": round(t.card_hours, DECIMALS)} for t in totals(usage, options["by"], quarter)
         ]
