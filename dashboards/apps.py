@@ -1,11 +1,12 @@
 from django.apps import AppConfig
+from django.utils.module_loading import import_string
 
 
 class DashboardsConfig(AppConfig):
     name = "dashboards"
 
     def ready(self) -> None:
-        from dashboards.advice.alerts import digest_lines
         from people.delivery import digest
 
-        digest.register("Your budgets", digest_lines)
+        # Forecasts load NumPy, which no command should have to wait for.
+        digest.register("Your budgets", lambda *given: import_string("dashboards.advice.alerts.digest_lines")(*given))

@@ -5,7 +5,7 @@ import json
 from django.urls import get_resolver
 
 HEAVY = {
-    "authlib", "celery", "dash", "django_filters", "django_tables2", "kubernetes", "ldap", "numpy", "openpyxl",
+    "authlib", "celery", "dash", "django_filters", "django_tables2", "kubernetes", "ldap", "openpyxl",
     "pandas", "plotly", "portal.urls", "prometheus_api_client", "redis", "requests", "rest_framework.fields", "rich",
     "sklearn",
 }  # fmt: skip
@@ -13,6 +13,7 @@ LOAD_EVERY_COMMAND = """
 import sys
 from django.conf import settings
 from django.core.management import get_commands, load_command_class
+assert "numpy" not in sys.modules  # The assistant's commands load it for their forecasts.
 for name, app in get_commands().items():
     if app in settings.GPUFOLIO_APPS:
         load_command_class(app, name).create_parser("gpufolio", name)
