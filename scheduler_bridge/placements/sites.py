@@ -15,6 +15,7 @@ from scheduler_bridge.models import Cluster, Run
 from scheduler_bridge.replays.inputs import hardware
 from scheduler_bridge.replays.inputs.trace import Trace
 from scheduler_bridge.replays.inputs.whole_jobs import whole_jobs
+from scheduler_bridge.telemetry.history import of_cluster
 from tabular import Source
 
 MIN_SAMPLES = 20
@@ -25,7 +26,7 @@ def site_of(cluster: Cluster) -> Site:
     """From the runs that ended before today, so that a search can resume all day on the same history."""
     now_s = clock.now_s()
     site = Hardware(cluster, RateCard(), now_s)
-    runs = Run.objects.filter(job__cluster=cluster, end_s__lte=clock.midnight_s(clock.moment(now_s).date()))
+    runs = of_cluster(Run.objects.filter(end_s__lte=clock.midnight_s(clock.moment(now_s).date())), cluster)
     history = [
         TraceJob(job=site.job(run.job), duration_s=(run.end_s or 0) - run.start_s - run.suspended_s)
         for run in runs.select_related("job__user").order_by("-start_s", "-pk")[:MAX_SAMPLES]

@@ -4,19 +4,18 @@ from collections import Counter
 from collections.abc import Mapping
 from itertools import pairwise
 
-from django.db.models import Q
-
 from engine.jobs import JobClass
 from engine.tree import GPU_HOUR
 from engine.units import CARD
 from scheduler_bridge.control.spots import spots_of
-from scheduler_bridge.models import Cluster, Run
+from scheduler_bridge.models import Cluster
 from scheduler_bridge.plans.forecasts import levels
+from scheduler_bridge.telemetry.history import runs_during
 
 
 def won_back(cluster: Cluster, cards_by_node: Mapping[str, int], cap: int, from_s: int, to_s: int) -> float:
     """`cards_by_node` has the nodes that serving can use, as they are installed today."""
-    runs = Run.objects.filter(Q(end_s=None) | Q(end_s__gt=from_s), job__cluster=cluster, start_s__lt=to_s)
+    runs = runs_during(cluster, from_s, to_s).filter(start_s__lt=to_s)
     changes: Counter[int] = Counter()
     for run in runs.exclude(job__job_class=JobClass.SERVING).only("start_s", "end_s", "spots", "nodes", "parts"):
         parts = sum(spot.parts for spot in spots_of(run) if spot.node_id in cards_by_node)

@@ -10,6 +10,7 @@ from common.errors import Conflict, NotAllowed, Refused
 from common.tables import NumberColumn, TimeColumn, show
 from engine.units import CARD, HOUR_S
 from people.access import require_operator, user_of
+from scheduler_bridge.floor import Floor
 from scheduler_bridge.fragmentation import spec_fits
 from scheduler_bridge.models import Cluster, Job
 from scheduler_bridge.repacks import deciding
@@ -54,7 +55,7 @@ def repack_list(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "cluster": cluster,
         "table": show(request, RepackTable(repacks, seen_jobs), "repacks"),
-        "fits": [(fit, fit.free_parts >= CARD and not fit.copies) for fit in spec_fits(cluster)],
+        "fits": [(fit, fit.free_parts >= CARD and not fit.copies) for fit in spec_fits(cluster, Floor(cluster).room)],
         "jobs": waiting.filter(reasons__0__code__in=["fragmentation", "topology"])[:10],
     }
     return render(request, "repacks/list.html", context)

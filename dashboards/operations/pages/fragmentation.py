@@ -8,7 +8,6 @@ from common import clock
 from common.templatetags.figures import amount, cards, span
 from dashboards.operations import charts
 from dashboards.operations.blocks import Block, Chart, Column, Lead, Link, Note, Rows, Side, Table
-from dashboards.operations.figures.floor import Floor, Tile
 from dashboards.operations.figures.waiting import SHAPE_REASONS, WaitingJob, waiting_in, waiting_jobs
 from dashboards.operations.pages.node_map import node_map
 from dashboards.operations.pages.parts import as_of, job_link
@@ -16,6 +15,7 @@ from dashboards.operations.pages.warnings import fragmentation_warning
 from dashboards.operations.scope import Scope
 from engine.units import CARD
 from scheduler_bridge.control.protections import Protections
+from scheduler_bridge.floor import Floor, Tile
 from scheduler_bridge.fragmentation import spec_fits
 from scheduler_bridge.models import Run
 from tabular.faults import counted
@@ -24,7 +24,7 @@ MOST_BARS = 24
 
 
 def build(scope: Scope) -> list[Block]:
-    floors = {cluster.pk: Floor(scope, cluster) for cluster in scope.clusters}
+    floors = {cluster.pk: Floor(cluster) for cluster in scope.clusters}
     placed = [(floor, tile) for floor in floors.values() for tile in floor.tiles.values() if scope.accepts(tile.model)]
     if not placed:
         return [

@@ -4,7 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from dashboards.operations.scope import Scope
+from budgets.rates import RateCard
+from common import clock
 from engine import cluster as hardware
 from engine.fragmentation import Room
 from engine.jobs import Job as EngineJob
@@ -53,9 +54,9 @@ class Tile:
 class Floor:
     """Reads only the columns that shapes depend on. A full snapshot of 10,000 cards would take most of a second."""
 
-    def __init__(self, scope: Scope, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
-        self.hardware = Hardware(cluster, scope.rates, cluster.seen_s or scope.start_s)
+        self.hardware = Hardware(cluster, RateCard(), cluster.seen_s or clock.now_s())
         self.tiles: dict[str, Tile] = {}
         for node in self.hardware.nodes.values():
             name, _, profile = node.id.partition(PART_OF) if not node.shareable else (node.id, "", "")
