@@ -3,9 +3,9 @@
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet, Sum
+from django.db.models import Q, QuerySet, Sum
 
-from budgets.models import ClosedNode
+from budgets.models import ClosedNode, QuarterUsage, TreeNode
 from budgets.quarters import Quarter
 from engine.units import CARD, HOUR_S
 
@@ -30,16 +30,21 @@ class Total(NamedTuple):
 
 def totals(usage: QuerySet[Any], by: str, quarter: Quarter | None = None) -> list[Total]:
     """The largest first; days are in order. Given a closed quarter, projects have the paths that they had in it."""
-    closed = ClosedNode.objects.filter(closing__period=str(quarter))
-    former = dict(closed.values_list("node__path", "path")) if quarter and by == "project" else {}
-    rows = usage.order_by().values_list(GROUPINGS[by], "funded")
+    column, names = GROUPINGS[by], {}
+    if by == "project":
+        column, names = "project_id", dict(TreeNode.objects.values_list("pk", "path"))
+        names |= dict(ClosedNode.objects.filter(closing__period=str(quarter)).values_list("node_id", "path"))
+    # Grouped as its index runs, a long table need not be sorted.
+    leading = ["period"] if by == "project" and usage.model is QuarterUsage else []
+    rows = usage.order_by().values_list(*leading, column)
+    unfunded = Sum("part_seconds", filter=Q(funded=False), default=0)
     sums: dict[str, list[Any]] = defaultdict(lambda: [0, 0, 0, None])
-    for name, funded, part_seconds, charged_ms, cost_milli in rows.annotate(
-        Sum("part_seconds"), Sum("charged_ms"), Sum("cost_milli")
+    for *_, name, part_seconds, charged_ms, cost_milli, free in rows.annotate(
+        raw=Sum("part_seconds"), charged=Sum("charged_ms"), cost=Sum("cost_milli"), free=unfunded
     ):
-        total = sums[former.get(name, str(name)) or NOT_NAMED]
+        total = sums[names.get(name) or str(name) or NOT_NAMED]
         total[0] += int(part_seconds)
-        total[1] += 0 if funded else int(part_seconds)
+        total[1] += int(free)
         total[2] += int(charged_ms)
         if cost_milli is not None:
             total[3] = (total[3] or 0) + int(cost_milli) / 1000

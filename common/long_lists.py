@@ -1,10 +1,13 @@
 """Pages of lists that may have millions of rows, which there is no time to count or sort."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django.db import connection
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
+
+from common.database import Listed
 
 COUNTED = 5_000  # A list with more rows than this is long.
 WALKED = 20_000
@@ -13,6 +16,13 @@ WALKED = 20_000
 def keys_if_short(rows: QuerySet[Any]) -> list[int] | None:
     keys = list(rows.order_by().values_list("pk", flat=True)[: COUNTED + 1])
     return keys if len(keys) <= COUNTED else None
+
+
+def only(rows: QuerySet[Any], keys: Iterable[int]) -> QuerySet[Any]:
+    """Rows that the filters have let through. Kept, those would only tempt the database away from the primary key."""
+    unfiltered = rows.all()
+    unfiltered.query.clear_where()
+    return unfiltered.filter(pk__in=Listed(keys))
 
 
 def keys_between(rows: QuerySet[Any], start: int, end: int, newest: str) -> list[int]:

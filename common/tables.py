@@ -12,7 +12,7 @@ from django.utils.http import content_disposition_header
 
 from common import clock
 from common.database import Listed
-from common.long_lists import COUNTED, keys_between, keys_if_short
+from common.long_lists import COUNTED, keys_between, keys_if_short, only
 from common.templatetags.figures import amount, when
 from common.templatetags.table_rows import QuickRow
 from tabular.export import csv_lines
@@ -64,7 +64,7 @@ def show(request: HttpRequest, table: tables.Table, name: str, *, per_page: int 
     shown = table.page.object_list
     if isinstance(shown.data, QuerySet) and any(isinstance(a, Subquery) for a in shown.data.query.annotations.values()):
         # SQLite would work out the subqueries for all rows before it sorts them.
-        shown.data = table.data.data.filter(pk__in=Listed(shown.data.values_list("pk", flat=True)))
+        shown.data = only(table.data.data, shown.data.values_list("pk", flat=True))
     return table
 
 

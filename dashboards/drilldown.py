@@ -1,7 +1,7 @@
 """The runs behind a figure, each with only the hours that fall inside the figure's filters."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import Case, F, FloatField, Func, OuterRef, Q, QuerySet, Subquery, Sum, Value, When
 from django.db.models.functions import Cast, Greatest, Least
 
-from budgets.models import DailyUsage, QuarterUsage, Rate, Segment
+from budgets.models import DailyUsage, ProjectUsage, QuarterUsage, Rate, Segment
 from budgets.models.hardware import WEIGHT_ONE
 from budgets.quarters import Quarter
 from common import clock
@@ -23,7 +23,8 @@ ALL_TIME = (0, 2**62)
 
 @dataclass(frozen=True)
 class Selection:
-    conditions: Q  # On the columns that segments share with the usage that is summed from them.
+    projects: Q
+    details: Q = field(default_factory=Q)  # On the other columns that segments share with summed usage.
     quarter: Quarter | None = None
     day: date | None = None
 
@@ -47,7 +48,7 @@ class Selection:
     def inside(self) -> QuerySet[Segment]:
         """Naming the projects and the last end changes no match, and lets an index find them."""
         project_ids = Listed(row[0] for row in self._by_project)
-        segments = Segment.objects.filter(self.conditions, project__in=project_ids)
+        segments = Segment.objects.filter(self.details, project__in=project_ids)
         if self.end_s < ALL_TIME[1] and (last_s := last_end_s(self.end_s)):
             segments = segments.filter(end_s__lte=last_s)
         return segments.filter(end_s__gt=self.start_s, start_s__lt=self.end_s)
@@ -55,7 +56,7 @@ class Selection:
     def runs(self, segments: QuerySet[Segment]) -> QuerySet[Run]:
         """Those of some of the segments inside."""
         # The filters apply by primary key, or SQLite would scan a project's segments once for every run.
-        inside = Segment.objects.filter(self.conditions, end_s__gt=self.start_s, start_s__lt=self.end_s)
+        inside = Segment.objects.filter(self.projects, self.details, end_s__gt=self.start_s, start_s__lt=self.end_s)
         own = Segment.objects.filter(run_id=OuterRef("pk"))
         matching = own.alias(matches=Subquery(inside.filter(pk=OuterRef("pk")).values("pk"))).filter(
             matches__isnull=False
@@ -69,10 +70,12 @@ class Selection:
 
     @cached_property
     def _by_project(self) -> list[tuple[int, int, int]]:
-        usage: QuerySet[Any] = DailyUsage.objects.filter(day=self.day) if self.day else QuarterUsage.objects.all()
-        if self.quarter and not self.day:
+        usage: QuerySet[Any] = QuarterUsage.objects.all() if self.details else ProjectUsage.objects.all()
+        if self.day:
+            usage = DailyUsage.objects.filter(day=self.day)
+        elif self.quarter:
             usage = usage.filter(period=str(self.quarter))
-        by_project = usage.filter(self.conditions).values_list("project_id")
+        by_project = usage.filter(self.projects, self.details).values_list("project_id")
         return list(by_project.annotate(Sum("part_seconds"), Sum("charged_ms")))
 
     def _card_hours(self, since_s: int) -> Any:

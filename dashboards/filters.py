@@ -86,7 +86,7 @@ class RunFilter(Filter):
             "cluster": Q(cluster=given["cluster"]),
             "funded": Q(funded=given["funded"] == "yes"),
         }
-        return Selection(Q(within, *(q for name, q in conditions.items() if given[name])), quarter, given["day"])
+        return Selection(within, Q(*(q for name, q in conditions.items() if given[name])), quarter, given["day"])
 
 
 class JobFilter(Filter):
@@ -128,7 +128,7 @@ class LedgerFilter(Filter):
             return Entry.objects.none()
         given = self.cleaned_data
         if self.node:
-            entries = entries_of(self.branch_ids(self.node, given["period"]))
+            entries = entries_of(self.branch_ids(self.node, given["period"]), given["period"])
         else:
             entries = Entry.objects.visible_to(self.viewer)
         return entries.filter(**{name: str(given[name]) for name in ("period", "kind") if given[name]})

@@ -2,13 +2,19 @@ from collections.abc import Iterable
 from typing import Self
 
 from django.db import models
-from django.db.models import Exists, OuterRef, Q, Value
-from django.db.models.functions import Concat, Length, Substr
+from django.db.models import Q
+from django.db.models.expressions import RawSQL
 from django.urls import reverse
 
 from people.models import User
 
 UNASSIGNED = "Unassigned"
+# Owners of a top-level portfolio answer for the whole supply, so they see what leaks from it.
+_UNASSIGNED_OF_OWNER = """
+    SELECT id FROM budgets_treenode WHERE parent_id IS NULL AND kind = 'unassigned' AND EXISTS (
+        SELECT 1 FROM budgets_membership given JOIN budgets_treenode node ON node.id = given.node_id
+        WHERE given.user_id = %s AND given.role = 'owner' AND node.parent_id IS NULL AND node.kind = 'portfolio'
+    )"""
 
 
 class Role(models.TextChoices):
@@ -28,16 +34,13 @@ class TreeNodeQuerySet(models.QuerySet["TreeNode"]):
     def visible_to(self, user: User) -> Self:
         if user.sees_everything:
             return self
-        # Owners of a top-level portfolio answer for the whole supply, so they see what leaks from it.
-        leads_the_lab = Membership.objects.filter(
-            user=user, role=Role.OWNER, node__parent=None, node__kind=TreeNode.Kind.PORTFOLIO
-        )
-        return self.filter(_holds(user, Role.VIEWER) | Q(Exists(leads_the_lab), kind=TreeNode.Kind.UNASSIGNED))
+        held = _held(user, Role.VIEWER)
+        return self.filter(pk__in=RawSQL(f"{held.sql} UNION ALL {_UNASSIGNED_OF_OWNER}", [*held.params, user.pk]))
 
     def where_role(self, user: User, role: Role, *, or_archived: bool = False) -> Self:
         """The nodes on which the user has this role or a stronger one. Admins have every role."""
         ordinary = (self if or_archived else self.filter(archived_s=None)).exclude(kind=TreeNode.Kind.UNASSIGNED)
-        return ordinary if user.is_superuser else ordinary.filter(_holds(user, role))
+        return ordinary if user.is_superuser else ordinary.filter(pk__in=_held(user, role))
 
     def under(self, node: "TreeNode") -> Self:
         """The node and everything below it."""
@@ -51,13 +54,16 @@ class TreeNodeQuerySet(models.QuerySet["TreeNode"]):
         return self.filter(kind=TreeNode.Kind.PROJECT)
 
 
-def _holds(user: User, role: Role) -> Q:
-    prefix = Substr(Concat(OuterRef("key"), Value("/"), output_field=models.TextField()), 1, Length("key") + 1)
-    memberships = Membership.objects.filter(user=user, role__in=role.or_stronger())
-    # Only roles on portfolios are matched against each path, since someone may be in hundreds of projects.
-    portfolios = TreeNode.objects.filter(pk__in=memberships.values("node_id"), kind=TreeNode.Kind.PORTFOLIO)
-    above = portfolios.alias(branch=Concat("key", Value("/"), output_field=models.TextField())).filter(branch=prefix)
-    return Q(pk__in=memberships.values("node_id")) | Q(Exists(above))
+def _held(user: User, role: Role) -> RawSQL:
+    """The ids of the nodes with such a role, and of all below them. The ORM has no recursive query."""
+    roles = [held.value for held in role.or_stronger()]
+    return RawSQL(
+        f"""WITH RECURSIVE held (id) AS (
+            SELECT node_id FROM budgets_membership WHERE user_id = %s AND role IN ({", ".join(["%s"] * len(roles))})
+            UNION SELECT child.id FROM budgets_treenode child JOIN held ON child.parent_id = held.id
+        ) SELECT id FROM held""",
+        [user.pk, *roles],
+    )
 
 
 class TreeNode(models.Model):

@@ -7,8 +7,7 @@ from rest_framework import parsers
 from rest_framework.exceptions import NotFound, ParseError
 from rest_framework.pagination import PageNumberPagination
 
-from common.database import Listed
-from common.long_lists import COUNTED, keys_between, keys_if_short
+from common.long_lists import COUNTED, keys_between, keys_if_short, only
 
 
 class Pagination(PageNumberPagination):
@@ -21,36 +20,30 @@ class LongPagination(Pagination):
     """For a view whose `newest` names the indexed column that its rows go by. A long list is not counted."""
 
     def paginate_queryset(self, queryset: Any, request: Any, view: Any = None) -> list[Any] | None:
-        keys = keys_if_short(queryset)
-        self.is_long = keys is None
-        if keys is not None:
-            return super().paginate_queryset(_only(queryset, keys), request, view)
         asked, size = request.query_params.get(self.page_query_param) or "1", self.get_page_size(request) or 1
-        number = int(asked) if asked.isdecimal() and len(asked) < 10 else 0
-        start = (number - 1) * size
-        if not (keys := keys_between(queryset, start, start + size + 1, view.newest) if number else []):
+        if not (number := int(asked) if asked.isdecimal() and len(asked) < 10 else 0):
             raise NotFound(self.invalid_page_message)
-        rows = list(_only(queryset, keys[:size]))
+        start, all_keys = (number - 1) * size, keys_if_short(queryset)
+        if all_keys is None:
+            keys = keys_between(queryset, start, start + size + 1, view.newest)
+        else:
+            keys = list(only(queryset, all_keys).values_list("pk", flat=True)[start : start + size + 1])
+        if start and not keys:
+            raise NotFound(self.invalid_page_message)
+        rows = list(only(queryset, keys[:size]))
+        self.count = None if all_keys is None else len(all_keys)
         self.request, self.page = request, Page(rows, number, Paginator(range(start + len(keys)), size))
         return rows
 
     def get_paginated_response(self, data: Any) -> Any:
         response = super().get_paginated_response(data)
-        if self.is_long:
-            response.data["count"] = None
+        response.data["count"] = self.count
         return response
 
     def get_paginated_response_schema(self, schema: Any) -> dict[str, Any]:
         described = super().get_paginated_response_schema(schema)
         described["properties"]["count"] |= {"nullable": True, "description": f"Null beyond {COUNTED:,}."}
         return described
-
-
-def _only(queryset: Any, keys: list[int]) -> Any:
-    """The filters have done their work, and would only tempt the database away from the primary key."""
-    unfiltered = queryset.all()
-    unfiltered.query.clear_where()
-    return unfiltered.filter(pk__in=Listed(keys))
 
 
 class JSONParser(parsers.JSONParser):

@@ -6,6 +6,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from budgets.models import Entry, Line
+from budgets.quarters import Quarter
 from budgets.views.lookup import visible_paths
 from common.database import Listed
 from common.tables import NumberColumn, TimeColumn, show
@@ -55,8 +56,9 @@ class LedgerTable(tables.Table):
         return value
 
 
-def entries_of(node_ids: Listed) -> QuerySet[Entry]:
-    return Entry.objects.filter(pk__in=Line.objects.filter(node__in=node_ids).values("entry"))
+def entries_of(node_ids: Listed, quarter: Quarter | None) -> QuerySet[Entry]:
+    lines = Line.objects.filter(node__in=node_ids)
+    return Entry.objects.filter(pk__in=(lines.filter(entry__period=str(quarter)) if quarter else lines).values("entry"))
 
 
 def ledger_table(request: HttpRequest, entries: QuerySet[Entry], *, per_page: int = 50) -> tables.Table:

@@ -48,7 +48,7 @@ def budget(request: HttpRequest, pk: int) -> HttpResponse:
         context["accounts"] = usage_table(request, standing, "account", per_page=25, assignable=owns_anything(user))
         return render(request, "dashboards/unassigned.html", context)
 
-    entries = entries_of(standing.node_ids).filter(period=str(quarter))
+    entries = entries_of(standing.node_ids, quarter)
     context |= {
         "crumbs": _crumbs(user, node),
         **_usage(request, standing),

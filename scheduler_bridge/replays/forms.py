@@ -2,14 +2,13 @@ from datetime import timedelta
 from typing import Any
 
 from django import forms
-from django.db.models import Max, Min
 
 from budgets.balances import known_quarters
 from budgets.quarters import Quarter
 from common import clock
 from common.forms import DateInput
 from engine.policy import PolicyName
-from scheduler_bridge.models import Cluster, Job, Node
+from scheduler_bridge.models import Cluster, Node
 from scheduler_bridge.replays.models import Replay
 from scheduler_bridge.replays.sides import POLICIES, Budgets
 
@@ -50,9 +49,11 @@ def suggested() -> dict[str, Any]:
     """FIFO against fairshare, over the latest quarter in which jobs came. A quarter just begun joins the one before."""
     clusters = Cluster.objects.filter(pk__in=Node.objects.exclude(state=Node.State.REMOVED).values("cluster"))
     now_s = clock.now_s()
-    jobs = Job.objects.filter(cluster__in=clusters, submit_s__lte=now_s)
-    submitted = jobs.aggregate(first=Min("submit_s", default=now_s), last=Max("submit_s", default=now_s))
-    earliest, last_day = (clock.moment(submitted[end]).date() for end in ("first", "last"))
+    times = [
+        c.jobs.filter(submit_s__lte=now_s).order_by("submit_s").values_list("submit_s", flat=True) for c in clusters
+    ]
+    ends_s = [at_s for own in times for at_s in (own.first(), own.last()) if at_s is not None] or [now_s]
+    earliest, last_day = clock.moment(min(ends_s)).date(), clock.moment(max(ends_s)).date()
     return {
         "clusters": list(clusters),
         "first_day": max(earliest, Quarter.containing(last_day - SHORTEST_DEFAULT).first_day),

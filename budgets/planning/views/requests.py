@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST
 
 from budgets.access import has_role
 from budgets.balances import balances
+from budgets.forms.fields import LongSelect
 from budgets.forms.funding import MovementForm
 from budgets.ledger import spare_gpu_seconds
 from budgets.models import Role, TreeNode
@@ -60,7 +61,10 @@ def listing(request: HttpRequest) -> HttpResponse:
     pending_first = found.order_by(Case(When(state=Request.State.PENDING, then=0), default=1), "-id")
     context = {
         "table": show(request, RequestTable(pending_first), "requests"),
-        "projects": list(TreeNode.objects.where_role(user, Role.LEAD).projects()),
+        "projects": (
+            projects := list(TreeNode.objects.where_role(user, Role.LEAD).projects().values_list("pk", "path"))
+        ),
+        "project_select": LongSelect(choices=projects).render("project", None, {"aria-label": "Project"}),
     }
     return render(request, "planning/requests.html", context)
 
