@@ -22,7 +22,7 @@ from scheduler_bridge.clusters import ensure_cluster
 from scheduler_bridge.control.queue import store_queue
 from scheduler_bridge.control.recording import record
 from scheduler_bridge.control.snapshots import build_snapshot
-from scheduler_bridge.models import Cluster
+from scheduler_bridge.models import Cluster, SchedulerUser
 from scheduler_bridge.records import Holding, JobRecord, JobState, NodeRecord
 
 NOW_S = int(datetime(2026, 12, 10, 12, tzinfo=UTC).timestamp())  # Late in a quarter, when its figures cost most.
@@ -33,7 +33,7 @@ GPU_HOURS_A_RUN = 23
 
 
 def large_lab(scale: float) -> Cluster:
-    """Stops the clock, and builds the lab unless the site has it. Its logins are `admin`, `owner` and `lead`."""
+    """Stops the clock, and builds the lab unless the site has it. Its logins are named for their roles."""
     clock.use(lambda: NOW_S)
     if not User.objects.exists():
         projects, gpus = round(PROJECTS * scale), round(GPUS * scale)
@@ -42,12 +42,19 @@ def large_lab(scale: float) -> Cluster:
         _fill_cluster(root.name, projects=projects, gpus=gpus, waiting=round(WAITING_JOBS * scale))
         User.objects.create_superuser("admin")
         Membership.objects.create(user=User.objects.create_user("owner"), node=root, role="owner")
-        busiest = TreeNode.objects.get(name="project-0")
-        Membership.objects.create(user=User.objects.create_user("lead"), node=busiest, role="lead")
+        _add_team()
         with connection.cursor() as cursor:
             if connection.vendor == "postgresql":  # As autovacuum would, within minutes.
                 cursor.execute("VACUUM ANALYZE")
     return Cluster.objects.get(name="Lab")
+
+
+def _add_team() -> None:
+    """The lead of the busiest project, and a member of a quiet one. Each also has jobs of their own."""
+    for role, number in (("lead", 0), ("member", TreeNode.objects.projects().count() // 2)):
+        user = User.objects.get_or_create(username=role)[0]
+        Membership.objects.get_or_create(user=user, node=TreeNode.objects.get(name=f"project-{number}"), role=role)
+        SchedulerUser.objects.filter(name=f"user-{number * USERS_IN_A_PROJECT}").update(login=user)
 
 
 def populate(name: str, *, projects: int, jobs: int, days: int = 60, gpus: int = 64) -> TreeNode:

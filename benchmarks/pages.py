@@ -1,4 +1,4 @@
-"""Times every page and API list on a large generated lab, in three roles, and prints a Markdown table.
+"""Times every page and API list on a large generated lab, in four roles, and prints a Markdown table.
 
 python -m benchmarks.pages [--scale X] [--database D] [--keep FOLDER] [--repeats N] [--only TEXT]
 """
@@ -19,7 +19,7 @@ from django.urls import URLResolver, get_resolver
 from benchmarks.site import add_site_options, enter, new_site
 
 GOAL_MS = 200
-ROLES = ("admin", "owner", "lead")
+ROLES = ("admin", "owner", "lead", "member")
 NOT_PAGES = ("/operations/", "/api/v1/operations/", "/metrics", "/api/schema/", "/oidc/")  # See `cockpit`.
 
 
@@ -48,7 +48,8 @@ def addresses() -> list[str]:
     from budgets.models import TreeNode
     from scheduler_bridge.models import Cluster, Job
 
-    names = ("Lab", "group-0", "project-0", "project-150", "Unassigned")
+    middle = TreeNode.objects.projects().count() // 2
+    names = ("Lab", "group-0", "project-0", f"project-{middle}", "Unassigned")
     root, group, busy, quiet, unassigned = (TreeNode.objects.get(name=name) for name in names)
     cluster, waiting = Cluster.objects.get(name="Lab"), Job.objects.filter(state="waiting", project=busy)[0]
     proposal, draft = planning_round(root)

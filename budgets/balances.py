@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Max, Min, Sum
+from django.db.models import Max, Min, Q, Sum
 
 from budgets.models import ClosedNode, Entry, Line, Parentage, ProjectUsage, SiteUsage, TreeNode
 from budgets.quarters import Quarter
@@ -48,13 +48,34 @@ class Balance:
 
 def balances(quarter: Quarter, user: User | None = None) -> dict[int, Balance]:
     """By node id, each parent before its children. With a user, only what they may see."""
-    elapsed = quarter.elapsed(clock.now_s())
-    found = {node.pk: Balance(node, elapsed) for node in instances(TreeNode.objects.order_by())}
+    ordered = _summed(quarter)
+    if user is not None and not user.sees_everything:
+        ordered = _narrow(ordered, set(TreeNode.objects.visible_to(user).order_by().values_list("pk", flat=True)))
+    return {balance.node.pk: balance for balance in ordered}
+
+
+def balance_of(node: TreeNode, quarter: Quarter, user: User | None = None) -> Balance | None:
+    """As in `balances`, but without its parent. A project's is found without reading those of the others."""
+    if node.kind == TreeNode.Kind.PORTFOLIO:
+        found = balances(quarter, user).get(node.pk)
+    else:
+        found = next((balance for balance in _summed(quarter, node) if balance.node == node), None)
+    if found:
+        found.parent = None
+    return found
+
+
+def _summed(quarter: Quarter, only: TreeNode | None = None) -> list[Balance]:
+    nodes, usage = TreeNode.objects.order_by(), ProjectUsage.objects.during(quarter)
     lines = Line.objects.filter(entry__period=str(quarter), node__isnull=False).order_by()
+    if only:  # The portfolios give it its path.
+        nodes = nodes.filter(Q(pk=only.pk) | Q(kind=TreeNode.Kind.PORTFOLIO))
+        lines, usage = lines.filter(node=only), usage.filter(project=only)
+    elapsed = quarter.elapsed(clock.now_s())
+    found = {node.pk: Balance(node, elapsed) for node in instances(nodes)}
     for node_id, held in lines.values_list("node_id").annotate(Sum("gpu_seconds")):
         if node_id in found:  # Not so if the node was made after the first query.
             found[node_id].held = found[node_id].budget = int(held)
-    usage = ProjectUsage.objects.during(quarter)
     for node_id, charged_ms, part_seconds in usage.values_list("project_id", "charged_ms", "part_seconds"):
         if node_id in found:
             found[node_id].used, found[node_id].part_seconds = round(charged_ms / 1000), part_seconds
@@ -70,10 +91,7 @@ def balances(quarter: Quarter, user: User | None = None) -> dict[int, Balance]:
             above.budget += balance.budget
             above.used += balance.used
             above.part_seconds += balance.part_seconds
-    ordered = [b for b in ordered if b.node.kind != TreeNode.Kind.UNASSIGNED or b.part_seconds]
-    if user is not None and not user.sees_everything:
-        ordered = _narrow(ordered, set(TreeNode.objects.visible_to(user).values_list("pk", flat=True)))
-    return {balance.node.pk: balance for balance in ordered}
+    return [b for b in ordered if b.node.kind != TreeNode.Kind.UNASSIGNED or b.part_seconds]
 
 
 def nodes_below(node: TreeNode, quarter: Quarter | None) -> list[int]:
@@ -110,10 +128,11 @@ def known_quarters() -> list[Quarter]:
 def _as_it_was(found: dict[int, Balance], quarter: Quarter) -> list[Balance]:
     """The quarter's nodes, each with the parent that it had at the end, and if closed with the name too."""
     if closed := ClosedNode.objects.filter(closing__period=str(quarter)).values_list("node_id", "parent_id", "path"):
-        for node_id, parent_id, path in closed:
+        kept_rows = [row for row in closed if row[0] in found]
+        for node_id, parent_id, path in kept_rows:
             balance = found[node_id]
             balance.parent, balance.node.path, balance.node.name = found.get(parent_id), path, path.rpartition("/")[2]
-        return [found[node_id] for node_id, _, _ in closed]
+        return [found[node_id] for node_id, _, _ in kept_rows]
     former = _former_parents(quarter)
     for balance in found.values():
         balance.parent = found.get(former.get(balance.node.pk, balance.node.parent_id) or 0)

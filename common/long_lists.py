@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from django.db import connection
-from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.db.models import F, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from common.database import Listed
 
 COUNTED = 5_000  # A list with more rows than this is long.
-WALKED = 20_000
+WALKED = 10_000
 
 
 def keys_if_short(rows: QuerySet[Any]) -> list[int] | None:
@@ -25,14 +24,24 @@ def only(rows: QuerySet[Any], keys: Iterable[int]) -> QuerySet[Any]:
     return unfiltered.filter(pk__in=Listed(keys))
 
 
+def sorted_in_memory(rows: QuerySet[Any], newest: str) -> QuerySet[Any]:
+    """For a short list. Adding 0 keeps PostgreSQL from seeking its rows along the whole index of that column."""
+    unindexed = {newest: (F(newest) + 0).asc(), f"-{newest}": (F(newest) + 0).desc()}
+    return rows.order_by(
+        *(unindexed.get(term, term) if isinstance(term, str) else term for term in rows.query.order_by)
+    )
+
+
 def keys_between(rows: QuerySet[Any], start: int, end: int, newest: str) -> list[int]:
     """A slice of a long list. It is quick where the list is in falling order of `newest`, an indexed column."""
     order = rows.query.order_by
-    if connection.vendor == "sqlite" and order[0] == f"-{newest}" and end < WALKED:
-        # SQLite would pick an index by the filters and sort all their matches. Mostly the latest rows fill a page.
+    if order[0] == f"-{newest}" and end < WALKED:
+        # The database might sort all the matches, or seek one more through all of history.
+        # Mostly the latest rows fill a page.
         table = rows.model._default_manager.order_by(*order)
-        since = Coalesce(Subquery(table.values(newest)[WALKED : WALKED + 1]), 0)
-        latest = table.filter(Exists(rows.filter(pk=OuterRef("pk"))), **{f"{newest}__gte": since})
+        since = Coalesce(Subquery(table.order_by(order[0]).values(newest)[WALKED : WALKED + 1]), 0)
+        match = Subquery(rows.filter(pk=OuterRef("pk")).order_by().values("pk"))  # EXISTS would be made into a join.
+        latest = table.alias(match=match).filter(match__isnull=False, **{f"{newest}__gte": since})
         if len(keys := list(latest.values_list("pk", flat=True)[start:end])) == end - start:
             return keys
     return list(rows.values_list("pk", flat=True)[start:end])

@@ -7,7 +7,7 @@ from rest_framework import parsers
 from rest_framework.exceptions import NotFound, ParseError
 from rest_framework.pagination import PageNumberPagination
 
-from common.long_lists import COUNTED, keys_between, keys_if_short, only
+from common.long_lists import COUNTED, keys_between, keys_if_short, only, sorted_in_memory
 
 
 class Pagination(PageNumberPagination):
@@ -27,7 +27,8 @@ class LongPagination(Pagination):
         if all_keys is None:
             keys = keys_between(queryset, start, start + size + 1, view.newest)
         else:
-            keys = list(only(queryset, all_keys).values_list("pk", flat=True)[start : start + size + 1])
+            short = sorted_in_memory(only(queryset, all_keys), view.newest)
+            keys = list(short.values_list("pk", flat=True)[start : start + size + 1])
         if start and not keys:
             raise NotFound(self.invalid_page_message)
         rows = list(only(queryset, keys[:size]))

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from budgets.access import has_role, holders
-from budgets.balances import Balance, balances
+from budgets.balances import Balance, balance_of
 from budgets.models import AccountMapping, Role, TreeNode
 from budgets.views.lookup import period_picker, visible_node
 from budgets.views.members import member_table
@@ -33,7 +33,7 @@ MANY_PROJECTS = 200  # Each breakdown reads all their usage, so a portfolio with
 def budget(request: HttpRequest, pk: int) -> HttpResponse:
     user, node, quarter = user_of(request), visible_node(request, pk), shown_quarter(request)
     horizon = Horizon.of(quarter)
-    balance = balances(quarter, user).get(pk) or Balance(node, horizon.elapsed)  # Unassigned is left out if empty.
+    balance = balance_of(node, quarter, user) or Balance(node, horizon.elapsed)  # Unassigned is left out if empty.
     [standing] = standings([balance], horizon)
     jobs = Job.objects.filter(jobs_alive(quarter.start_s, quarter.end_s), project__in=standing.node_ids)
     context: dict[str, Any] = {

@@ -4,6 +4,7 @@ from django.db import models
 from django.urls import reverse
 
 from budgets.models import Account, TreeNode
+from common.database import Listed
 from engine.units import DAY_S
 from people.models import User
 from scheduler_bridge.models.clusters import Cluster, SchedulerUser
@@ -18,8 +19,11 @@ LONG_RUN = models.Q(end_s__gt=models.F("start_s") + LONG_S)
 
 
 def _visible(user: User, prefix: str = "") -> models.Q:
-    in_project = models.Q(**{f"{prefix}project__in": TreeNode.objects.visible_to(user)})
-    return in_project | models.Q(**{f"{prefix}user__in": user.scheduler_users.all()})
+    """With the ids written out. Given subqueries, PostgreSQL would read every job to find a small project's."""
+    project_ids = TreeNode.objects.visible_to(user).order_by().values_list("pk", flat=True)
+    visible = models.Q(**{f"{prefix}project__in": Listed(project_ids)})
+    own_ids = list(user.scheduler_users.values_list("pk", flat=True))
+    return visible | models.Q(**{f"{prefix}user__in": own_ids})
 
 
 class JobQuerySet(models.QuerySet["Job"]):

@@ -1,7 +1,7 @@
 from typing import Any
 
 import django_filters
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -50,8 +50,8 @@ class RepackViewSet(ReadOnlyViewSet):
     def get_serializer_context(self) -> dict[str, Any]:
         if getattr(self, "swagger_fake_view", False):
             return {}
-        involved = Q(pk__in=Repack.objects.values("job")) | Q(pk__in=Repack.moved.through.objects.values("job"))
-        visible = set(Job.objects.visible_to(self.user).filter(involved).values_list("pk", flat=True))
+        involved = Repack.objects.order_by().values("job").union(Repack.moved.through.objects.values("job"))
+        visible = set(Job.objects.visible_to(self.user).filter(pk__in=involved).values_list("pk", flat=True))
         return {**super().get_serializer_context(), "user": self.user, "visible": visible}
 
     @extend_schema(request=RepackProposal)

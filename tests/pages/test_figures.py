@@ -5,7 +5,9 @@ from decimal import Decimal
 
 import pytest
 
+from budgets.balances import balance_of, balances
 from budgets.charges import Charge, charging
+from budgets.closing import close_period
 from budgets.ledger import transfer
 from budgets.models import Segment
 from budgets.pricing import set_rate
@@ -147,3 +149,13 @@ def test_jobs_are_filtered_and_found(lab):
     }
     assert {url: {row["Job"] for row in export(lab.owner, url, "jobs")} for url in expected} == expected
     assert [row["Name"] for row in export(lab.owner, "/search/?q=ALD", "projects")] == ["Lab/Vision/alder"]
+
+
+def test_one_project_s_balance_is_that_of_the_whole_tree(lab):
+    run_job("alder", start="2026-08-01T00:00", end="2026-08-01T10:00")
+    run_daily("alder", 1, hours=20)
+    move_node(actor=None, node=lab.alder, parent=lab.speech)
+    close_period(actor=None, quarter=Q4.plus(-1))
+    for quarter in (Q4.plus(-2), Q4.plus(-1), Q4):
+        alone, among = balance_of(lab.alder, quarter), balances(quarter)[lab.alder.pk]
+        assert (alone.path, alone.budget, alone.used) == (among.path, among.budget, among.used)

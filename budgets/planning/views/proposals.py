@@ -6,7 +6,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from budgets.access import has_role, require_role
-from budgets.balances import balances
+from budgets.balances import balance_of
 from budgets.frozen import is_closed, require_open
 from budgets.models import Role, TreeNode
 from budgets.planning import checks
@@ -115,7 +115,7 @@ def _record(project: TreeNode, call: Round) -> list[dict[str, Any]]:
     """The quarter before the round's, and if that is not over, the one before it too."""
     last, found = call.quarter.plus(-1), []
     for quarter in (last, last.plus(-1)) if last >= Quarter.current() else (last,):
-        balance = balances(quarter).get(project.pk)
+        balance = balance_of(project, quarter)
         earlier = nearest_proposals(Proposal.objects.filter(project=project, round__period=str(quarter)))
         if balance and (balance.budget or balance.used or earlier):
             outcomes = earlier[project.pk].outcomes.all() if earlier else ()

@@ -8,7 +8,7 @@ from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
 from budgets.access import has_role
-from budgets.balances import balances
+from budgets.balances import balance_of
 from budgets.forms.fields import LongSelect
 from budgets.forms.funding import MovementForm
 from budgets.ledger import spare_gpu_seconds
@@ -129,7 +129,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "asked": asked,
         "meaning": MEANINGS[Request.Kind(asked.kind)].split(". ")[0].rstrip(".") + ".",
-        "balance": balances(asked.quarter).get(asked.project_id),
+        "balance": balance_of(asked.project, asked.quarter),
         "may_decide": may_decide,
         "may_withdraw": has_role(user, Role.LEAD, asked.project) and (asked.asker == user or not may_decide),
         "is_in_force": exemption and exemption.end_s > max(clock.now_s(), exemption.start_s),
