@@ -7,7 +7,7 @@
   const tabs = [...cockpit.querySelectorAll(".tabs a")];
   const home = cockpit.dataset.home;
   const STALLED_MS = 20_000;
-  let stalled, drawing, focused;
+  let stalled, drawing, focused, isStarted;
 
   function address() {
     const query = new URLSearchParams(location.search);
@@ -31,7 +31,8 @@
     return { view, query: query.toString(), asked: Date.now() };
   }
 
-  const redraw = () => window.dash_clientside.set_props("address", { data: address() });
+  // Until Dash has started there is nothing to set, and it will read the address itself.
+  const redraw = () => isStarted && window.dash_clientside.set_props("address", { data: address() });
   const isView = (url) => !url.searchParams.has("csv") && tabs.some((tab) => tab.href.split("?")[0] === url.origin + url.pathname);
 
   function go(url) {
@@ -86,7 +87,10 @@
 
   window.dash_clientside = Object.assign(window.dash_clientside ?? {}, {
     cockpit: {
-      locate: address,
+      locate() {
+        isStarted = true;
+        return address();
+      },
       paint(data) {
         if (!data) return window.dash_clientside.no_update;
         drawing = data;
