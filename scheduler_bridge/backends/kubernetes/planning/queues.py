@@ -14,7 +14,7 @@ from scheduler_bridge.backends.kubernetes import names
 from scheduler_bridge.backends.kubernetes.kinds import Kind, Rule
 from scheduler_bridge.backends.kubernetes.managers import LENDING, MANAGERS, QUOTA
 from scheduler_bridge.backends.kubernetes.names import Json, annotations_of
-from scheduler_bridge.backends.kubernetes.reading.devices import is_gpu, milli
+from scheduler_bridge.backends.kubernetes.reading.devices import is_gpu, milli, signed_milli
 from scheduler_bridge.backends.kubernetes.reading.survey import Site
 
 PARENT = "*"  # In place of a project, on a KAI queue that has adopted queues below it.
@@ -86,7 +86,7 @@ def _plain(value: Any) -> Any:
     if time := re.fullmatch(r"(?:(\d+)h)?(?:(\d+)m)?(\d+)s", str(value)):
         return 3600 * int(time[1] or 0) + 60 * int(time[2] or 0) + int(time[3]), "s"
     try:
-        return milli(str(value))
+        return signed_milli(str(value))  # To KAI, -1 is no limit.
     except (ValueError, ArithmeticError):
         return value
 

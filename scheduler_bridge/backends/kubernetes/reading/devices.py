@@ -24,9 +24,13 @@ def is_gpu(resource: str, more: Collection[str] = ()) -> bool:
 
 @lru_cache(maxsize=4096)
 def milli(quantity: str | int) -> int:
+    return max(0, signed_milli(quantity))
+
+
+def signed_milli(quantity: str | int) -> int:
     from kubernetes.utils.quantity import parse_quantity
 
-    return max(0, int(min(Decimal(parse_quantity(quantity)), Decimal(2**63)) * 1000))
+    return int(max(Decimal(-(2**63)), min(Decimal(parse_quantity(quantity)), Decimal(2**63))) * 1000)
 
 
 def requests_of(spec: Json) -> Counter[str]:
