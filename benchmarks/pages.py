@@ -1,6 +1,6 @@
 """Times every page and API list on a large generated lab, in four roles, and prints a Markdown table.
 
-python -m benchmarks.pages [--scale X] [--database D] [--keep FOLDER] [--repeats N] [--only TEXT]
+python -m benchmarks.pages [--scale X] [--database D] [--keep FOLDER] [--repeats N] [--only TEXT] [--roles R ...]
 """
 
 import argparse
@@ -93,7 +93,7 @@ def time_page(client: Client, role: str, url: str, repeats: int) -> Timing | Non
     return Timing(sorted(wall)[ceil(0.95 * repeats) - 1], median(wall), median(cpu), count, role, url)
 
 
-def measure(scale: float, repeats: int, only: str) -> None:
+def measure(scale: float, repeats: int, only: str, roles: list[str]) -> None:
     # These need Django to be set up first.
     from benchmarks.large_lab import large_lab
     from people.models import User
@@ -103,7 +103,7 @@ def measure(scale: float, repeats: int, only: str) -> None:
     urls, timings = [url for url in addresses() if only in url], []
     warm_up()
     print("| Address | Role | Queries | CPU here, ms | Median, ms | p95, ms |\n|---|---|--:|--:|--:|--:|")
-    for role in ROLES:
+    for role in roles:
         client = Client(headers={"host": "localhost"})
         client.force_login(User.objects.get(username=role))
         for t in filter(None, (time_page(client, role, url, repeats) for url in urls)):
@@ -112,7 +112,8 @@ def measure(scale: float, repeats: int, only: str) -> None:
             print(f"| {t.url} | {role} | {figures} |", flush=True)
     slow = sorted((t for t in timings if t.p95_ms >= GOAL_MS), reverse=True)
     print(f"\n{len(timings) - len(slow)} of {len(timings)} are under {GOAL_MS} ms at p95.")
-    print(f"The middle one takes {median(t.p95_ms for t in timings):.0f} ms.")
+    print(f"{sum(t.median_ms < GOAL_MS for t in timings)} are at the median.")
+    print(f"The middle one takes {median(t.p95_ms for t in timings):.0f} ms at p95.")
     for t in slow:
         print(f"- {t.url} as {t.role}: {t.p95_ms:.0f} ms")
 
@@ -122,12 +123,13 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="1 is 5,000,000 runs, 2,000 projects and 10,000 GPUs.")
     parser.add_argument("--repeats", type=int, default=20)
     parser.add_argument("--only", default="", metavar="TEXT", help="The addresses that contain this.")
+    parser.add_argument("--roles", nargs="+", choices=ROLES, default=ROLES)
     add_site_options(parser)
     options = parser.parse_args()
     os.environ["GPUFOLIO_API_REQUESTS_A_MINUTE"] = "1000000"
     with new_site(options.database, options.keep) as variables:
         enter(variables)
-        measure(options.scale, options.repeats, options.only)
+        measure(options.scale, options.repeats, options.only, options.roles)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Fields that the budget forms and filters share."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from datetime import date
 from html import escape
 from typing import Any
@@ -19,6 +20,11 @@ FIRST_DAY, LAST_DAY = date(1971, 1, 1), date(2198, 12, 31)  # Inside what a quar
 
 class LongSelect(forms.Select):
     """Django renders a template for each option, which takes most of a second for a large tree."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "LongSelect":
+        twin = memo[id(self)] = copy(self)  # The choices are only ever replaced whole, so copies may share them.
+        twin.attrs = self.attrs.copy()
+        return twin
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
         choices: Any = self.choices
