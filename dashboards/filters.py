@@ -114,10 +114,12 @@ class JobFilter(Filter):
         conditions = {
             "user": Q(user__name=given["user"]),
             "account": Q(account__key=given["account"].casefold()),
-            "state": Q(state__in=ACTIVE_STATES if given["state"] == "active" else [given["state"]]),
             "cluster": Q(cluster__name=given["cluster"]),
         }
-        return jobs.filter(*(q for name, q in conditions.items() if given[name]))
+        jobs = jobs.filter(*(q for name, q in conditions.items() if given[name]))
+        if state := given["state"]:
+            return jobs.in_states(ACTIVE_STATES if state == "active" else [state])
+        return jobs
 
 
 class LedgerFilter(Filter):

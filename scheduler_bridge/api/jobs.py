@@ -8,7 +8,7 @@ from common.api.filters import FilterSet, Ordering, TimeFilter
 from common.api.protocol import LongPagination
 from common.api.views import ReadOnlyViewSet
 from scheduler_bridge.models import Job
-from scheduler_bridge.models.jobs import STATE_CHOICES
+from scheduler_bridge.models.jobs import STATE_CHOICES, JobQuerySet
 
 
 class ModelNames(serializers.ListField):
@@ -49,12 +49,15 @@ class JobFilter(FilterSet):
     project = SubtreeFilter("project")
     account = django_filters.CharFilter("account__name", lookup_expr="iexact")
     user = django_filters.CharFilter("user__name")
-    state = django_filters.MultipleChoiceFilter(choices=STATE_CHOICES, distinct=False)
+    state = django_filters.MultipleChoiceFilter(choices=STATE_CHOICES, method="in_states")
     job_class = django_filters.CharFilter()
     search = django_filters.CharFilter("name", lookup_expr="icontains")
     since = TimeFilter("submit_s", lookup_expr="gte", help_text="Submitted then or later.")
     until = TimeFilter("submit_s", lookup_expr="lt", help_text="Submitted before then.")
     ordering = Ordering(id="id", submit="submit_s", gpus="parts", place="place")
+
+    def in_states(self, jobs: JobQuerySet, name: str, value: list[str]) -> JobQuerySet:
+        return jobs.in_states(value)
 
     def with_id(self, jobs: QuerySet[Job], name: str, value: str) -> QuerySet[Job]:
         return jobs.filter(pk__in=Job.objects.with_id(value))

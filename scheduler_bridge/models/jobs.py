@@ -1,3 +1,4 @@
+from collections.abc import Collection
 from typing import Self
 
 from django.db import models
@@ -34,6 +35,12 @@ class JobQuerySet(models.QuerySet["Job"]):
     def with_id(self, job_id: str) -> Self:
         """On any cluster. They are named for the index's sake."""
         return self.filter(cluster__in=Cluster.objects.all(), job_id=job_id)
+
+    def in_states(self, states: Collection[str]) -> Self:
+        """Call it after other filters. SQLite would prefer the index by state to theirs, and read all ended jobs."""
+        if self.query.where and not set(states) <= set(ACTIVE_STATES):
+            return self.exclude(state__in=[state for state in JobState if state not in states])
+        return self.filter(state__in=states)
 
     def active(self) -> Self:
         return self.filter(state__in=ACTIVE_STATES)

@@ -140,6 +140,7 @@ def test_jobs_are_filtered_and_found(lab):
     run_job("birch", job="103", name="pretrain-2", start="2026-08-01T00:00", end="2026-08-02T00:00")
     expected = {
         "/jobs/?state=active": {"102"},
+        "/jobs/?state=completed": {"101", "103"},
         "/jobs/?user=first": {"101"},
         "/jobs/?account=BIRCH": {"103"},
         "/jobs/?period=2026Q3": {"103"},
