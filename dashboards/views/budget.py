@@ -66,7 +66,7 @@ def budget(request: HttpRequest, pk: int) -> HttpResponse:
 def _usage(request: HttpRequest, standing: Standing) -> dict[str, Any]:
     if standing.project_count > MANY_PROJECTS:
         by = request.GET["by"] if request.GET.get("by") in BREAKDOWNS else "model"
-        return {"usage": {by: usage_table(request, standing, by)}, "breakdowns": BREAKDOWNS}
+        return {"usage": {by: usage_table(request, standing, by)}, "breakdowns": [b for b in BREAKDOWNS if b != by]}
     usage = {by: usage_table(request, standing, by) for by in BREAKDOWNS}
     return {"usage": {by: table for by, table in usage.items() if by in ("user", "model") or len(table.rows) > 1}}
 

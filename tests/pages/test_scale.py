@@ -117,3 +117,11 @@ def test_a_large_plan_is_saved_page_by_page(admin_user, site_clock):
     seen = unescape(re.search(r'name="seen" value="([^"]*)"', html(admin_user, url))[1])
     assert signed_in(admin_user).post(url, {"seen": seen, cell: "7"}).url == url
     assert Counter(draft.cells.values_list("gpu_seconds", flat=True)) == {10 * 3600: 249, 7 * 3600: 1}
+
+
+def test_a_large_portfolio_breaks_its_usage_down_one_way_at_a_time(admin_user, site_clock, monkeypatch):
+    monkeypatch.setattr("dashboards.views.budget.MANY_PROJECTS", 3)
+    url = populate("Lab", projects=5, jobs=50).get_absolute_url()
+    assert re.findall(r'<section class="card" id="by-(\w+)"', html(admin_user, url)) == ["model"]
+    assert ("?by=user#by-user", "user") in links(html(admin_user, url))
+    assert re.findall(r'<section class="card" id="by-(\w+)"', html(admin_user, f"{url}?by=user")) == ["user"]
