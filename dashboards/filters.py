@@ -114,9 +114,10 @@ class JobFilter(Filter):
         conditions = {
             "user": Q(user__name=given["user"]),
             "account": Q(account__key=given["account"].casefold()),
-            "cluster": Q(cluster__name=given["cluster"]),
         }
         jobs = jobs.filter(*(q for name, q in conditions.items() if given[name]))
+        if given["cluster"]:
+            jobs = jobs.on_clusters(Cluster.objects.filter(name=given["cluster"]), self.viewer)
         if state := given["state"]:
             return jobs.in_states(ACTIVE_STATES if state == "active" else [state])
         return jobs

@@ -7,7 +7,7 @@ from common.api.fields import Cards, Time
 from common.api.filters import FilterSet, Ordering, TimeFilter
 from common.api.protocol import LongPagination
 from common.api.views import ReadOnlyViewSet
-from scheduler_bridge.models import Job
+from scheduler_bridge.models import Cluster, Job
 from scheduler_bridge.models.jobs import STATE_CHOICES, JobQuerySet
 
 
@@ -44,7 +44,7 @@ class JobSerializer(serializers.ModelSerializer):
 
 
 class JobFilter(FilterSet):
-    cluster = django_filters.CharFilter("cluster__name", lookup_expr="iexact")
+    cluster = django_filters.CharFilter(method="on_cluster")
     job_id = django_filters.CharFilter(method="with_id", help_text="The scheduler's. Several jobs may have had it.")
     project = SubtreeFilter("project")
     account = django_filters.CharFilter("account__name", lookup_expr="iexact")
@@ -55,6 +55,9 @@ class JobFilter(FilterSet):
     since = TimeFilter("submit_s", lookup_expr="gte", help_text="Submitted then or later.")
     until = TimeFilter("submit_s", lookup_expr="lt", help_text="Submitted before then.")
     ordering = Ordering(id="id", submit="submit_s", gpus="parts", place="place")
+
+    def on_cluster(self, jobs: JobQuerySet, name: str, value: str) -> JobQuerySet:
+        return jobs.on_clusters(Cluster.objects.filter(name__iexact=value), self.request.user)
 
     def in_states(self, jobs: JobQuerySet, name: str, value: list[str]) -> JobQuerySet:
         return jobs.in_states(value)

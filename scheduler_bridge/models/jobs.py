@@ -13,6 +13,7 @@ from scheduler_bridge.records import JobState, Needs
 
 ACTIVE_STATES = (JobState.WAITING, JobState.RUNNING)
 STATE_CHOICES = [(state.value, state.value.replace("_", " ")) for state in JobState]
+FEW_PROJECTS = 100
 # Most jobs and runs are short, so those of a day are found by when they began. Only the rest need an index by end.
 LONG_S = 2 * DAY_S
 LONG_JOB = models.Q(last_s__gt=models.F("submit_s") + LONG_S)
@@ -36,9 +37,15 @@ class JobQuerySet(models.QuerySet["Job"]):
         """On any cluster. They are named for the index's sake."""
         return self.filter(cluster__in=Cluster.objects.all(), job_id=job_id)
 
+    def on_clusters(self, clusters: models.QuerySet[Cluster], seen_by: User) -> Self:
+        """For someone with few projects, adding 0 keeps SQLite on their index instead of the one by cluster."""
+        if seen_by.sees_everything or TreeNode.objects.visible_to(seen_by).count() > FEW_PROJECTS:
+            return self.filter(cluster__in=clusters)
+        return self.alias(cluster_key=models.F("cluster_id") + 0).filter(cluster_key__in=clusters.values("pk"))
+
     def in_states(self, states: Collection[str]) -> Self:
-        """Call it after other filters. SQLite would prefer the index by state to theirs, and read all ended jobs."""
-        if self.query.where and not set(states) <= set(ACTIVE_STATES):
+        """Call it after other filters. SQLite would prefer the index by state to theirs, and read most jobs."""
+        if self.query.where and JobState.COMPLETED in states:
             return self.exclude(state__in=[state for state in JobState if state not in states])
         return self.filter(state__in=states)
 

@@ -149,6 +149,10 @@ def test_jobs_are_filtered_and_found(lab):
         "/search/?q=102": {"102"},
     }
     assert {url: {row["Job"] for row in export(lab.owner, url, "jobs")} for url in expected} == expected
+    cluster = Cluster.objects.get().name
+    for user, found in ((lab.admin, 3), (lab.member, 2)):
+        assert len(export(user, f"/jobs/?cluster={cluster}", "jobs")) == found
+        assert export(user, "/jobs/?cluster=other", "jobs") == []
     assert [row["Name"] for row in export(lab.owner, "/search/?q=ALD", "projects")] == ["Lab/Vision/alder"]
 
 
