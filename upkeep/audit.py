@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import date
 from itertools import islice
 
-from django.db.models import Count, F, ForeignKey, OuterRef, Q, Subquery, Sum, Value
+from django.db.models import Count, Exists, F, ForeignKey, OuterRef, Q, Subquery, Sum, Value
 from django.db.models.functions import Coalesce, Greatest
 
 from budgets.models import DailyUsage, Entry, Segment
@@ -50,7 +50,9 @@ def _mischarged_runs() -> Iterator[str]:
     runs = runs.annotate(held=F("parts") * length_s, charged=Coalesce(Subquery(charged), Value(0)))
     for key, held, total in runs.exclude(held=F("charged")).values_list("pk", "held", "charged")[:SHOWN]:
         yield f"Run {key} held {held} part-seconds, and its segments come to {total}."
-    for key in Segment.objects.exclude(run_id__in=Run.objects.values("pk")).values_list("pk", flat=True)[:SHOWN]:
+    # With NOT IN, PostgreSQL would read all runs for each segment once they outgrow its memory.
+    orphans = Segment.objects.filter(~Exists(Run.objects.filter(pk=OuterRef("run_id"))))
+    for key in orphans.values_list("pk", flat=True)[:SHOWN]:
         yield f"Segment {key} belongs to no run."
 
 
