@@ -1,7 +1,5 @@
 """These only read, so they are GETs, and a token that can only read is enough."""
 
-from typing import Any
-
 from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -13,7 +11,6 @@ from assistant.balance import balance_report
 from assistant.conversation import MAX_LENGTH, reply
 from assistant.explaining.report import find_job, why_report
 from assistant.understanding.context import Context
-from common.api.filters import refuse_unknown
 from common.api.views import ViewSet
 
 
@@ -46,23 +43,19 @@ class AssistantViewSet(ViewSet):
     @extend_schema(parameters=[AskQuery])
     def ask(self, request: Request) -> Response:
         """Ask about jobs, budgets and cards in plain words."""
-        query = self._query(AskQuery)
+        query = self.read_query(AskQuery)
         return Response(reply(Asker(self.user), query["question"], Context.parse(query["context"])).to_json())
 
     @extend_schema(parameters=[WhyQuery])
     def why(self, request: Request) -> Response:
         """Why a job waits, when it will start and what would help."""
-        query, asker = self._query(WhyQuery), Asker(self.user)
+        query, asker = self.read_query(WhyQuery), Asker(self.user)
         return Response(why_report(asker, find_job(asker, query["job"], query["cluster"])))
 
     @extend_schema(parameters=[OwnBalanceQuery])
     def balance(self, request: Request) -> Response:
         """What is left of your budgets in this quarter, in words and in figures."""
-        return Response(balance_report(Asker(self.user), self._query(OwnBalanceQuery)["project"]))
-
-    def _query(self, shape: type[serializers.Serializer]) -> dict[str, Any]:
-        refuse_unknown(self.request.query_params, shape().fields)
-        return self.read(shape, self.request.query_params)
+        return Response(balance_report(Asker(self.user), self.read_query(OwnBalanceQuery)["project"]))
 
 
 urlpatterns = [path(f"{name}/", AssistantViewSet.as_view({"get": name})) for name in ("ask", "why", "balance")]

@@ -19,7 +19,7 @@ from people.access import require_admin
 from people.models import User
 from people.notices import notify
 
-MAX_GPU_HOURS = 10**10
+MAX_GPU_HOURS = 10**10  # A million cards for a year, and still far inside a 64-bit count of seconds.
 MAX_REASON_LENGTH = 2_000
 
 

@@ -1,9 +1,11 @@
 """Finds the jobs and runs of a stretch of time without reading all that came before or after it."""
 
-from django.db.models import F, Max, Min, Q
+from typing import Any
+
+from django.db.models import F, Max, Min, Q, QuerySet
 
 from common import clock
-from scheduler_bridge.models import Job, Run
+from scheduler_bridge.models import Cluster, Job, Run
 from scheduler_bridge.models.jobs import ACTIVE_STATES, LONG_JOB, LONG_RUN, LONG_S
 
 
@@ -32,3 +34,43 @@ def last_end_s(started_before_s: int) -> int | None:
     long_runs = earlier.filter(LONG_RUN, end_s__gt=started_before_s + LONG_S)
     last_s = long_runs.aggregate(last=Max("end_s", default=started_before_s + LONG_S))["last"]
     return None if earlier.filter(end_s=None).exists() else last_s
+
+
+def unended_runs(cluster: Cluster) -> QuerySet[Run]:
+    return of_cluster(Run.objects.filter(end_s=None), cluster)
+
+
+def runs_during(cluster: Cluster, start_s: int, end_s: int) -> QuerySet[Run]:
+    """Found through indexes, however long the history."""
+    runs = Run.objects.values("pk")
+    short = runs.filter(start_s__gte=start_s - LONG_S, start_s__lt=end_s, end_s__gt=start_s)
+    long = runs.alias(began_s=F("start_s") + 0).filter(LONG_RUN, end_s__gt=start_s, began_s__lt=end_s)
+    return of_cluster(Run.objects.filter(pk__in=short.union(long, runs.filter(end_s=None), all=True)), cluster)
+
+
+def jobs_during(cluster: Cluster, start_s: int, end_s: int) -> QuerySet[Job]:
+    """Those submitted before the end that still wait or run, or that have a record from the start on."""
+    jobs = cluster.jobs.alias(began_s=F("submit_s") + 0).filter(began_s__lt=end_s).values("pk")
+    short = jobs.filter(submit_s__gte=start_s - LONG_S, submit_s__lt=end_s, last_s__gte=start_s)
+    long = jobs.filter(LONG_JOB, last_s__gte=start_s)
+    return Job.objects.filter(pk__in=short.union(long, jobs.filter(state__in=ACTIVE_STATES), all=True))
+
+
+def of_cluster(rows: QuerySet[Any], cluster: Cluster, job: str = "job") -> QuerySet[Any]:
+    """Adding 0 keeps an index out of the plan. SQLite would start from all of the cluster's jobs."""
+    return rows.alias(cluster_key=F(f"{job}__cluster_id") + 0).filter(cluster_key=cluster.pk)
+
+
+def known_span(cluster: Cluster) -> tuple[int, int] | None:
+    """From when to when the cluster's records tell what ran. Outside it, an empty cluster proves nothing."""
+    submitted = cluster.jobs.order_by("submit_s").values_list("submit_s", flat=True)
+    newest_s = submitted.last()
+    if newest_s is None:
+        return None if cluster.seen_s is None else (cluster.seen_s, cluster.seen_s)
+    # Any job that is neither of these has ended before the newest came.
+    candidates = cluster.jobs.filter(submit_s__gte=newest_s - LONG_S), cluster.jobs.filter(LONG_JOB)
+    last_s = max(cluster.seen_s or 0, *(jobs.aggregate(last=Max("last_s"))["last"] or 0 for jobs in candidates))
+    if cluster.seen_s is None and unended_runs(cluster).filter(seen_until_s=None).exists():
+        last_s = max(last_s, clock.now_s())
+    # A job that still runs may be far older than any record of those that have ended.
+    return submitted.exclude(state__in=ACTIVE_STATES).first() or submitted.first() or last_s, last_s

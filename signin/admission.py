@@ -9,7 +9,7 @@ from django.db import transaction
 from common.database import lock
 from common.errors import NotAllowed
 from people.models import User
-from people.users import create_user
+from people.users import create_user, set_email
 from signin.groups import follow_groups
 from signin.models import Identity
 
@@ -29,7 +29,6 @@ def admit(person: Person) -> User:
     required = settings.SIGN_IN_GROUP
     if required and required.casefold() not in map(str.casefold, person.groups):
         raise NotAllowed(f"Only members of the group {required} can sign in here.")
-    lock("budgets")  # Roles need it, and it is always taken first.
     lock("people")
     known = Identity.objects.filter(provider=person.provider, subject=person.subject).select_related("user").first()
     identity = known or Identity.objects.create(
@@ -53,4 +52,6 @@ def _login_for(person: Person) -> User:
         or hasattr(invited, "identity")
     ):
         raise NotAllowed(f'The login "{invited.username}" is already in use here, with another way in. Ask an admin.')
+    if not invited.email:
+        set_email(actor=None, user=invited, email=person.email)
     return invited

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
+from budgets.ledger import MAX_GPU_HOURS
+from budgets.tree import MAX_DEPTH
 from engine.units import HOUR_S
 from tabular import Source, limits
 from tabular.cells import label, labels, required_label
@@ -10,8 +12,6 @@ from tabular.faults import quoted
 from tabular.layout import Layout
 from tabular.table import Table, open_table
 
-MAX_DEPTH = 12
-MAX_GPU_HOURS = 10**10  # A million cards for a year, and still far inside a 64-bit count of seconds.
 MAX_ROWS = 100_000
 
 _LAYOUT = Layout(

@@ -7,6 +7,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from common.api.filters import refuse_unknown
+
 
 class ViewSet(viewsets.GenericViewSet):
     lookup_value_regex = "[0-9]{1,18}"
@@ -23,6 +25,10 @@ class ViewSet(viewsets.GenericViewSet):
         serializer = shape(data=self.request.data if data is None else data, context=self.get_serializer_context())
         serializer.is_valid(raise_exception=True)
         return serializer.validated_data
+
+    def read_query(self, shape: type[serializers.Serializer]) -> dict[str, Any]:
+        refuse_unknown(self.request.query_params, shape().fields)
+        return self.read(shape, self.request.query_params)
 
     def answer(self, item: object, status: int = 200) -> Response:
         return Response(self.get_serializer(item).data, status=status)

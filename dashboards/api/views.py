@@ -14,7 +14,6 @@ from budgets.balances import balances
 from budgets.charges import accrue
 from budgets.models import TreeNode
 from budgets.quarters import Quarter
-from common.api.filters import refuse_unknown
 from common.api.views import ViewSet
 from dashboards.api.serializers import BalanceSerializer, BurnDownSerializer
 from dashboards.burndown import burn_down
@@ -43,7 +42,7 @@ class BalanceViewSet(ViewSet):
 
     @extend_schema(parameters=[BalanceQuery])
     def list(self, request: Request) -> Response:
-        query = self._query(BalanceQuery)
+        query = self.read_query(BalanceQuery)
         top_id = node_in_url(self.user, query["under"], "under").pk if "under" in query else None
         found = [standing for top in self._standings(query, top_id) for standing in top.walk()]
         if "kind" in query:
@@ -64,12 +63,8 @@ class BalanceViewSet(ViewSet):
         standing = self._standing(pk)
         return self.answer({"standing": standing, "burn_down": burn_down(standing)})
 
-    def _query(self, shape: type[PeriodQuery]) -> dict[str, Any]:
-        refuse_unknown(self.request.query_params, shape().fields)
-        return self.read(shape, self.request.query_params)
-
     def _standing(self, pk: str) -> Standing:
-        found = self._standings(self._query(PeriodQuery), int(pk))
+        found = self._standings(self.read_query(PeriodQuery), int(pk))
         if not found:
             raise Http404
         return found[0]

@@ -1,4 +1,4 @@
-"""How long each job's funded runs are protected, for pages and answers. The engine works this out for itself."""
+"""How long each job's funded runs are protected. The engine works this out for itself."""
 
 from budgets.planning.models import Exemption
 from budgets.rates import RateCard

@@ -5,15 +5,16 @@ from django.db import transaction
 from common.database import batches, lock
 from people.notices import notify
 from scheduler_bridge.backends.base import BackendUnavailable, Reading
+from scheduler_bridge.control.protections import Protections
 from scheduler_bridge.control.refunds import refund_failures
 from scheduler_bridge.models import Cluster, Job, Node, Run
 from scheduler_bridge.models.jobs import ACTIVE_STATES
 from scheduler_bridge.records import ARRAY_REST, JobState
+from scheduler_bridge.spans import unended_runs
 from scheduler_bridge.store.jobs import store_jobs
 from scheduler_bridge.store.nodes import store_nodes
 from scheduler_bridge.store.pricing import charge_again
 from scheduler_bridge.summaries.changes import note_jobs, noting_changes
-from scheduler_bridge.telemetry.history import unended_runs
 from scheduler_bridge.telemetry.idle import mark_idle_runs
 
 
@@ -25,12 +26,13 @@ def record(cluster: Cluster, reading: Reading, *, accept_shrink: bool = False) -
     _drop_spent_arrays(cluster, reading)
     active_before = cluster.jobs.active().count()
     last_job_key = Job.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
+    protections = Protections(cluster, reading.at_s)  # While the runs that this reading ends still count as running.
     store_nodes(cluster, reading.nodes, reading.at_s, remove_others=True)
     # Ended runs first, so that a job which was requeued is left waiting or running.
     store_jobs(cluster, sorted(reading.jobs, key=lambda job: job.state in ACTIVE_STATES), live=True)
     lost = _close_vanished(cluster, reading)
     mark_idle_runs(cluster, reading.at_s)
-    refund_failures(cluster, reading)
+    refund_failures(cluster, reading, protections)
     _warn_unrequeueable(cluster, last_job_key)
     cluster.seen_s = reading.at_s
     Cluster.objects.filter(pk=cluster.pk).update(seen_s=reading.at_s)

@@ -15,7 +15,7 @@ from scheduler_bridge.models import Cluster, Run
 from scheduler_bridge.replays.inputs import hardware
 from scheduler_bridge.replays.inputs.trace import Trace
 from scheduler_bridge.replays.inputs.whole_jobs import whole_jobs
-from scheduler_bridge.telemetry.history import of_cluster
+from scheduler_bridge.spans import of_cluster
 from tabular import Source
 
 MIN_SAMPLES = 20

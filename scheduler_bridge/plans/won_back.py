@@ -10,7 +10,7 @@ from engine.units import CARD
 from scheduler_bridge.control.spots import spots_of
 from scheduler_bridge.models import Cluster
 from scheduler_bridge.plans.forecasts import levels
-from scheduler_bridge.telemetry.history import runs_during
+from scheduler_bridge.spans import runs_during
 
 
 def won_back(cluster: Cluster, cards_by_node: Mapping[str, int], cap: int, from_s: int, to_s: int) -> float:

@@ -11,8 +11,8 @@ from budgets.models import Segment
 from budgets.rates import RateCard
 from common import clock
 from scheduler_bridge.models import Cluster, Node
+from scheduler_bridge.spans import known_span
 from scheduler_bridge.summaries.sheets import FORMAT
-from scheduler_bridge.telemetry.history import known_span
 
 FIRST_DAY, LAST_DAY = date(2000, 1, 1).toordinal(), date(2099, 12, 31).toordinal()
 BLOCK_DAYS = (4, 16, 64)  # Each begins on a day that it divides.

@@ -12,12 +12,13 @@ from budgets.models import DailyUsage
 from common import clock
 from engine.units import CARD, HOUR_S
 from scheduler_bridge.records import JobState
+from scheduler_bridge.spans import jobs_during, of_cluster, runs_during
 from scheduler_bridge.summaries.calendar import Calendar, Day, midnight_s
 from scheduler_bridge.summaries.frames import Frame
 from scheduler_bridge.summaries.records import Records
 from scheduler_bridge.summaries.sheets import CAPACITY, GAVE_UP, LAYOUTS, LEVEL, SUMMED
 from scheduler_bridge.summaries.sweep import SAMPLED, settle, sweep
-from scheduler_bridge.telemetry.history import hour_of, jobs_during, of_cluster, runs_during
+from scheduler_bridge.telemetry.history import hour_of
 from scheduler_bridge.telemetry.models import PoolHour, RunDay, TokenDay
 
 Rows = Iterator[tuple[Any, ...]]

@@ -9,8 +9,9 @@ from django.db.models import QuerySet
 from budgets.models import GpuModel
 from scheduler_bridge.models import Cluster, Job, NodeHealth
 from scheduler_bridge.records import JobState
+from scheduler_bridge.spans import jobs_during, runs_during
 from scheduler_bridge.summaries.sweep import Health, Hold, Want
-from scheduler_bridge.telemetry.history import Stay, jobs_during, runs_during, stays
+from scheduler_bridge.telemetry.history import Stay, stays
 
 Pool = tuple[list[Health], list[Hold], list[Want]]
 

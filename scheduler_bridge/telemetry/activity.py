@@ -8,7 +8,8 @@ from engine.cluster import Spot
 from engine.units import CARD
 from scheduler_bridge.gres import slice_parts
 from scheduler_bridge.models import Node
-from scheduler_bridge.telemetry.history import Stay, hour_of, unended_runs
+from scheduler_bridge.spans import unended_runs
+from scheduler_bridge.telemetry.history import Stay, hour_of
 from scheduler_bridge.telemetry.joining import Level, join
 from scheduler_bridge.telemetry.models import RunWatch
 from scheduler_bridge.telemetry.naming import Hosts

@@ -16,12 +16,13 @@ from common.templatetags.figures import when
 from engine.units import DAY_S, HOUR_S, MINUTE_S
 from people.audit import audit
 from scheduler_bridge.models import Cluster, Run
+from scheduler_bridge.spans import known_span, of_cluster, runs_during
 from scheduler_bridge.summaries.changes import note_change
 from scheduler_bridge.telemetry import mismatches
 from scheduler_bridge.telemetry.activity import roll_up_activity
 from scheduler_bridge.telemetry.free_cards import sample_free_cards
 from scheduler_bridge.telemetry.health.changes import card_count, judge_cards
-from scheduler_bridge.telemetry.history import known_span, of_cluster, runs_during, stays
+from scheduler_bridge.telemetry.history import stays
 from scheduler_bridge.telemetry.idle import warn_owners
 from scheduler_bridge.telemetry.models import Monitor, PoolHour, RunDay, RunWatch, TokenDay
 from scheduler_bridge.telemetry.naming import Hosts

@@ -10,7 +10,8 @@ from scheduler_bridge.control.spots import spots_from
 from scheduler_bridge.models import Cluster
 from scheduler_bridge.quick_reads import present_nodes, with_documents
 from scheduler_bridge.records import JobState
-from scheduler_bridge.telemetry.history import split_by_hour, unended_runs
+from scheduler_bridge.spans import unended_runs
+from scheduler_bridge.telemetry.history import split_by_hour
 from scheduler_bridge.telemetry.rollups import Rollup
 
 LONGEST_STRIDE_S = 10 * MINUTE_S  # One sample speaks for no more than this.

@@ -14,7 +14,7 @@ from people.audit import audit
 from people.models import User
 from people.notices import notify
 from scheduler_bridge.models import Cluster, Job, Run
-from scheduler_bridge.telemetry.history import unended_runs
+from scheduler_bridge.spans import unended_runs
 from scheduler_bridge.telemetry.models import Monitor, RunWatch
 from scheduler_bridge.telemetry.options import Options
 

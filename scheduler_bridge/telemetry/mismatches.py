@@ -12,7 +12,8 @@ from common.database import batches, lock
 from engine.units import CARD, DAY_S, MINUTE_S
 from scheduler_bridge.models import Cluster, Node, Run
 from scheduler_bridge.models.jobs import ACTIVE_STATES
-from scheduler_bridge.telemetry.history import stays, unended_runs
+from scheduler_bridge.spans import unended_runs
+from scheduler_bridge.telemetry.history import stays
 from scheduler_bridge.telemetry.models import Mismatch
 from scheduler_bridge.telemetry.naming import Hosts, as_labelled, first_job, job_names
 from scheduler_bridge.telemetry.source import Vital

@@ -6,6 +6,7 @@ from budgets import ledger
 from budgets.accounts import assign_account
 from budgets.balances import balances
 from budgets.models import Entry
+from budgets.planning.models import Exemption
 from budgets.tree import configure_node
 from common import clock
 from common.errors import NotAllowed, Refused
@@ -155,6 +156,21 @@ def test_a_run_that_hardware_killed_is_refunded_once_up_to_its_minimum_runtime(l
     run_for(cluster, site_clock, 90, step=30)
     assert [line.gpu_seconds for line in Entry.objects.get(kind="refund").lines.all()] == [-16 * HOUR, 16 * HOUR]
     assert list(Run.objects.order_by("start_s").values_list("state", flat=True)) == ["node_failed", "running"]
+
+
+def test_a_flagship_run_is_refunded_up_to_its_longer_protection(lab, site_clock):
+    cluster = simulated_cluster(nodes=2)
+    job = submit(cluster, "alder")
+    run_cycle(cluster)
+    Exemption.objects.create(
+        kind="protection", project=lab.alder, cluster=cluster.name, model=cluster.nodes.first().model, cards=8,
+        start_s=clock.now_s(), end_s=clock.now_s() + 100 * HOUR, protection_s=50 * HOUR,
+    )  # fmt: skip
+    run_for(cluster, site_clock, 9 * HOUR, step=3 * HOUR)
+    with open_world(cluster) as world:
+        world.fail(world.nodes[world.jobs[job].spots[0][0]])
+    run_for(cluster, site_clock, 90, step=30)
+    assert Entry.objects.get(kind="refund").lines.get(node=lab.alder).gpu_seconds == pytest.approx(72 * HOUR, rel=0.01)
 
 
 def test_moving_an_account_just_after_a_refund_does_not_stop_the_loop(lab, site_clock):

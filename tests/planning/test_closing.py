@@ -155,6 +155,13 @@ def test_carry_over_is_none_by_default_or_capped_and_happens_once(summer, site_c
     assert funded(Q1) == {}
 
 
+def test_a_closed_quarter_is_not_offered_for_closing(summer):
+    client = signed_in(summer.admin)
+    assert "Close 2026Q3 for good" in client.get("/planning/close/").text
+    close_period(actor=None, quarter=Q3)
+    assert "2026Q3 is already closed." in client.get("/planning/close/", follow=True).text
+
+
 def test_closing_takes_the_owner_of_the_whole_site(summer):
     create_node(actor=None, parent=None, name="Another lab", kind="portfolio")
     for actor in (summer.owner, summer.lead, summer.operator, summer.outsider):

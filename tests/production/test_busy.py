@@ -1,12 +1,13 @@
 """While an import holds its lock."""
 
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import pytest
 from django.db import connection, transaction
 
 from common.database import lock
+from signin.admission import Person, admit
 from tests.builders import HOUR, build_lab, card_hours, job_row, load_jobs, signed_in
 
 
@@ -46,6 +47,12 @@ def test_reading_does_not_wait_and_catches_up_afterwards(owner):
     assert card_hours() == {"alder": 1}
     owner.get("/api/v1/usage/")
     assert card_hours() == {"alder": 2}
+
+
+def test_single_sign_on_does_not_wait(owner):
+    person = Person(provider="oidc", subject="1", username="new", full_name="", email="", groups=[])
+    with an_import_under_way() if connection.vendor == "postgresql" else nullcontext():  # SQLite has one writer.
+        assert admit(person).username == "new"
 
 
 def test_a_change_that_gives_up_waiting_says_why(owner):

@@ -13,6 +13,7 @@ from django.core.cache import cache
 from django.test import Client
 
 from people.models import User
+from people.users import create_user
 from signin.admission import Person, admit
 from signin.groups import add_rule
 from tests.builders import load_jobs, signed_in
@@ -190,3 +191,10 @@ def test_the_api_is_throttled_for_each_user(lab, settings, monkeypatch):
 def test_pages_allow_no_inline_script(lab):
     policy = signed_in(lab.member).get("/jobs/")["Content-Security-Policy"]
     assert "default-src 'self'" in policy and "script-src" not in policy
+
+
+@pytest.mark.parametrize(("invited_at", "kept"), [("", "ada@example.org"), ("own@example.org", "own@example.org")])
+def test_an_invited_login_with_no_address_takes_the_providers(db, invited_at, kept):
+    create_user(actor=None, username="ada", email=invited_at)
+    person = Person(provider="p", subject="s", username="ada", full_name="", email="ada@example.org", groups=[])
+    assert User.objects.get(pk=admit(person).pk).email == kept

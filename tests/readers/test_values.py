@@ -1,5 +1,5 @@
 import csv
-from datetime import UTC, datetime
+from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tabular import Source
+from tabular.dates import parse_datetime
 from tabular.export import csv_lines
-from tabular.times import TimeReader
-from tabular.values import parse_time
+from tabular.times import TimeReader, unix_seconds
 from tests.readers.support import at, seeded
 
 
@@ -38,7 +38,7 @@ from tests.readers.support import at, seeded
     ],
 )
 def test_spellings_of_one_moment(text):
-    assert parse_time(text, ZoneInfo("Europe/Berlin")) == at("2026-10-13T13:30")
+    assert unix_seconds(parse_datetime(text), ZoneInfo("Europe/Berlin")) == at("2026-10-13T13:30")
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_spellings_of_one_moment(text):
 )
 def test_what_is_not_a_time(text):
     with pytest.raises(ValueError, match=r"Write it as in|--date-order"):
-        parse_time(text, UTC)
+        parse_datetime(text)
 
 
 @seeded

@@ -5,12 +5,13 @@ from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from budgets.access import is_site_leadership, require_site_leadership
 from budgets.balances import balances, known_quarters
 from budgets.closing import close_period
+from budgets.frozen import is_closed
 from budgets.models import Closing, TreeNode
 from budgets.planning.models import Proposal
 from budgets.planning.reports import Row, report_rows
@@ -79,6 +80,9 @@ def close(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
     require_site_leadership(user, "close a quarter")
     quarter = quarter_in_query(request) if request.GET.get("period") else Quarter.current().plus(-1)
+    if request.method != "POST" and is_closed(quarter):
+        messages.info(request, f"{quarter} is already closed.")
+        return redirect("reports")
 
     def perform(form: CloseForm) -> str:
         closing, _ = close_period(actor=user, quarter=quarter, **form.cleaned_data)

@@ -32,8 +32,8 @@ from people.models import User
 from scheduler_bridge.control.spots import spots_of
 from scheduler_bridge.models import Node, Run
 from scheduler_bridge.quick_reads import present_nodes
+from scheduler_bridge.spans import unended_runs
 from scheduler_bridge.telemetry.health.rules import clean_spell_s
-from scheduler_bridge.telemetry.history import unended_runs
 from scheduler_bridge.telemetry.models import Card, CardEvent
 from tabular.faults import counted
 
