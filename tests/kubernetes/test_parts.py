@@ -152,3 +152,11 @@ def test_a_nodes_absurd_capacity_is_bounded(capacity, cards):
     item = {"metadata": {"name": "a"}, "status": {"capacity": {GPU: capacity}}}
     found = node_of(item, Claims([], [], [], ()), Load("a", 0, 0), ())
     assert (found.record.gpus if found else 0) == cards
+
+
+def test_a_nul_in_the_name_of_an_owner_reaches_no_record():
+    owner = {"kind": "Job", "name": "jo\0b", "uid": "1\0" + "2345678", "controller": True}
+    item = objects.pod("a")
+    item["metadata"] |= {"uid": "a", "namespace": "alder", "creationTimestamp": stamp(0), "ownerReferences": [owner]}
+    [record] = reading_of(site([node("n1")], [Slimmer(0).pod(item)]), Books(), None, enforcing=True).jobs
+    assert (record.job_id, record.name) == ("alder/job~12345", "job")

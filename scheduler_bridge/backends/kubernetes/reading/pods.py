@@ -120,6 +120,7 @@ class Slimmer:
         bound = scheduled.get("lastTransitionTime") or status.get("startTime") or metadata["creationTimestamp"]
         apart = (affinity.get("podAntiAffinity") or {}).get(REQUIRED) or ()
         terms = ((affinity.get("nodeAffinity") or {}).get(REQUIRED) or {}).get("nodeSelectorTerms") or []
+        is_refused = scheduled.get("reason") == "Unschedulable"
         was_released = names.FUNDING in annotations_of(item) and not is_gated(item)
         return Pod(
             **_identity(item),
@@ -139,7 +140,7 @@ class Slimmer:
             has_other_gates=len(spec.get("schedulingGates") or ()) > is_gated(item),
             phase=status.get("phase", "Pending"),
             disruption=disruption.get("reason", "") if disruption.get("status") == "True" else "",
-            scheduler_says=scheduled.get("message", "")[:300] if scheduled.get("reason") == "Unschedulable" else "",
+            scheduler_says=_storable(scheduled.get("message", "")[:300]) if is_refused else "",
             created_s=self._time(metadata["creationTimestamp"]),
             bound_s=self._time(bound),
             finished_s=max((self._time(end) for end in ends if end), default=None),
@@ -171,16 +172,21 @@ class Slimmer:
 def _identity(item: Json) -> Json:
     metadata = item["metadata"]
     owners = (
-        Owner(o["kind"], o["name"], o["uid"]) for o in metadata.get("ownerReferences") or () if o.get("controller")
+        Owner(*(_storable(owner[key]) for key in Owner._fields))
+        for owner in metadata.get("ownerReferences") or ()
+        if owner.get("controller")
     )
     return {
-        "uid": metadata["uid"],
-        "namespace": metadata["namespace"],
-        "name": metadata["name"],
+        **{key: _storable(metadata[key]) for key in ("uid", "namespace", "name")},
         "labels": labels_of(item),
         "annotations": {key: text for key, text in annotations_of(item).items() if key.startswith(names.PREFIX)},
         "owner": next(owners, Owner()),
     }
+
+
+def _storable(text: str) -> str:
+    """PostgreSQL stores no NUL, and a pod's author can put one in the name of its owner."""
+    return text.replace("\0", "")
 
 
 def _claim_names(spec: Json, status: Json) -> list[str]:
