@@ -88,7 +88,7 @@ class Advice:
         sure = {remedy.change for remedy in self.remedies}
         for ladder in self._ladders:
             for change in ladder[:2]:
-                if change in sure or len(found) == MAX_CHANCES:
+                if change in sure or len(found) == MAX_CHANCES or self._outlook.is_spent:
                     break
                 changed = change.applied(self.case)
                 if Trial(changed).entry.ready and (estimate := self._outlook.sooner(changed)):

@@ -14,6 +14,7 @@ FUTURES = 9  # A tenth draw lies between the least and the greatest of nine, 8 t
 FUTURES_IN_VAIN = 3  # If the job starts in none of the first so many, the rest are not followed.
 HORIZON_S = 14 * DAY_S
 MAX_STEPS = 3_000  # Of one future, which bounds the time that an answer takes on a busy cluster.
+CROWD_JOBS = 1_000  # Steps cost more on a cluster with more jobs than this, so it gets fewer in proportion.
 GRAIN_S = 15 * MINUTE_S  # The simulator reviews its queue this often, so a range is no finer.
 REVIEWS_PER_AGE = 24  # Far ahead, reviews thin out to this share of the time passed.
 
@@ -49,6 +50,7 @@ class Future:
         self._habits, self._now_s = habits, case.snapshot.now_s
         self._random = random = Random(seed)
         self._days: list[list[TraceJob]] = []
+        self.steps_taken = 0  # In all its lives. Setting one up counts as a step for each job.
         self._traces = [
             TraceJob(job=run.job, duration_s=habits.time_left_s(run.job, self._now_s - run.started_at_s, random))
             for run in sorted(case.snapshot.running, key=lambda run: run.job.id)
@@ -64,7 +66,9 @@ class Future:
     def follow(self, case: Case, until_s: int) -> Reach:
         simulator, days = Resumed(case.snapshot, case.policy, self._traces), 0
         simulator.state.out_of_time = lambda: True  # Thousands of plans would take too long. The headroom stays.
-        for _ in range(MAX_STEPS):
+        self.steps_taken += len(self._traces)
+        for _ in range(_steps_allowed(case)):
+            self.steps_taken += 1
             while (time_s := simulator.next_time_s()) >= self._now_s + days * DAY_S:
                 simulator.expect(self._day(days))
                 days += 1
@@ -120,18 +124,35 @@ class Outlook:
                 can_start, until_s = False, min(self._reaches.values()).at_s
             future = Future(case, habits, seed)
             self._reaches[future] = future.follow(case, until_s) if can_start else Reach(until_s, False)
+        self._step_limit = self._steps_taken + FUTURES * _steps_allowed(case)
+
+    @property
+    def is_spent(self) -> bool:
+        """Trying changes has taken as many steps as the estimate may."""
+        return self._steps_taken >= self._step_limit
+
+    @property
+    def _steps_taken(self) -> int:
+        return sum(future.steps_taken for future in self._reaches)
 
     def estimate(self) -> StartEstimate:
         return _estimate(list(self._reaches.values()), self._now_s)
 
     def sooner(self, changed: Case) -> StartEstimate | None:
-        """The estimate for the changed job, if it starts sooner in every future."""
+        """The estimate for the changed job, if it starts sooner in every future and there are steps left to show it."""
         reaches = []
         for future, before in sorted(self._reaches.items(), key=lambda item: item[1]):  # The hardest to beat first.
+            if self.is_spent:
+                return None
             reaches.append(future.follow(changed, before.at_s - GRAIN_S))
             if not reaches[-1].started:
                 return None
         return _estimate(reaches, self._now_s)
+
+
+def _steps_allowed(case: Case) -> int:
+    jobs = len(case.snapshot.running) + len(case.snapshot.waiting)
+    return max(1, MAX_STEPS * CROWD_JOBS // max(jobs, CROWD_JOBS))
 
 
 def _estimate(reaches: list[Reach], now_s: int) -> StartEstimate:

@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from engine.advice import futures
 from engine.advice.advise import Advice
 from engine.advice.changes import Change
 from engine.advice.habits import Habits, PastJob, Survival
@@ -71,13 +72,33 @@ def test_every_remedy_starts_the_job_in_the_simulator_with_the_true_run_times():
     assert tried > 30
 
 
-def test_a_smaller_job_that_starts_sooner_but_not_now_is_a_chance():
+def behind_two_runs():
     runs = running("a", "alder", 4, time_limit_s=2 * HOUR_S), running("b", "alder", 4, time_limit_s=40 * HOUR_S)
     history = [PastJob(job=job(str(n), submit_s=0), waited_s=0, ran_s=99 * HOUR_S, is_over=True) for n in range(30)]
-    found = advice(snapshot(nodes(1), *runs, job("new", gpus=8)), history)
+    return advice(snapshot(nodes(1), *runs, job("new", gpus=8)), history)
+
+
+def test_a_smaller_job_that_starts_sooner_but_not_now_is_a_chance():
+    found = behind_two_runs()
     assert found.remedies == []
     assert (found.chances[0].change.cards, found.chances[0].estimate.likely_s) == (4, NOW_S + HOUR_S)
     assert found.estimate.likely_s > NOW_S + 7 * HOUR_S
+
+
+def test_a_crowded_cluster_gets_fewer_steps_and_claims_no_more_than_they_showed(monkeypatch):
+    monkeypatch.setattr(futures, "MAX_STEPS", 6)
+    roomy_horizon_s = behind_two_runs().estimate.horizon_s
+    monkeypatch.setattr(futures, "CROWD_JOBS", 1)
+    found = behind_two_runs()
+    assert found.estimate.earliest_s is None
+    assert NOW_S < found.estimate.horizon_s < roomy_horizon_s
+
+
+def test_changes_are_tried_only_while_steps_are_left(monkeypatch):
+    monkeypatch.setattr(futures, "MAX_STEPS", 7)  # Enough for the smaller job to start in each future, not in all nine.
+    assert behind_two_runs().chances == []
+    monkeypatch.setattr(futures.Outlook, "is_spent", False)
+    assert behind_two_runs().chances
 
 
 @pytest.mark.parametrize(("hours", "likely_h"), [(3, 2), (6, 5)])
