@@ -9,12 +9,12 @@ from people.models import User
 
 
 def has_role(actor: User | None, role: Role, node: TreeNode) -> bool:
-    return actor is None or TreeNode.objects.where_role(actor, role).filter(pk=node.pk).exists()
+    return actor is None or TreeNode.objects.where_role(actor, role, only=node.pk).exists()
 
 
 def require_role(actor: User | None, role: Role, node: TreeNode, to: str) -> None:
     if not has_role(actor, role, node):
-        if actor and TreeNode.objects.where_role(actor, role, or_archived=True).filter(pk=node.pk).exists():
+        if actor and TreeNode.objects.where_role(actor, role, or_archived=True, only=node.pk).exists():
             raise Conflict(f"{node} is archived. Restore it first.", code="archived")
         holders = " or ".join(role.or_stronger())
         raise NotAllowed(f"Only an {holders} of {node} can {to}.")

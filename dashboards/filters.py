@@ -111,11 +111,10 @@ class JobFilter(Filter):
         if given["q"]:
             self.search = JobSearch.of(given["q"], older="older" in self.data)
             jobs = jobs.filter(self.search.matches)
-        conditions = {
-            "user": Q(user__name=given["user"]),
-            "account": Q(account__key=given["account"].casefold()),
-        }
-        jobs = jobs.filter(*(q for name, q in conditions.items() if given[name]))
+        if given["user"]:
+            jobs = jobs.of_user(given["user"])
+        if given["account"]:
+            jobs = jobs.filter(account__key=given["account"].casefold())
         if given["cluster"]:
             jobs = jobs.on_clusters(Cluster.objects.filter(name=given["cluster"]), self.viewer)
         if state := given["state"]:

@@ -22,10 +22,10 @@ SUBTREE = "A node's id or path. All that lies below it counts too."
 
 def find_node(user: User, name: int | str, field: str | None) -> TreeNode:
     """By id or by path. A hidden node gets the same answer as one that does not exist."""
-    visible = TreeNode.objects.visible_to(user)
     if isinstance(name, int):
-        node = visible.filter(pk=name).first()
+        node = TreeNode.objects.visible_to(user, only=name).first()
     else:
+        visible = TreeNode.objects.visible_to(user)
         node = visible.filter(key=name.strip("/ ").casefold()).first() if name.isprintable() else None
     if node is None:
         message = f"There is no portfolio or project {quoted(str(name))}, or you have no role in it."

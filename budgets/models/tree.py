@@ -31,16 +31,20 @@ class Role(models.TextChoices):
 
 
 class TreeNodeQuerySet(models.QuerySet["TreeNode"]):
-    def visible_to(self, user: User) -> Self:
-        if user.sees_everything:
-            return self
-        held = _held(user, Role.VIEWER)
-        return self.filter(pk__in=RawSQL(f"{held.sql} UNION ALL {_UNASSIGNED_OF_OWNER}", [*held.params, user.pk]))
+    """`only` keeps to the node with that id, and spares the walk through all that the user holds."""
 
-    def where_role(self, user: User, role: Role, *, or_archived: bool = False) -> Self:
+    def visible_to(self, user: User, *, only: int | None = None) -> Self:
+        nodes = self if only is None else self.filter(pk=only)
+        if user.sees_everything:
+            return nodes
+        held = _held(user, Role.VIEWER, only)
+        return nodes.filter(pk__in=RawSQL(f"{held.sql} UNION ALL {_UNASSIGNED_OF_OWNER}", [*held.params, user.pk]))
+
+    def where_role(self, user: User, role: Role, *, or_archived: bool = False, only: int | None = None) -> Self:
         """The nodes on which the user has this role or a stronger one. Admins have every role."""
-        ordinary = (self if or_archived else self.filter(archived_s=None)).exclude(kind=TreeNode.Kind.UNASSIGNED)
-        return ordinary if user.is_superuser else ordinary.filter(pk__in=_held(user, role))
+        nodes = self if only is None else self.filter(pk=only)
+        ordinary = (nodes if or_archived else nodes.filter(archived_s=None)).exclude(kind=TreeNode.Kind.UNASSIGNED)
+        return ordinary if user.is_superuser else ordinary.filter(pk__in=_held(user, role, only))
 
     def under(self, node: "TreeNode") -> Self:
         """The node and everything below it."""
@@ -54,15 +58,23 @@ class TreeNodeQuerySet(models.QuerySet["TreeNode"]):
         return self.filter(kind=TreeNode.Kind.PROJECT)
 
 
-def _held(user: User, role: Role) -> RawSQL:
+def _held(user: User, role: Role, only: int | None) -> RawSQL:
     """The ids of the nodes with such a role, and of all below them. The ORM has no recursive query."""
     roles = [held.value for held in role.or_stronger()]
+    given = f"SELECT node_id FROM budgets_membership WHERE user_id = %s AND role IN ({', '.join(['%s'] * len(roles))})"
+    if only is None:
+        return RawSQL(
+            f"""WITH RECURSIVE held (id) AS (
+                {given} UNION SELECT child.id FROM budgets_treenode child JOIN held ON child.parent_id = held.id
+            ) SELECT id FROM held""",
+            [user.pk, *roles],
+        )
     return RawSQL(
-        f"""WITH RECURSIVE held (id) AS (
-            SELECT node_id FROM budgets_membership WHERE user_id = %s AND role IN ({", ".join(["%s"] * len(roles))})
-            UNION SELECT child.id FROM budgets_treenode child JOIN held ON child.parent_id = held.id
-        ) SELECT id FROM held""",
-        [user.pk, *roles],
+        f"""WITH RECURSIVE line (id, step_id) AS (
+            SELECT id, id FROM budgets_treenode WHERE id = %s
+            UNION SELECT line.id, step.parent_id FROM budgets_treenode step JOIN line ON step.id = line.step_id
+        ) SELECT id FROM line WHERE step_id IN ({given})""",
+        [only, user.pk, *roles],
     )
 
 

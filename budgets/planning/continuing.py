@@ -34,6 +34,9 @@ def start_quarter() -> None:
 
 def unplanned(user: User) -> QuerySet[Continuation]:
     """The warnings for the user. One ends when a plan is published, or base grants are imported, below its node."""
+    current = Continuation.objects.filter(period=str(Quarter.current()))
+    if not current.exists():  # Every page asks, and mostly there is none.
+        return current.none()
     later = Line.objects.filter(
         entry__gt=OuterRef("last_entry_id"),
         entry__period=OuterRef("period"),
@@ -42,8 +45,7 @@ def unplanned(user: User) -> QuerySet[Continuation]:
         node__archived_s=None,
     )
     owned = TreeNode.objects.where_role(user, Role.OWNER)
-    current = Continuation.objects.filter(period=str(Quarter.current()), node__in=owned)
-    return current.exclude(Exists(later)).select_related("node")
+    return current.filter(node__in=owned).exclude(Exists(later)).select_related("node")
 
 
 class _Starter:

@@ -1,4 +1,4 @@
-"""What the quarterly cycle puts in the inbox."""
+"""What the quarterly cycle puts in the inbox. Every page counts it, so a plain query goes before a costly one."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -22,13 +22,15 @@ RESULTS_DUE_DAYS = 14  # Before the quarter's end.
 
 
 def requests(user: User) -> Iterator[Item]:
-    pending = Request.objects.filter(state=Request.State.PENDING, last_day__gte=clock.today()).decided_by(user)
-    for request in pending.select_related("project", "model"):
+    pending = Request.objects.filter(state=Request.State.PENDING, last_day__gte=clock.today())
+    for request in pending.decided_by(user).select_related("project", "model") if pending.exists() else ():
         title, url = f"{request.project}: {request.terms}", request.get_absolute_url()
         yield Item(request.get_kind_display(), title, request.reason, url, request.at_s, decide_url=url)
 
 
 def reviews(user: User) -> Iterator[Item]:
+    if not user.reviewed_rounds.under_way().exists():
+        return
     waiting = to_score(user)
     for call_id, count, since_s in waiting.order_by().values_list("round").annotate(Count("pk"), Min("at_s")):
         first = list(waiting.filter(round=call_id).select_related("project", "round__portfolio")[:12])
@@ -58,6 +60,8 @@ def plans(user: User) -> Iterator[Item]:
 
 def results(user: User) -> Iterator[Item]:
     due = Quarter.containing(clock.today() + timedelta(days=RESULTS_DUE_DAYS)).plus(-1)
+    if not Outcome.objects.filter(proposal__round__period=str(due), verdict="").exists():
+        return
     led = user.memberships.filter(role__in=Role.LEAD.or_stronger(), node__archived_s=None).values("node")
     unreported = Outcome.objects.filter(proposal=OuterRef("pk"), verdict="")
     funded = Line.objects.filter(node=OuterRef("project"), entry__period=str(due))

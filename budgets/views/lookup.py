@@ -13,7 +13,7 @@ from people.access import user_of
 
 
 def visible_node(request: HttpRequest, pk: int) -> TreeNode:
-    return get_object_or_404(TreeNode.objects.visible_to(user_of(request)), pk=pk)
+    return get_object_or_404(TreeNode.objects.visible_to(user_of(request), only=pk))
 
 
 def visible_paths(request: HttpRequest) -> dict[int, str]:

@@ -48,7 +48,7 @@ class JobFilter(FilterSet):
     job_id = django_filters.CharFilter(method="with_id", help_text="The scheduler's. Several jobs may have had it.")
     project = SubtreeFilter("project")
     account = django_filters.CharFilter("account__name", lookup_expr="iexact")
-    user = django_filters.CharFilter("user__name")
+    user = django_filters.CharFilter(method="of_user")
     state = django_filters.MultipleChoiceFilter(choices=STATE_CHOICES, method="in_states")
     job_class = django_filters.CharFilter()
     search = django_filters.CharFilter("name", lookup_expr="icontains")
@@ -58,6 +58,9 @@ class JobFilter(FilterSet):
 
     def on_cluster(self, jobs: JobQuerySet, name: str, value: str) -> JobQuerySet:
         return jobs.on_clusters(Cluster.objects.filter(name__iexact=value), self.request.user)
+
+    def of_user(self, jobs: JobQuerySet, name: str, value: str) -> JobQuerySet:
+        return jobs.of_user(value)
 
     def in_states(self, jobs: JobQuerySet, name: str, value: list[str]) -> JobQuerySet:
         return jobs.in_states(value)

@@ -37,6 +37,10 @@ class JobQuerySet(models.QuerySet["Job"]):
         """On any cluster. They are named for the index's sake."""
         return self.filter(cluster__in=Cluster.objects.all(), job_id=job_id)
 
+    def of_user(self, name: str) -> Self:
+        """With the ids written out. Given a join, SQLite would go through all the viewer's projects."""
+        return self.filter(user__in=list(SchedulerUser.objects.filter(name=name).values_list("pk", flat=True)))
+
     def on_clusters(self, clusters: models.QuerySet[Cluster], seen_by: User) -> Self:
         """For someone with few projects, adding 0 keeps SQLite on their index instead of the one by cluster."""
         if seen_by.sees_everything or TreeNode.objects.visible_to(seen_by).count() > FEW_PROJECTS:

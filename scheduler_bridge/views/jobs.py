@@ -57,7 +57,7 @@ def job_page(request: HttpRequest, pk: int) -> HttpResponse:
         "job": job,
         "needs": job.needed,
         "models": job.model_names.replace("|", " or "),
-        "sees_project": TreeNode.objects.visible_to(user).filter(pk=job.project_id).exists(),
+        "sees_project": TreeNode.objects.visible_to(user, only=job.project_id).exists(),
         "runs": show(request, RunTable(rows), "runs"),
         "card_hours": sum(row["card_hours"] for row in rows),
         "charged": sum(row["charged"] for row in rows),
