@@ -14,7 +14,6 @@ FUTURES = 9  # A tenth draw lies between the least and the greatest of nine, 8 t
 FUTURES_IN_VAIN = 3  # If the job starts in none of the first so many, the rest are not followed.
 HORIZON_S = 14 * DAY_S
 MAX_STEPS = 3_000  # Of one future, which bounds the time that an answer takes on a busy cluster.
-CROWD_JOBS = 1_000  # Steps cost more on a cluster with more jobs than this, so it gets fewer in proportion.
 GRAIN_S = 15 * MINUTE_S  # The simulator reviews its queue this often, so a range is no finer.
 REVIEWS_PER_AGE = 24  # Far ahead, reviews thin out to this share of the time passed.
 
@@ -67,7 +66,7 @@ class Future:
         simulator, days = Resumed(case.snapshot, case.policy, self._traces), 0
         simulator.state.out_of_time = lambda: True  # Thousands of plans would take too long. The headroom stays.
         self.steps_taken += len(self._traces)
-        for _ in range(_steps_allowed(case)):
+        for _ in range(MAX_STEPS):
             self.steps_taken += 1
             while (time_s := simulator.next_time_s()) >= self._now_s + days * DAY_S:
                 simulator.expect(self._day(days))
@@ -124,7 +123,7 @@ class Outlook:
                 can_start, until_s = False, min(self._reaches.values()).at_s
             future = Future(case, habits, seed)
             self._reaches[future] = future.follow(case, until_s) if can_start else Reach(until_s, False)
-        self._step_limit = self._steps_taken + FUTURES * _steps_allowed(case)
+        self._step_limit = self._steps_taken + FUTURES * MAX_STEPS
 
     @property
     def is_spent(self) -> bool:
@@ -148,11 +147,6 @@ class Outlook:
             if not reaches[-1].started:
                 return None
         return _estimate(reaches, self._now_s)
-
-
-def _steps_allowed(case: Case) -> int:
-    jobs = len(case.snapshot.running) + len(case.snapshot.waiting)
-    return max(1, MAX_STEPS * CROWD_JOBS // max(jobs, CROWD_JOBS))
 
 
 def _estimate(reaches: list[Reach], now_s: int) -> StartEstimate:

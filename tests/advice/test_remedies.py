@@ -85,15 +85,6 @@ def test_a_smaller_job_that_starts_sooner_but_not_now_is_a_chance():
     assert found.estimate.likely_s > NOW_S + 7 * HOUR_S
 
 
-def test_a_crowded_cluster_gets_fewer_steps_and_claims_no_more_than_they_showed(monkeypatch):
-    monkeypatch.setattr(futures, "MAX_STEPS", 6)
-    roomy_horizon_s = behind_two_runs().estimate.horizon_s
-    monkeypatch.setattr(futures, "CROWD_JOBS", 1)
-    found = behind_two_runs()
-    assert found.estimate.earliest_s is None
-    assert NOW_S < found.estimate.horizon_s < roomy_horizon_s
-
-
 def test_changes_are_tried_only_while_steps_are_left(monkeypatch):
     monkeypatch.setattr(futures, "MAX_STEPS", 7)  # Enough for the smaller job to start in each future, not in all nine.
     assert behind_two_runs().chances == []
