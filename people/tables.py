@@ -4,8 +4,10 @@ import django_tables2 as tables
 from django.utils import timezone
 
 from common.tables import TimeColumn
-from common.templatetags.figures import when
+from common.templatetags.figures import hours, when
 from people.models import AuditEvent, Token, User
+
+MOMENTS = ("since_s", "start_s", "end_s")  # Other audited seconds are lengths of time.
 
 
 class UserTable(tables.Table):
@@ -68,12 +70,25 @@ class AuditTable(tables.Table):
         empty_text = "No change matches."
 
     def render_detail(self, record: AuditEvent) -> str:
-        return ", ".join(_describe(name, value) for name, value in record.detail.items())
+        return _describe_all(record.detail)
+
+
+def _describe_all(detail: dict[str, Any]) -> str:
+    return "; ".join(_describe(name, value) for name, value in detail.items())
 
 
 def _describe(name: str, value: Any) -> str:
-    if name.endswith("since_s"):
-        return f"since: {when(value)}"
-    if isinstance(value, bool):
+    """A name's ending gives its unit."""
+    if type(value) is int and name.endswith("gpu_seconds"):
+        name, value = name.removesuffix("gpu_seconds") or "time", f"{hours(value)} GPU-hours"
+    elif type(value) is int and name.endswith("_s"):
+        name, value = name.removesuffix("_s"), when(value) if name in MOMENTS else f"{value:,} s"
+    elif name.endswith("_milli"):
+        name, value = name.removesuffix("_milli"), value and value / 1000
+    elif isinstance(value, bool):
         value = "yes" if value else "no"
-    return f"{name.replace('_', ' ')}: {'none' if value in (None, [], '') else value}"
+    elif isinstance(value, list):
+        value = ", ".join(map(str, value))
+    elif isinstance(value, dict):
+        value = f"({_describe_all(value)})" if value else ""
+    return f"{name.replace('_', ' ').strip()}: {'none' if value in (None, '') else value}"

@@ -15,6 +15,7 @@ from budgets.quarters import Quarter
 from common import clock
 from common.database import lock
 from common.errors import Conflict, Refused
+from common.templatetags.figures import hours
 from people.audit import audit
 from people.models import User
 
@@ -60,7 +61,8 @@ def edit_cells(*, actor: User | None, draft: Draft, edits: Mapping[int, Edit]) -
     """Make the edits, by node id, and return the cells that were left because someone changed them meanwhile."""
     _lock_unpublished(actor, draft)
     below = TreeNode.objects.under(draft.portfolio).filter(archived_s=None).exclude(pk=draft.portfolio_id)
-    if edits.keys() - set(below.values_list("pk", flat=True)):
+    paths = dict(below.values_list("pk", "path"))
+    if edits.keys() - paths.keys():
         raise Refused(f"A row is no longer under {draft.portfolio}. Load the draft again.", field="cells")
     cells = {cell.node_id: cell for cell in draft.cells.select_related("editor")}
     changed, clashes = [], []
@@ -78,9 +80,8 @@ def edit_cells(*, actor: User | None, draft: Draft, edits: Mapping[int, Edit]) -
         columns = ["gpu_seconds", "why", "editor"]
         Cell.objects.bulk_create(changed, update_conflicts=True, unique_fields=["draft", "node"], update_fields=columns)
         _touch(draft)
-        audit(
-            actor, "edit draft", draft.portfolio, draft=draft.pk, cells={c.node_id: edits[c.node_id] for c in changed}
-        )
+        told = [f"{paths[c.node_id]} from {_shown(edits[c.node_id][0])} to {_shown(c.gpu_seconds)}" for c in changed]
+        audit(actor, "edit draft", draft.portfolio, draft=draft.name, hours=told)
     return clashes
 
 
@@ -140,3 +141,7 @@ def _save_as(draft: Draft, name: str) -> None:
 def _touch(draft: Draft) -> None:
     draft.version, draft.changed_s = draft.version + 1, clock.now_s()
     draft.save()
+
+
+def _shown(gpu_seconds: int | None) -> str:
+    return "blank" if gpu_seconds is None else hours(gpu_seconds)

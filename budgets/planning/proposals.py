@@ -68,7 +68,7 @@ def propose(
     Outcome.objects.bulk_create(Outcome(proposal=proposal, promise=promise) for promise in promises)
     if actor:
         proposal.authors.add(actor)
-    audit(actor, "propose", proposal, minimum=minimum_gpu_seconds, full=full_gpu_seconds)
+    audit(actor, "propose", proposal, minimum_gpu_seconds=minimum_gpu_seconds, full_gpu_seconds=full_gpu_seconds)
     return proposal
 
 

@@ -47,7 +47,7 @@ def test_too_little_history_is_refused(lab):
 def test_adoptions_stack_and_roll_back_one_at_a_time(history):
     configure_cluster(actor=None, cluster=Cluster.objects.get(), policy={"placement": "fgd", "grace_s": 7})
     first, second, admin = evolved(1), evolved(2), signed_in(history.admin)
-    assert first.tuning != second.tuning and "under fgd" in admin.get(first.get_absolute_url()).text
+    assert first.tuning != second.tuning and "with fgd" in admin.get(first.get_absolute_url()).text
     for evolution in (first, second, second):
         admin.post(reverse("adopt-evolution", args=[evolution.pk]))
         assert policy() == Policy(placement="gfgd", tuning=evolution.tuning, grace_s=7)
