@@ -113,6 +113,14 @@ class RunQuerySet(models.QuerySet["Run"]):
     def visible_to(self, user: User) -> Self:
         return self if user.sees_everything else self.filter(_visible(user, "job__"))
 
+    def visible_among(self, keys: Collection[int], user: User) -> Self:
+        """The rule is a column, not a filter. As a filter, SQLite would try every key on every job of the user's."""
+        runs = self.filter(pk__in=Listed(keys))
+        if user.sees_everything:
+            return runs
+        is_seen = models.ExpressionWrapper(_visible(user, "job__"), models.BooleanField())
+        return self.filter(pk__in=Listed(key for key, seen in runs.values_list("pk", is_seen) if seen))
+
 
 class Run(models.Model):
     """One stay of a job on its cards. Its charges follow from this row alone."""

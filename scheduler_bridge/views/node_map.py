@@ -58,7 +58,7 @@ def node_map(cluster: Cluster, nodes: Sequence[Node], user: User, now_s: int) ->
     placed = runs.values_list("pk", "nodes")  # With no names, a run may still have spots.
     keys = [key for key, names in placed if not names or not cards.keys().isdisjoint(names.split(","))]
     runs = Run.objects.filter(pk__in=Listed(keys))
-    visible = set(runs.visible_to(user).values_list("pk", flat=True))
+    visible = set(Run.objects.visible_among(keys, user).values_list("pk", flat=True))
     protections = Protections(cluster, now_s)
     unplaced = defaultdict(list)
     for run in runs.select_related("job__project"):

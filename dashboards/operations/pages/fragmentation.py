@@ -86,7 +86,7 @@ def _drill_down(scope: Scope, floors: dict[int, Floor], stuck: list[WaitingJob])
 def _holders(scope: Scope, floor: Floor, tiles: Sequence[Tile], title: str, action: Link | None) -> Table:
     """Another project's job shows only as occupied cards."""
     keys = [holding.run_id for tile in tiles for holding in tile.holdings]
-    visible = Run.objects.visible_to(scope.user).select_related("job__project", "job__user").in_bulk(keys)
+    visible = Run.objects.visible_among(keys, scope.user).select_related("job__project", "job__user").in_bulk()
     now_s = floor.cluster.seen_s or clock.now_s()
     protections = Protections(floor.cluster, now_s)
     rows = []
