@@ -31,8 +31,10 @@ class Client:
 
     def events(self, path: str) -> Iterator[Any]:
         """What is there, and then its changes for a few seconds."""
+        # Version 0 starts from the server's cache. With none, and etcd 3.4, a watch can hang until the next write.
+        query = "watch=true&resourceVersion=0&timeoutSeconds=5"
         with closing(self._connection()) as connection:
-            yield from map(json.loads, self._send(connection, "GET", f"{path}?watch=true&timeoutSeconds=5", None))
+            yield from map(json.loads, self._send(connection, "GET", f"{path}?{query}", None))
 
     def _connection(self) -> http.client.HTTPSConnection:
         return http.client.HTTPSConnection(LOOPBACK, self._port, context=self._tls, timeout=60)
