@@ -111,6 +111,9 @@ CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1  # Tasks are long, so a busy worker should leave them to others.
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+# With the emulation, kombu 5.7 ends a worker that holds a task when Redis goes away. All it gives is to send a lost
+# task again after an hour, and by then each of ours has been sent again or reported as lost.
+CELERY_BROKER_TRANSPORT_OPTIONS = {"ack_emulation": False}
 
 # Django
 

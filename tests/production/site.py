@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, contextmanager
 
 import psycopg
@@ -52,7 +54,7 @@ class Site:
         self.token, self.login = self.python(SET_UP).split()
         self.urls = [self._start_web() for _ in range(2)]
         self.start_worker()
-        self._start(*BEAT)
+        self.beat = self._start(*BEAT)
 
     def _start(self, *command, **options):
         return self.stack.enter_context(background(*command, cwd=ROOT, env=self.variables, **options))
@@ -70,6 +72,21 @@ class Site:
 
     def kill_worker(self):
         kill(self.worker)
+
+    @contextmanager
+    def worker_holding_a_task(self):
+        """It has taken one from the broker and not begun it, as its pool stands still, and it is asking for more."""
+        self.wait_for_a_cycle()  # So that it has a pool.
+        self.beat.send_signal(signal.SIGSTOP)
+        try:
+            time.sleep(1)  # Time for the last tasks to be taken.
+            os.killpg(self.worker.pid, signal.SIGSTOP)
+            self.worker.send_signal(signal.SIGCONT)
+            self.python("from scheduler_bridge.tasks import start_cycles\nstart_cycles.delay()")
+            yield
+        finally:
+            self.beat.send_signal(signal.SIGCONT)
+            os.killpg(self.worker.pid, signal.SIGCONT)
 
     def revive(self):
         if self.redis.poll() is not None:
@@ -96,6 +113,7 @@ class Site:
     def wait_for_a_cycle(self):
         with self.connect() as database:
             [seen_s] = database.execute("SELECT seen_s FROM scheduler_bridge_cluster WHERE name = 'sim'").fetchone()
+        seen_s = seen_s or 0
         eventually(lambda: self.count(f"scheduler_bridge_cluster WHERE name = 'sim' AND seen_s > {seen_s}"), "a cycle")
 
     def api(self, method, route, web=0, headers=None, **options):

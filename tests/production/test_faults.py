@@ -142,14 +142,13 @@ for deliver in (work_on_upload.delay, work_on_upload):
 
 def test_the_site_outlives_a_restart_of_redis(site):
     with three_jobs_start_once(site) as submit:
-        site.redis.kill()
-        site.redis.wait()
-        assert requests.get(f"{site.urls[0]}/readyz", timeout=60).json()["checks"] == {
-            "database": True,
-            "broker": False,
-        }
-        assert site.api("GET", "balances").status_code == 200
-        site.python(submit)
+        with site.worker_holding_a_task():
+            site.redis.kill()
+            site.redis.wait()
+            checks = requests.get(f"{site.urls[0]}/readyz", timeout=60).json()["checks"]
+            assert checks == {"database": True, "broker": False}
+            assert site.api("GET", "balances").status_code == 200
+            site.python(submit)
         site.start_redis()
     assert requests.get(f"{site.urls[0]}/readyz", timeout=60).status_code == 200
 
