@@ -100,3 +100,8 @@ class NodeRecord:
     state: str = "up"  # up, draining or down.
     degraded_cards: tuple[int, ...] = ()
     cordoned_cards: tuple[int, ...] = ()  # Kept from new work by gpufolio itself.
+
+
+def storable(text: str) -> str:
+    """Others' text may hold a NUL or half a surrogate pair, and PostgreSQL stores neither."""
+    return text.encode(errors="replace").decode().replace("\0", "")

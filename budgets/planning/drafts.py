@@ -81,7 +81,7 @@ def edit_cells(*, actor: User | None, draft: Draft, edits: Mapping[int, Edit]) -
         Cell.objects.bulk_create(changed, update_conflicts=True, unique_fields=["draft", "node"], update_fields=columns)
         _touch(draft)
         told = [f"{paths[c.node_id]} from {_shown(edits[c.node_id][0])} to {_shown(c.gpu_seconds)}" for c in changed]
-        audit(actor, "edit draft", draft.portfolio, draft=draft.name, hours=told)
+        audit(actor, "edit draft", draft.portfolio, period=draft.period, name=draft.name, hours=told)
     return clashes
 
 

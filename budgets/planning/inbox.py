@@ -23,7 +23,9 @@ RESULTS_DUE_DAYS = 14  # Before the quarter's end.
 
 def requests(user: User) -> Iterator[Item]:
     pending = Request.objects.filter(state=Request.State.PENDING, last_day__gte=clock.today())
-    for request in pending.decided_by(user).select_related("project", "model") if pending.exists() else ():
+    if not pending.exists():
+        return
+    for request in pending.decided_by(user).select_related("project", "model"):
         title, url = f"{request.project}: {request.terms}", request.get_absolute_url()
         yield Item(request.get_kind_display(), title, request.reason, url, request.at_s, decide_url=url)
 

@@ -26,13 +26,16 @@ def record(cluster: Cluster, reading: Reading, *, accept_shrink: bool = False) -
     _drop_spent_arrays(cluster, reading)
     active_before = cluster.jobs.active().count()
     last_job_key = Job.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
-    protections = Protections(cluster, reading.at_s)  # While the runs that this reading ends still count as running.
+    # Read now, while the runs that this reading ends still count as running.
+    has_failures = any(job.state == JobState.NODE_FAILED for job in reading.jobs)
+    protections = Protections(cluster, reading.at_s) if has_failures else None
     store_nodes(cluster, reading.nodes, reading.at_s, remove_others=True)
     # Ended runs first, so that a job which was requeued is left waiting or running.
     store_jobs(cluster, sorted(reading.jobs, key=lambda job: job.state in ACTIVE_STATES), live=True)
     lost = _close_vanished(cluster, reading)
     mark_idle_runs(cluster, reading.at_s)
-    refund_failures(cluster, reading, protections)
+    if protections:
+        refund_failures(cluster, reading, protections)
     _warn_unrequeueable(cluster, last_job_key)
     cluster.seen_s = reading.at_s
     Cluster.objects.filter(pk=cluster.pk).update(seen_s=reading.at_s)

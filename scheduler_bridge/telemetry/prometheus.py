@@ -15,6 +15,7 @@ from prometheus_api_client.prometheus_connect import PrometheusConnect
 from urllib3.util import Retry
 
 from common.errors import redacted
+from scheduler_bridge.records import storable
 from scheduler_bridge.telemetry.options import Options
 from scheduler_bridge.telemetry.source import Activity, Device, TelemetryUnavailable, TokenCounter, Vital
 from tabular.faults import quoted
@@ -101,7 +102,7 @@ class Prometheus:
     def _label(self, name: str, labels: Labels) -> str:
         for template, needed in map(_compiled, self._options.labels[name]):
             if all(map(labels.get, needed)):
-                return template.substitute(labels).replace("\0", "")[:200]
+                return storable(template.substitute(labels))[:200]
         return ""
 
     def _login(self) -> dict[str, Any]:

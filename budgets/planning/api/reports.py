@@ -48,7 +48,7 @@ class ReportViewSet(ViewSet):
 
     @extend_schema(parameters=[OpenApiParameter("id", int, "path", description="The node's id."), ReportQuery])
     def retrieve(self, request: Request, pk: str) -> Response:
-        node = get_object_or_404(TreeNode.objects.visible_to(self.user), pk=pk)
+        node = get_object_or_404(TreeNode.objects.visible_to(self.user, only=int(pk)))
         refuse_unknown(request.query_params, ["period"])
         quarter = self.read(ReportQuery, request.query_params).get("period") or Quarter.current()
         return self.answer({"period": quarter, "closed": is_closed(quarter), "rows": report_rows(node, quarter)})

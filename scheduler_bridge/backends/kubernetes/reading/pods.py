@@ -11,6 +11,7 @@ from scheduler_bridge.backends.kubernetes import names
 from scheduler_bridge.backends.kubernetes.gates import is_gated, without_pin
 from scheduler_bridge.backends.kubernetes.names import Json, annotations_of, labels_of
 from scheduler_bridge.backends.kubernetes.reading.devices import gpus_in, requests_of
+from scheduler_bridge.records import storable
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
@@ -140,7 +141,7 @@ class Slimmer:
             has_other_gates=len(spec.get("schedulingGates") or ()) > is_gated(item),
             phase=status.get("phase", "Pending"),
             disruption=disruption.get("reason", "") if disruption.get("status") == "True" else "",
-            scheduler_says=_storable(scheduled.get("message", "")[:300]) if is_refused else "",
+            scheduler_says=storable(scheduled.get("message", "")[:300]) if is_refused else "",
             created_s=self._time(metadata["creationTimestamp"]),
             bound_s=self._time(bound),
             finished_s=max((self._time(end) for end in ends if end), default=None),
@@ -172,21 +173,16 @@ class Slimmer:
 def _identity(item: Json) -> Json:
     metadata = item["metadata"]
     owners = (
-        Owner(*(_storable(owner[key]) for key in Owner._fields))
+        Owner(*(storable(owner[key]) for key in Owner._fields))
         for owner in metadata.get("ownerReferences") or ()
         if owner.get("controller")
     )
     return {
-        **{key: _storable(metadata[key]) for key in ("uid", "namespace", "name")},
+        **{key: storable(metadata[key]) for key in ("uid", "namespace", "name")},
         "labels": labels_of(item),
         "annotations": {key: text for key, text in annotations_of(item).items() if key.startswith(names.PREFIX)},
         "owner": next(owners, Owner()),
     }
-
-
-def _storable(text: str) -> str:
-    """PostgreSQL stores no NUL, and a pod's author can put one in the name of its owner."""
-    return text.replace("\0", "")
 
 
 def _claim_names(spec: Json, status: Json) -> list[str]:

@@ -12,7 +12,7 @@ from scheduler_bridge.backends.slurm.facts import COMPLETING, Site, SlurmJob
 from scheduler_bridge.backends.slurm.notes import Notes
 from scheduler_bridge.backends.slurm.reading.needs import NeedsReader
 from scheduler_bridge.imports import job_values
-from scheduler_bridge.records import ARRAY_REST, JobRecord, JobState, NodeRecord
+from scheduler_bridge.records import ARRAY_REST, JobRecord, JobState, NodeRecord, storable
 from tabular import limits
 
 _COMES_BACK = ("REQUEUED", "PREEMPTED", "NODE_FAIL")
@@ -105,7 +105,7 @@ class _Maker:
             submit_s=job.submit_s,
             state=state,
             user=job.user,
-            name=job.name[: limits.NAME_CHARS].encode(errors="replace").decode().replace("\0", ""),
+            name=storable(job.name[: limits.NAME_CHARS]),
             job_class=lanes.get(job.qos, declared.job_class),
             partition=job.partition[: limits.ID_CHARS],
             time_limit_s=job.time_limit_s,
