@@ -1,6 +1,8 @@
 from budgets.models.closing import ClosedNode, Closing, LateCharge
+from budgets.models.cost_centres import CostCentre
 from budgets.models.hardware import Capacity, GpuModel, Maintenance, Rate
 from budgets.models.ledger import Entry, Line
+from budgets.models.member_caps import MemberCap
 from budgets.models.summaries import ProjectUsage, QuarterUsage, SiteUsage
 from budgets.models.tree import Account, AccountMapping, FormerCap, FormerPath, Membership, Parentage, Role, TreeNode
 from budgets.models.usage import DailyUsage, Segment
@@ -11,6 +13,7 @@ __all__ = [
     "Capacity",
     "ClosedNode",
     "Closing",
+    "CostCentre",
     "DailyUsage",
     "Entry",
     "FormerCap",
@@ -19,6 +22,7 @@ __all__ = [
     "LateCharge",
     "Line",
     "Maintenance",
+    "MemberCap",
     "Membership",
     "Parentage",
     "ProjectUsage",
