@@ -7,6 +7,7 @@ from engine.placement.policies import DEFAULT
 from engine.placement.tuning import Tuning
 from engine.units import DAY_S, HOUR_S, MINUTE_S
 
+_WITH_CONTRACT = (PolicyName.FAIRSHARE, PolicyName.PLANNER)
 _NEVER_ZERO = ("turns_per_card", "inflation_step_s", "search_width", "default_time_limit_s")
 
 
@@ -78,7 +79,7 @@ class Policy:
 
     @property
     def keeps_contract(self) -> bool:
-        return self.name in (PolicyName.FAIRSHARE, PolicyName.PLANNER)
+        return self.name in _WITH_CONTRACT
 
     def lane_cards(self, healthy: int) -> int:
         """How many of the healthy cards of one pool and model are kept free of protection."""

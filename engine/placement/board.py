@@ -5,6 +5,7 @@ Sets of nodes are bit masks. Every answer depends on the state alone, never on h
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from operator import mul
 from typing import NamedTuple
 
 from engine.placement.demand import Demand
@@ -24,13 +25,28 @@ class Host(NamedTuple):
 
 
 class Room:
-    __slots__ = ("cards", "cpu", "free", "idle", "mask", "memory", "model", "serial", "size", "step", "whole", "worth")
+    __slots__ = (
+        "cards",
+        "cpu",
+        "free",
+        "idle",
+        "mask",
+        "memory",
+        "model",
+        "serial",
+        "size",
+        "squares",
+        "step",
+        "whole",
+        "worth",
+    )
 
     def __init__(self, serial: int, model: str, size: int, cpu: float, memory: float, cards: Cards) -> None:
         self.serial, self.model, self.size = serial, model, size
         self.cpu, self.memory, self.cards = cpu, memory, cards
         self.mask = 0  # The nodes in this state. Once the last has left, the object is not reused.
         self.free = sum(cards)
+        self.squares = sum(map(mul, cards, cards))
         self.whole = cards.count(CARD)
         self.idle = self.whole == size > 0
         self.step = _step(self.whole, cards[-1]) if cards else 0
@@ -101,9 +117,9 @@ class Board:
                 del self.rooms[old.model, old.size, old.cpu, old.memory, old.cards]
         self.cards += len(cards) - len(old.cards)
         self.free += new.free - old.free
-        self.free_squares += sum([free * free for free in cards]) - sum([free * free for free in old.cards])
+        self.free_squares += new.squares - old.squares
         self.whole += new.whole - old.whole
-        for step in range(min(old.step, new.step) + 1, max(old.step, new.step) + 1):
+        for step in range(old.step + 1, new.step + 1) if old.step < new.step else range(new.step + 1, old.step + 1):
             self._at_least[step] ^= bit
         if change := new.idle - old.idle:
             self.idle_nodes += change

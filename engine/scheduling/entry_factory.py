@@ -1,6 +1,7 @@
 """Works out each job's terms under the policy."""
 
 from collections import defaultdict
+from functools import cache, partial
 
 from engine.jobs import Job, JobClass, Run
 from engine.policy import Policy, PolicyName
@@ -18,6 +19,11 @@ class EntryFactory:
 
     def __init__(self, snapshot: Snapshot, policy: Policy, accounts: Accounts, shapes: Shapes) -> None:
         self._policy, self._accounts, self._shapes = policy, accounts, shapes
+        self._protection_s = cache(partial(protection_s, policy))
+        self._lanes = {  # The most cards, and the longest time.
+            JobClass.DEBUG: (policy.debug_max_cards, policy.debug_max_s),
+            JobClass.INTERACTIVE: (policy.interactive_max_cards, policy.interactive_max_s),
+        }
         self._exemptions: dict[str, list[Exemption]] = defaultdict(list)
         for exemption in snapshot.exemptions:
             if exemption.starts_at_s <= snapshot.now_s < exemption.ends_at_s:
@@ -31,7 +37,9 @@ class EntryFactory:
 
     def of_running(self, run: Run) -> Entry:
         """What it holds counts, even where the engine would have given it something else."""
-        parts = sum(spot.parts for spot in run.spots)
+        parts = 0
+        for spot in run.spots:
+            parts += spot.parts
         entry = self._entry(run.job, parts if parts < CARD else 0, run.takes_turns)
         if run.job.unstoppable:
             entry.protection_s, entry.lane = FOREVER_S, None
@@ -72,13 +80,9 @@ class EntryFactory:
                 continue
             # An exemption overdraws a spent budget. A project that has no budget at all runs unfunded.
             entry.always_charged = entry.account.node.budget > 0 or entry.account.entitlement > 0
-        entry.protection_s = FOREVER_S if entry.serving_cap else protection_s(policy, job.min_runtime_s, approved_s)
+        entry.protection_s = FOREVER_S if entry.serving_cap else self._protection_s(job.min_runtime_s, approved_s)
         limit_s = job.time_limit_s or FOREVER_S
-        max_cards = lane_s = 0
-        if job.job_class == JobClass.DEBUG:
-            max_cards, lane_s = policy.debug_max_cards, policy.debug_max_s
-        elif job.job_class == JobClass.INTERACTIVE:
-            max_cards, lane_s = policy.interactive_max_cards, policy.interactive_max_s
+        max_cards, lane_s = self._lanes.get(job.job_class, (0, 0))
         if entry.shape.cards <= max_cards and (job.time_limit_s or 0) <= lane_s and not job.wants_unfunded:
             entry.lane = (job.user, "") if job.user else ("", entry.account.id)
             entry.lane_limit_s = lane_s * (policy.turns_per_card if entry.shape.takes_turns else 1)

@@ -3,10 +3,11 @@
 from engine.actions import ActionKind, Cause
 from engine.scheduling.accounts import Account
 from engine.scheduling.claims import Claims
-from engine.scheduling.entries import FOREVER_S, Entry, by_key, by_line
+from engine.scheduling.entries import FOREVER_S, Entry, by_key
 from engine.scheduling.eviction import FUNDED, carry_out, find_eviction, harm
 from engine.scheduling.express import serve_express
 from engine.scheduling.leftovers import fill_leftovers
+from engine.scheduling.line import Line
 from engine.scheduling.machines import FREE, UNFUNDED, UNPROTECTED, Holder
 from engine.scheduling.placement import find_free
 from engine.scheduling.reservations import drop_distant_reservations, honour_reservations, horizon_s, reserve
@@ -51,15 +52,21 @@ class FundedPass:
             accounts = set(state.queue.by_account)
         elif state.arrivals:
             accounts.update(entry.account for entry in state.arrivals if entry.account.held < entry.account.share)
-        line = sorted(accounts, key=by_line, reverse=True)
-        while line and (self.shapes or self.review or state.arrivals):
-            if line[-1].can_fund(now_s) and self.serve(line[-1]):
+        if not accounts:
+            return
+        line = Line(accounts)
+        while (account := line.first()) and (self.shapes or self.review or state.arrivals):
+            preemptions_left = state.preemptions_left
+            if account.can_fund(now_s) and self.serve(account):
                 self.claims = None
-                line.sort(key=by_line, reverse=True)
+                if state.preemptions_left == preemptions_left:
+                    line.move_first()
+                else:
+                    line.sort()  # The victims' projects have moved too.
                 if not (state.hardware.at_least[UNFUNDED][1] or state.hardware.sliced):
                     self.shapes.clear()
             else:
-                line.pop()
+                line.drop_first()
         for entry in self.first_in_line:  # Distant reservations take only the nodes and the turns that are left.
             if self._may_reserve(entry):
                 reserve(state, entry)

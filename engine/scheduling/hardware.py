@@ -6,7 +6,7 @@ A machine's bit follows the order of node ids, so every search gives the same an
 from collections.abc import Iterator
 
 from engine.policy import Policy
-from engine.scheduling.machines import PROTECTED, UNFUNDED, UNPROTECTED, Holder, Machine, Zone
+from engine.scheduling.machines import PROTECTED, UNFUNDED, UNPROTECTED, Machine, Zone
 from engine.scheduling.shapes import Shape
 from engine.snapshot import Snapshot, weight_of
 from engine.tree import UNIT_WEIGHT
@@ -56,22 +56,6 @@ class CardIndex:
                 mask ^= found
                 yield from self.each(found)
 
-    def occupy(self, holder: Holder) -> None:
-        request = holder.entry.job.request
-        for machine, cards in holder.places:
-            machine.holders[holder] = cards
-            machine.cpus -= request.cpus_per_node
-            machine.memory_gib -= request.memory_gib_per_node
-            self.reindex(machine)
-
-    def vacate(self, holder: Holder) -> None:
-        request = holder.entry.job.request
-        for machine, _ in holder.places:
-            del machine.holders[holder]
-            machine.cpus += request.cpus_per_node
-            machine.memory_gib += request.memory_gib_per_node
-            self.reindex(machine)
-
     def reindex(self, machine: Machine) -> None:
         held = funded = protected = sliced = 0
         for holder, cards in machine.holders.items():
@@ -84,7 +68,8 @@ class CardIndex:
         usable, bit, before = machine.usable, machine.bit, machine.room
         machine.free = usable & ~held
         room = [machine.free.bit_count(), (usable & ~funded).bit_count(), (usable & ~protected).bit_count()]
-        for old, new, masks in zip(before, room, self.at_least, strict=True):
+        for level, masks in enumerate(self.at_least):
+            old, new = before[level], room[level]
             if old != new:
                 for count in range(old + 1, new + 1) if old < new else range(new + 1, old + 1):
                     masks[count] ^= bit

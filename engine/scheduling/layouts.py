@@ -1,12 +1,17 @@
 """Compiles requests against the hardware: which machines suit one, and how it could be laid out on them."""
 
 from collections import defaultdict
+from dataclasses import fields
+from operator import attrgetter
 
 from engine.cluster import Node, Request
 from engine.scheduling.hardware import CardIndex
 from engine.scheduling.machines import Machine
 from engine.scheduling.shapes import Layout, Piece, Shape
 from engine.tree import UNIT_WEIGHT
+
+# A tuple is hashed and compared several times faster than a dataclass, and every job's request is looked up.
+_as_tuple = attrgetter(*(field.name for field in fields(Request)))
 
 
 class Eligible:
@@ -56,7 +61,7 @@ class Shapes:
         self._kinds = list(kinds.values())
 
     def get(self, request: Request, pools: tuple[str, ...], slice_parts: int, turns: bool, unfunded: bool) -> Shape:
-        key = (request, pools, slice_parts, turns, unfunded)
+        key = (_as_tuple(request), pools, slice_parts, turns, unfunded)
         shape = self._shapes.get(key)
         if shape is None:
             suited = tuple(i for i, kind in enumerate(self._kinds) if _suits(kind[0].node, request, pools, slice_parts))

@@ -1,6 +1,7 @@
 """Turns a snapshot into a working state."""
 
 from collections import defaultdict
+from operator import attrgetter
 
 from engine.cluster import Spot
 from engine.jobs import Run
@@ -12,6 +13,8 @@ from engine.scheduling.state import State
 from engine.snapshot import Snapshot
 from engine.units import CARD
 
+_cards = attrgetter("cards")
+
 
 def load(snapshot: Snapshot, policy: Policy) -> State:
     state = State(snapshot, policy)
@@ -22,18 +25,18 @@ def load(snapshot: Snapshot, policy: Policy) -> State:
         for spot in promise.spots:
             promised[spot.node_id] |= _mask(spot)
 
-    def notice_of(run: Run) -> Notice | None:
-        notice = notices.get(run.job.id)
-        return notice if notice and run.started_at_s <= notice.noticed_at_s else None
-
     # Runs whose cards are known go first, then those that stay, so that guesses collide with neither.
-    for run in sorted(
-        snapshot.running, key=lambda r: (not all(s.cards for s in r.spots), bool(notice_of(r)), r.job.id)
-    ):
-        _add_run(state, run, notice_of(run), promised)
+    groups: dict[tuple[bool, bool], list[Run]] = defaultdict(list)
+    for run in sorted(snapshot.running, key=attrgetter("job.id")):
+        leaves = run.job.id in notices and run.started_at_s <= notices[run.job.id].noticed_at_s
+        groups[not all(map(_cards, run.spots)), leaves].append(run)
+    for (_, leaves), runs in sorted(groups.items()):
+        for run in runs:
+            _add_run(state, run, notices[run.job.id] if leaves else None, promised)
     for job in snapshot.waiting:
         if job.id not in state.running and job.id not in state.waiting:
-            state.submit(job)
+            state.load_job(job)
+    state.finish_loading()
     for promise in memory.promises:
         entry = state.waiting.get(promise.job_id)
         if entry and entry.ready and all(spot.node_id in by_id for spot in promise.spots):
@@ -55,11 +58,12 @@ def load(snapshot: Snapshot, policy: Policy) -> State:
 
 def _add_run(state: State, run: Run, notice: Notice | None, promised: dict[str, int]) -> None:
     entry = state.entry_factory.of_running(run)
-    found: dict[Machine, int] = defaultdict(int)
+    found: dict[Machine, int] = {}
     for spot in run.spots:
         if machine := state.hardware.by_id.get(spot.node_id):
+            taken = found.get(machine, 0)
             liked = promised[spot.node_id] if notice else ~promised[spot.node_id]
-            found[machine] |= _mask(spot) or _guess_cards(machine, spot, entry.shape.slice_parts, liked, found[machine])
+            found[machine] = taken | (_mask(spot) or _guess_cards(machine, spot, entry.shape.slice_parts, liked, taken))
     places: Places = list(found.items())
     holder = Holder(entry, places, run.started_at_s, run.funded)
     holder.idle_since_s = run.idle_since_s
@@ -67,11 +71,14 @@ def _add_run(state: State, run: Run, notice: Notice | None, promised: dict[str, 
         holder.funded_at_s = run.funded_at_s
     if notice:
         holder.noticed_at_s, holder.deadline_s = notice.noticed_at_s, notice.deadline_s
-    state.add_run(holder)
+    state.load_run(holder)
 
 
 def _mask(spot: Spot) -> int:
-    return sum(1 << card for card in set(spot.cards))
+    mask = 0
+    for card in spot.cards:
+        mask |= 1 << card
+    return mask
 
 
 def _guess_cards(machine: Machine, spot: Spot, slice_parts: int, liked: int, taken: int) -> int:
@@ -88,4 +95,6 @@ def _guess_cards(machine: Machine, spot: Spot, slice_parts: int, liked: int, tak
     installed, needed, chosen = (1 << machine.node.cards) - 1, -(-spot.parts // CARD), 0
     for among in (machine.usable & liked & ~taken, machine.usable & ~taken, installed & ~taken, installed):
         chosen |= lowest_bits(among & ~chosen, needed - chosen.bit_count())
+        if chosen.bit_count() == needed:
+            break
     return chosen

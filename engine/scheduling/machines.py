@@ -52,7 +52,9 @@ class Machine:
         self.weight = weight
         self.usable = 0
         if node.status == NodeStatus.UP:
-            self.usable = sum(1 << card for card in range(node.cards) if card not in unusable)
+            self.usable = (1 << node.cards) - 1
+            for card in unusable:
+                self.usable &= ~(1 << card)
         self.holders: dict[Holder, int] = {}  # To the cards that each holds here.
         self.free = 0
         self.room = [0, 0, 0]  # How many cards a search could get, by level.
@@ -79,7 +81,6 @@ class Holder:
         "promised",
         "rate",
         "slice_parts",
-        "spots",
         "started_at_s",
     )
 
@@ -95,14 +96,33 @@ class Holder:
         self.noticed_at_s = 0
         self.idle_since_s: int | None = None
         self.mask = weighted = 0
-        spots = []
         for machine, cards in places:
-            parts = self.slice_parts or cards.bit_count() * CARD
-            spots.append(Spot(machine.node.id, parts, card_indexes(cards)))
             self.mask |= machine.bit
-            weighted += parts * machine.weight
-        self.spots = tuple(spots)
+            weighted += (self.slice_parts or cards.bit_count() * CARD) * machine.weight
         self.rate = weighted // UNIT_WEIGHT
+
+    def occupy(self) -> None:
+        """Take the cards, CPUs and memory. The machines must then be reindexed."""
+        request = self.entry.job.request
+        for machine, cards in self.places:
+            machine.holders[self] = cards
+            machine.cpus -= request.cpus_per_node
+            machine.memory_gib -= request.memory_gib_per_node
+
+    def vacate(self) -> None:
+        request = self.entry.job.request
+        for machine, _ in self.places:
+            del machine.holders[self]
+            machine.cpus += request.cpus_per_node
+            machine.memory_gib += request.memory_gib_per_node
+
+    @property
+    def spots(self) -> tuple[Spot, ...]:
+        spots = [
+            Spot(machine.node.id, self.slice_parts or cards.bit_count() * CARD, card_indexes(cards))
+            for machine, cards in self.places
+        ]
+        return tuple(spots)
 
     @property
     def protected_until_s(self) -> int:

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import accumulate, zip_longest
 from operator import itemgetter
 
-from engine.scheduling.accounts import INFINITY, NOT_BEHIND, Account
+from engine.scheduling.accounts import NOT_BEHIND, Account
 from engine.scheduling.baselines import would_fund
 from engine.scheduling.entries import Entry, by_key
 from engine.scheduling.express import lane_is_open, may_overdraw
@@ -57,11 +58,17 @@ def _catching_up(queues: dict[Account, list[Entry]]) -> list[Entry]:
 
 
 def _walk(siblings: list[Account], queues: dict[Account, list[Entry]]) -> list[Entry]:
-    merged = []
-    for account in siblings:
-        rank = account.rank[0]
-        for turn, entry in enumerate(_walk(account.children, queues) if account.children else queues.get(account, ())):
-            merged.append(((rank, turn if rank == INFINITY else 0, account.id), entry))
-            if account.entitlement:
-                rank += entry.shape.rate * account.lookahead_s / account.entitlement
-    return [entry for _, entry in sorted(merged, key=itemgetter(0))]
+    """Merge the siblings' lines by rank, which each job raises. Those with no entitlement follow, by turns."""
+    entries: list[Entry] = []
+    ranks: list[float] = []
+    unentitled = []
+    for account in siblings:  # They are in the order of their ids, which settles ties.
+        line = _walk(account.children, queues) if account.children else queues.get(account, [])
+        if not account.entitlement:
+            unentitled.append(line)
+        elif line:
+            steps = [entry.shape.rate * account.lookahead_s / account.entitlement for entry in line[:-1]]
+            ranks += accumulate(steps, initial=account.rank[0])
+            entries += line
+    by_rank = [entries[index] for index in sorted(range(len(ranks)), key=ranks.__getitem__)]
+    return by_rank + [entry for turn in zip_longest(*unentitled) for entry in turn if entry]

@@ -85,6 +85,12 @@ class State:
         return actions
 
     def submit(self, job: Job) -> Entry:
+        entry = self.load_job(job)
+        entry.account.update_lag()
+        return entry
+
+    def load_job(self, job: Job) -> Entry:
+        """Add a waiting job. `finish_loading` must follow."""
         entry = self.waiting[job.id] = self.entry_factory.of_waiting(job)
         if entry.ready:
             self.queue.add(entry)
@@ -92,6 +98,18 @@ class State:
             if job.submit_s == self.now_s:
                 self.arrivals.append(entry)
         return entry
+
+    def load_run(self, holder: Holder) -> None:
+        """Add a run that was not waiting here. `finish_loading` must follow."""
+        self._ask(holder.entry, 1)
+        self._hold(holder)
+
+    def finish_loading(self) -> None:
+        """Index each machine and rank each project once, and not once for each of its jobs."""
+        for machine in self.hardware.machines:
+            if machine.holders:
+                self.hardware.reindex(machine)
+        self.accounts.rerank()
 
     def withdraw(self, job_id: str) -> None:
         if job_id in self.promises:
@@ -101,11 +119,7 @@ class State:
         if entry.ready:
             self.queue.remove(entry)
             self._ask(entry, -1)
-
-    def add_run(self, holder: Holder) -> None:
-        """For a run that was not waiting here."""
-        self._ask(holder.entry, 1)
-        self._hold(holder)
+            entry.account.update_lag()
 
     def start(self, entry: Entry, places: Places, funded: bool, cause: Cause) -> None:
         job_id = entry.job.id
@@ -117,6 +131,7 @@ class State:
         self.reservations.pop(job_id, None)
         holder = Holder(entry, places, self.now_s, funded)
         self._hold(holder)
+        self._refresh(holder)
         self.actions.append(
             Start(
                 job_id=job_id,
@@ -139,7 +154,8 @@ class State:
         holder = self.promises[entry.job.id] = Holder(entry, places, expected_start_s, funded)
         holder.promised, holder.level = True, PROTECTED
         self._count(holder, 1)
-        self.hardware.occupy(holder)
+        holder.occupy()
+        self._refresh(holder)
 
     def break_promise(self, holder: Holder) -> None:
         self._release(self.promises.pop(holder.entry.job.id))
@@ -220,27 +236,35 @@ class State:
         if not entry.shape.unfunded:
             entry.account.demand += sign * entry.shape.rate
             entry.account.demand_parts += sign * entry.shape.parts
-            entry.account.update_lag()
 
     def _hold(self, holder: Holder) -> None:
         self.running[holder.entry.job.id] = holder
         self._set_level(holder)
         self._count(holder, 1)
-        self.hardware.occupy(holder)
+        holder.occupy()
 
     def _release(self, holder: Holder) -> None:
         self._count(holder, -1)
-        self.hardware.vacate(holder)
+        holder.vacate()
+        self._refresh(holder)
 
     def _recount(self, holder: Holder) -> None:
         self._set_level(holder)
         self._count(holder, 1)
+        self._refresh(holder)
+
+    def _refresh(self, holder: Holder) -> None:
+        """Bring the index of the holder's machines, and its project's place in line, up to date."""
         for machine, _ in holder.places:
             self.hardware.reindex(machine)
+        account = holder.entry.account
+        for step in account.path:
+            step.rerank()
+        account.update_lag()
 
     def _set_level(self, holder: Holder) -> None:
         entry = holder.entry
-        baseline_serving = entry.job.job_class == JobClass.SERVING and not self.policy.keeps_contract
+        baseline_serving = not self.policy.keeps_contract and entry.job.job_class == JobClass.SERVING
         if holder.deadline_s is not None:
             holder.level = UNFUNDED  # It is leaving, so its cards can be promised to another job.
         elif entry.serving_cap or baseline_serving or entry.job.unstoppable:
@@ -265,8 +289,6 @@ class State:
             step.held_parts += parts
             if holder.funded:
                 step.held_funded += rate
-                step.rerank()
-        account.update_lag()
         if holder.level == PROTECTED:
             self.protected_later.count(holder, sign)
         if entry.serving_cap:
