@@ -7,7 +7,6 @@ from engine.placement.policies import DEFAULT
 from engine.placement.tuning import Tuning
 from engine.units import DAY_S, HOUR_S, MINUTE_S
 
-_WITH_CONTRACT = (PolicyName.FAIRSHARE, PolicyName.PLANNER)
 _NEVER_ZERO = ("turns_per_card", "inflation_step_s", "search_width", "default_time_limit_s")
 
 
@@ -18,6 +17,9 @@ class PolicyName(StrEnum):
     SLURM = "slurm"
     FAIRSHARE = "fairshare"
     PLANNER = "planner"
+
+
+_WITH_CONTRACT = (PolicyName.FAIRSHARE, PolicyName.PLANNER)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
