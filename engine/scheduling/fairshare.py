@@ -107,18 +107,13 @@ class FundedPass:
             return any(self._claim(entry) for entry in sorted(smaller, key=by_key))
         return False
 
-    def _allowed(self, entry: Entry) -> int:
-        state = self.state
-        unreserved = state.unreserved(state.now_s + entry.hold_s, entry.job.id)
-        return unreserved & state.protectable(entry)
-
     def _take_spare(self, entry: Entry) -> bool:
         """Start on free cards, or on those of unfunded runs."""
         state, shape, hardware = self.state, entry.shape, self.state.hardware
         unreserved = state.unreserved(state.now_s + entry.hold_s, entry.job.id)
         if (shape, unreserved) in self.no_room:
             return False
-        allowed = unreserved & state.protectable(entry)
+        allowed = unreserved & state.protectable(entry) if hardware.may_fit(shape, UNFUNDED, unreserved) else 0
         fits_free = hardware.may_fit(shape, FREE, unreserved)
         if fits_free and (places := find_free(hardware, state.placer, shape, allowed)):
             state.start(entry, places, True, Cause.IN_ORDER)
@@ -178,7 +173,11 @@ class FundedPass:
         return entry.shape.cards > 1 and waits and job_id not in state.reservations
 
     def _preempt(self, entry: Entry, prices: dict[Account, float]) -> bool:
-        state, allowed = self.state, self._allowed(entry)
+        state = self.state
+        allowed = state.unreserved(state.now_s + entry.hold_s, entry.job.id)
+        if not state.hardware.may_fit(entry.shape, UNPROTECTED, allowed):
+            return False
+        allowed &= state.protectable(entry)
         if not state.hardware.may_fit(entry.shape, UNPROTECTED, allowed):
             return False
         yielding = firm = 0

@@ -71,7 +71,10 @@ def honour_reservations(state: State) -> None:
         over_cap = entry.serving_cap and entry.account.serving_parts + entry.shape.parts > entry.serving_cap
         if not funded or overdue or over_cap or not entry.account.within_cap(entry.shape.parts):
             del state.reservations[job_id]
-        elif not _claim(state, entry, UNFUNDED, state.unreserved(FOREVER_S, job_id)) and now_s >= expected_start_s:
+            continue
+        may_fit = state.hardware.may_fit(entry.shape, UNFUNDED, state.hardware.everything)
+        placed = may_fit and _claim(state, entry, UNFUNDED, state.unreserved(FOREVER_S, job_id))
+        if not placed and now_s >= expected_start_s:
             _claim(state, entry, UNPROTECTED, mask)
 
 
@@ -113,16 +116,11 @@ def _clearing(
 ) -> tuple[int, float]:
     """When the machine can have room for the job, and the harm done by then."""
     request = entry.shape.request
-    staying = sorted(
-        (
-            (_gone_by(state, entry, holder, weaker), harm(holder), holder.entry.key, holder)
-            for holder in machine.holders
-        ),
-        reverse=True,
-    )
+    staying = [(_gone_by(state, entry, h, weaker), harm(h), h.entry.key, h) for h in machine.holders]
+    staying.sort(reverse=True)
     time_s, cost, cpus, memory_gib = state.now_s, 0.0, machine.cpus, machine.memory_gib
     held = [0]  # held[k]: the cards of the k holders that stay longest.
-    for *_, holder in staying:
+    for _, _, _, holder in staying:
         held.append(held[-1] | machine.holders[holder])
     while (
         (machine.usable & ~held[len(staying)]).bit_count() < cards

@@ -202,11 +202,14 @@ class State:
 
     def _full_when_reservations_are_due(self, entry: Entry) -> int:
         """The zones where the job's protection would push a reserved job onto the lane's reserve."""
-        mask, job_id = 0, entry.job.id
-        for owner, (machines, due_s) in self.reservations.items():
-            if self.now_s + entry.hold_s > due_s and owner != job_id:
-                zone = next(self.hardware.each(machines)).zone
-                room = zone.protected_limit - entry.shape.cards - self.reserved_in(zone, due_s, job_id)
+        mask, until_s = 0, self.now_s + entry.hold_s
+        due = [(due_s, owner, machines) for owner, (machines, due_s) in self.reservations.items() if due_s < until_s]
+        rooms: dict[Zone, int] = {}  # What is left to protect beside the job and the reservations due so far.
+        for due_s, owner, machines in sorted(due):
+            zone = self.hardware.machines[machines.bit_length() - 1].zone
+            if owner != entry.job.id and not mask & zone.mask:
+                room = rooms.get(zone, zone.protected_limit - entry.shape.cards) - self.waiting[owner].shape.cards
+                rooms[zone] = room
                 if zone.protected > room and self.protected_later.cards_at(zone, due_s) > room:
                     mask |= zone.mask
         return mask

@@ -59,17 +59,21 @@ def update_funding(state: State) -> None:
             if not holder.entry.always_charged:
                 _set_funding(state, holder, False, Cause.BUDGET_SPENT)
     able = [account for account in state.unfunded_runs.accounts if account.balance > 0 and account.can_fund(now_s)]
+    allowed: dict[object, int] = {}  # The machines on which like runs may be protected, until one of them is.
+
+    def may_protect(holder: Holder) -> bool:
+        entry = holder.entry
+        kind = entry.shape, entry.hold_s, not entry.lane, entry.serving_cap
+        if kind not in allowed:
+            clear = state.clear_of_serving(entry) if entry.lane else state.protectable(entry)
+            allowed[kind] = clear & state.unreserved(now_s + entry.hold_s)
+        return holder.mask & allowed[kind] == holder.mask and holder.started_at_s < now_s
+
     for account in sorted(able, key=by_line):
-        for holder in sorted([run for run in state.unfunded_runs.of(account) if _may_protect(state, run)], key=_by_job):
-            if account.can_fund(now_s) and _may_protect(state, holder):
+        for holder in sorted(filter(may_protect, state.unfunded_runs.of(account)), key=_by_job):
+            if account.can_fund(now_s) and may_protect(holder):
                 _set_funding(state, holder, True, Cause.BUDGET_AVAILABLE)
-
-
-def _may_protect(state: State, holder: Holder) -> bool:
-    entry = holder.entry
-    allowed = state.unreserved(state.now_s + entry.hold_s)
-    allowed &= state.clear_of_serving(entry) if entry.lane else state.protectable(entry)
-    return holder.mask & allowed == holder.mask and holder.started_at_s < state.now_s
+                allowed.clear()
 
 
 def _set_funding(state: State, holder: Holder, funded: bool, cause: Cause) -> None:
