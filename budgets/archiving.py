@@ -12,6 +12,7 @@ from budgets.entries import shift, write_entry
 from budgets.ledger import free_gpu_seconds, spare_gpu_seconds
 from budgets.models import AccountMapping, Entry, Membership, TreeNode
 from budgets.quarters import Quarter
+from budgets.sources import sources_in
 from budgets.stopgaps import standing_stopgaps
 from common import clock
 from common.database import is_in_use, lock
@@ -93,7 +94,9 @@ def _retire(actor: User | None, node: TreeNode, time_to: TreeNode | None, accoun
     current = Quarter.current()
     periods = node.lines.filter(entry__period__gt=str(current)).values_list("entry__period", flat=True)
     for quarter in sorted({current, *map(Quarter.parse, periods)}):
-        if (spare := spare_gpu_seconds(node, quarter)) < 0:
+        spare = spare_gpu_seconds(node, quarter)
+        _hand_over_earmarked(actor, node, time_to, quarter, reason)
+        if spare < 0:
             _cover_overdraft(actor, node, time_to, quarter, -spare, reason)
         else:
             _hand_over_time(actor, node, time_to, quarter, spare, reason)
@@ -114,6 +117,17 @@ def _hand_over_time(
     for kind, amount in ((Entry.Kind.BASE, base), (Entry.Kind.TRANSFER, spare - stopgap - base)):
         if amount:
             write_entry(shift(kind, quarter, node, to, amount), actor=actor, reason=reason)
+
+
+def _hand_over_earmarked(
+    actor: User | None, node: TreeNode, to: TreeNode | None, quarter: Quarter, reason: str
+) -> None:
+    """It keeps its earmark. Only a project can draw on an award, so without a merge that time returns to the award."""
+    for source in sources_in(quarter, [node.pk]).get(node.pk, []):
+        if source.left > 0:
+            target = node.merged_into if source.award else to
+            movement = shift(Entry.Kind.TRANSFER, quarter, node, target, source.left, source.earmark)
+            write_entry(movement, actor=actor, reason=reason)
 
 
 def _cover_overdraft(

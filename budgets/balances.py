@@ -1,14 +1,16 @@
 """Budget, use and pace for every node of a quarter's tree, in a fixed number of queries."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 from django.db.models import Max, Min, Q, Sum
 
 from budgets.models import ClosedNode, Entry, Line, Parentage, ProjectUsage, SiteUsage, TreeNode
 from budgets.quarters import Quarter
+from budgets.sources import Source, sources_in
 from common import clock
 from people.models import User
 
@@ -19,12 +21,13 @@ class Spending:
 
     budget: int = 0
     used: int = 0
+    lapsed: int = 0  # Of awards that ended within the quarter, or whose money paid a price other than their own.
     elapsed: float = 0  # The part of the quarter that has passed.
 
     @property
     def remaining(self) -> int:
         """What is left, or once the quarter is over what went unused. An overdraft is below zero."""
-        return self.budget - self.used
+        return self.budget - self.used - self.lapsed
 
     @property
     def overdraft(self) -> int:
@@ -47,11 +50,22 @@ class Balance(Spending):
     children: list["Balance"] = field(default_factory=list)
     held: int = 0  # By the node itself: for a portfolio, what it has not handed down.
     part_seconds: int = 0  # Raw: funded or not, and of any model.
+    sources: Sequence[Source] = ()  # The node's own earmarked time, in the order in which it pays.
+    ordinary_used: int = 0  # The node's own use that no earmarked time paid for.
+
+    @property
+    def ordinary_held(self) -> int:
+        return self.held - sum(source.amount for source in self.sources)
 
     @property
     def spare(self) -> int:
-        """What it can give away: for a project what it has not used, for a portfolio what it has not handed down."""
-        return self.held if self.node.kind == TreeNode.Kind.PORTFOLIO else self.remaining
+        """The ordinary time that a project has not used, or a portfolio has not handed down."""
+        return self.ordinary_held - self.ordinary_used
+
+    def left_for(self, model_key: str, day: date | None = None) -> int:
+        """What a project may still spend on a model, by default today. An overdraft takes no earmarked time."""
+        day, model_key = day or clock.today(), model_key.casefold()
+        return max(0, self.spare) + sum(max(0, s.unspent) for s in self.sources if s.covers(day, model_key))
 
     def walk(self) -> Iterator["Balance"]:
         """Each parent before its children."""
@@ -72,7 +86,12 @@ def balances(quarter: Quarter, user: User | None = None) -> dict[int, Balance]:
 def total_of(found: Iterable[Balance], elapsed: float) -> Spending:
     """Of the topmost nodes among these. Unassigned has no budget, so its use does not count."""
     tops = [b for b in found if b.parent is None and b.node.kind != TreeNode.Kind.UNASSIGNED]
-    return Spending(budget=sum(b.budget for b in tops), used=sum(b.used for b in tops), elapsed=elapsed)
+    return Spending(
+        budget=sum(b.budget for b in tops),
+        used=sum(b.used for b in tops),
+        lapsed=sum(b.lapsed for b in tops),
+        elapsed=elapsed,
+    )
 
 
 def balance_of(node: TreeNode, quarter: Quarter, user: User | None = None) -> Balance | None:
@@ -97,9 +116,13 @@ def _summed(quarter: Quarter, only: TreeNode | None = None) -> list[Balance]:
     for node_id, held in lines.values_list("node_id").annotate(Sum("gpu_seconds")):
         if node_id in found:  # A node that was made after the first query is missing.
             found[node_id].held = found[node_id].budget = int(held)
-    for node_id, charged_ms, part_seconds in usage.values_list("project_id", "charged_ms", "part_seconds"):
+    for node_id, sources in sources_in(quarter, [only.pk] if only else None).items():
         if node_id in found:
-            found[node_id].used, found[node_id].part_seconds = round(charged_ms / 1000), part_seconds
+            _add_sources(found[node_id], sources)
+    for node_id, charged_ms, part_seconds in usage.values_list("project_id", "charged_ms", "part_seconds"):
+        if balance := found.get(node_id):
+            balance.used, balance.part_seconds = round(charged_ms / 1000), part_seconds
+            balance.ordinary_used = round((charged_ms - sum(source.charged_ms for source in balance.sources)) / 1000)
 
     roots = _link(_as_it_was(found, quarter))
     ordered = [balance for root in roots for balance in root.walk()]
@@ -111,8 +134,19 @@ def _summed(quarter: Quarter, only: TreeNode | None = None) -> list[Balance]:
         if above := balance.parent:
             above.budget += balance.budget
             above.used += balance.used
+            above.lapsed += balance.lapsed
             above.part_seconds += balance.part_seconds
     return [b for b in ordered if b.node.kind != TreeNode.Kind.UNASSIGNED or b.part_seconds]
+
+
+def _add_sources(balance: Balance, sources: list[Source]) -> None:
+    balance.sources = sources
+    balance.held = balance.budget = balance.held + sum(source.kept for source in sources)
+    for source in sources:
+        if source.award and source.award.price_milli:
+            balance.lapsed += source.drawn - source.used
+        if balance.elapsed < 1:  # Afterwards, all that was not spent counts as unused.
+            balance.lapsed += source.unspent - source.left
 
 
 def nodes_below(node: TreeNode, quarter: Quarter | None) -> list[int]:

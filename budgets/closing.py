@@ -9,7 +9,7 @@ from budgets.balances import Balance, balances
 from budgets.charges import accrue
 from budgets.entries import shift, write_entry
 from budgets.frozen import first_open
-from budgets.models import ClosedNode, Closing, Entry, TreeNode
+from budgets.models import ClosedNode, ClosedSource, Closing, Earmark, Entry, TreeNode
 from budgets.quarters import Quarter
 from common import clock
 from common.database import lock
@@ -45,16 +45,28 @@ def close_period(
     accrue()
     period_closing.send(sender=Closing, quarter=quarter)
     found = list(balances(quarter).values())
-    carried = {b.node: amount for b in found if (amount := carry_over(b, percent))}
+    carried = {(b.node, earmark): amount for b in found for earmark, amount in _carried(b, percent).items()}
     closing = Closing.objects.create(
         period=str(quarter), actor=actor, carry_over_percent=percent, carried_gpu_seconds=sum(carried.values())
     )
     ClosedNode.objects.bulk_create(
         ClosedNode(closing=closing, node=b.node, parent=b.parent.node if b.parent else None, path=b.path) for b in found
     )
+    ClosedSource.objects.bulk_create(
+        ClosedSource(
+            closing=closing,
+            node=balance.node,
+            earmark=source.earmark,
+            kept_gpu_seconds=source.kept,
+            charged_ms=source.charged_ms,
+            drawn_gpu_seconds=source.drawn,
+        )
+        for balance in found
+        for source in balance.sources
+    )
     following = first_open(quarter)
-    for project, amount in carried.items():
-        movement = shift(Entry.Kind.CARRY_OVER, following, None, project.successor, amount)
+    for (project, earmark), amount in carried.items():
+        movement = shift(Entry.Kind.CARRY_OVER, following, None, project.successor, amount, earmark)
         write_entry(movement, actor=actor, reason=f"Left from {quarter}, up to {percent}% of the budget")
     period_closed.send(sender=Closing, quarter=quarter)
     audit(actor, "close period", quarter, carry_over_percent=percent)
@@ -62,6 +74,13 @@ def close_period(
 
 
 def carry_over(balance: Balance, percent: int) -> int:
+    return sum(_carried(balance, percent).values())
+
+
+def _carried(balance: Balance, percent: int) -> dict[Earmark | None, int]:
+    """Time for certain models stays for those. An award keeps what is left anyway, so none is carried."""
     if balance.node.kind != TreeNode.Kind.PROJECT or balance.node.successor.archived_s:
-        return 0
-    return max(0, min(balance.remaining, balance.budget * percent // 100))
+        return {}
+    amounts: dict[Earmark | None, int] = {None: min(balance.spare, balance.ordinary_held * percent // 100)}
+    amounts |= {s.earmark: min(s.unspent, s.amount * percent // 100) for s in balance.sources if not s.award}
+    return {earmark: amount for earmark, amount in amounts.items() if amount > 0}

@@ -5,7 +5,7 @@ from datetime import date
 from functools import cache
 
 from budgets.frozen import require_open
-from budgets.models import Entry, Line, TreeNode
+from budgets.models import Earmark, Entry, Line, TreeNode
 from budgets.quarters import Quarter
 from common.database import BATCH, insert_rows
 from common.errors import Conflict
@@ -22,6 +22,8 @@ class Movement:
     target: TreeNode | None
     gpu_seconds: int
     window: Window | None = None
+    earmark: Earmark | None = None  # It holds on both sides, so no entry can lift it.
+    split: int | None = None
 
 
 class NewEntries:
@@ -48,6 +50,8 @@ class NewEntries:
             reason=reason,
             first_day=first_day,
             last_day=last_day,
+            earmark=movement.earmark,
+            split=movement.split,
             idempotency_key=key,
             is_stopgap=is_stopgap,
         )
@@ -76,9 +80,16 @@ def write_entry(
 
 
 def shift(
-    kind: Entry.Kind, quarter: Quarter, source: TreeNode | None, target: TreeNode | None, gpu_seconds: int
+    kind: Entry.Kind,
+    quarter: Quarter,
+    source: TreeNode | None,
+    target: TreeNode | None,
+    gpu_seconds: int,
+    earmark: Earmark | None = None,
 ) -> Movement:
     """A movement whose amount may be below zero, which turns it round."""
     if gpu_seconds < 0:
         source, target = target, source
-    return Movement(kind=kind, quarter=quarter, source=source, target=target, gpu_seconds=abs(gpu_seconds))
+    return Movement(
+        kind=kind, quarter=quarter, source=source, target=target, gpu_seconds=abs(gpu_seconds), earmark=earmark
+    )

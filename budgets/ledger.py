@@ -1,5 +1,6 @@
 """Every way that GPU time moves. Amounts are weighted GPU-seconds."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 
 from django.db import transaction
@@ -9,10 +10,12 @@ from budgets.access import holders, require_role
 from budgets.balances import balances
 from budgets.charges import accrue
 from budgets.commitments import TimeIsCommitted, committed_in
+from budgets.earmarks import earmark_for
 from budgets.entries import Movement, Window, write_entry
 from budgets.frozen import first_open, require_open
-from budgets.models import Entry, Line, ProjectUsage, Role, TreeNode
+from budgets.models import Earmark, Entry, Line, ProjectUsage, Role, TreeNode
 from budgets.quarters import Quarter
+from budgets.sources import sources_in
 from common.database import lock
 from common.errors import Conflict, Refused
 from common.templatetags.figures import hours
@@ -28,9 +31,12 @@ MAX_REASON_LENGTH = 2_000
 class InsufficientBudget(Conflict):
     code = "insufficient_budget"
 
-    def __init__(self, source: TreeNode, quarter: Quarter, *, asked: int, spare: int) -> None:
+    def __init__(
+        self, source: TreeNode, quarter: Quarter, *, asked: int, spare: int, earmark: Earmark | None = None
+    ) -> None:
+        limit = f" ({earmark})" if earmark else ""
         super().__init__(
-            f"{source} has {hours(max(spare, 0))} GPU-hours to spare in {quarter}, "
+            f"{source} has {hours(max(spare, 0))} GPU-hours{limit} to spare in {quarter}, "
             f"which is {hours(asked - max(spare, 0))} short of {hours(asked)}.",
             field="gpu_hours",
         )
@@ -42,11 +48,15 @@ def to_gpu_seconds(gpu_hours: Decimal | float) -> int:
     return round(gpu_hours * HOUR_S)
 
 
-def spare_gpu_seconds(node: TreeNode, quarter: Quarter) -> int:
-    """What a project has not used, or a portfolio has not handed down."""
-    held = Line.objects.filter(node=node, entry__period=str(quarter)).aggregate(s=Sum("gpu_seconds", default=0))["s"]
+def spare_gpu_seconds(node: TreeNode, quarter: Quarter, earmark: Earmark | None = None) -> int:
+    """What a project has not used, or a portfolio has not handed down, of its time with that earmark or with none."""
+    sources = sources_in(quarter, [node.pk]).get(node.pk, [])
+    if earmark:
+        return sum(source.unspent for source in sources if source.earmark == earmark)
+    lines = Line.objects.filter(node=node, entry__period=str(quarter)).ordinary()
+    held = lines.aggregate(s=Sum("gpu_seconds", default=0))["s"]
     used_ms = ProjectUsage.objects.during(quarter).filter(project=node).aggregate(s=Sum("charged_ms", default=0))["s"]
-    return int(held - round(used_ms / 1000))
+    return int(held - round((used_ms - sum(source.charged_ms for source in sources)) / 1000))
 
 
 def free_gpu_seconds(node: TreeNode, quarter: Quarter) -> int:
@@ -60,6 +70,7 @@ def free_by_node(quarter: Quarter, user: User | None = None) -> dict[int, int]:
     return {key: max(0, balance.spare - committed[key]) for key, balance in balances(quarter, user).items()}
 
 
+@transaction.atomic
 def grant(
     *,
     actor: User | None,
@@ -69,9 +80,14 @@ def grant(
     gpu_seconds: int,
     reason: str,
     window: Window | None = None,
+    models: Iterable[str] = (),
     key: str | None = None,
 ) -> Entry:
-    """Hand time down from a portfolio above the target, or with no source from the site's supply."""
+    """Hand time down from a portfolio above the target, or with no source from the site's supply.
+
+    With `models` it is good for those alone. A portfolio can hand down such time only if it holds it, since it is a
+    promise of those cards.
+    """
     if source is None:
         require_admin(actor, "grant from the site's supply")
     else:
@@ -84,11 +100,18 @@ def grant(
             field="first_day",
         )
     movement = Movement(
-        kind=Entry.Kind.GRANT, quarter=quarter, source=source, target=target, gpu_seconds=gpu_seconds, window=window
+        kind=Entry.Kind.GRANT,
+        quarter=quarter,
+        source=source,
+        target=target,
+        gpu_seconds=gpu_seconds,
+        window=window,
+        earmark=earmark_for(models),
     )
     return post(movement, actor=actor, reason=reason, key=key)
 
 
+@transaction.atomic
 def transfer(
     *,
     actor: User | None,
@@ -97,25 +120,44 @@ def transfer(
     quarter: Quarter,
     gpu_seconds: int,
     reason: str,
+    models: Iterable[str] = (),
     key: str | None = None,
 ) -> Entry:
-    """Move spare time between two nodes that the actor owns."""
+    """Move spare time between two nodes that the actor owns. Time for certain `models` stays for those."""
     require_role(actor, Role.OWNER, source, "move its time")
     require_role(actor, Role.OWNER, target, "move time to it")
     movement = Movement(
-        kind=Entry.Kind.TRANSFER, quarter=quarter, source=source, target=target, gpu_seconds=gpu_seconds
+        kind=Entry.Kind.TRANSFER,
+        quarter=quarter,
+        source=source,
+        target=target,
+        gpu_seconds=gpu_seconds,
+        earmark=earmark_for(models),
     )
     return post(movement, actor=actor, reason=reason, key=key)
 
 
+@transaction.atomic
 def adjust(
-    *, actor: User | None, node: TreeNode, quarter: Quarter, gpu_seconds: int, reason: str, key: str | None = None
+    *,
+    actor: User | None,
+    node: TreeNode,
+    quarter: Quarter,
+    gpu_seconds: int,
+    reason: str,
+    models: Iterable[str] = (),
+    key: str | None = None,
 ) -> Entry:
     """Correct a budget against the site's supply. A negative amount takes spare time back."""
     require_admin(actor, "adjust a budget")
     source, target = (node, None) if gpu_seconds < 0 else (None, node)
     movement = Movement(
-        kind=Entry.Kind.ADJUSTMENT, quarter=quarter, source=source, target=target, gpu_seconds=abs(gpu_seconds)
+        kind=Entry.Kind.ADJUSTMENT,
+        quarter=quarter,
+        source=source,
+        target=target,
+        gpu_seconds=abs(gpu_seconds),
+        earmark=earmark_for(models),
     )
     return post(movement, actor=actor, reason=reason, key=key)
 
@@ -159,10 +201,13 @@ def post(
         node.refresh_from_db(fields=["archived_s"])
     if movement.source is not None:
         accrue()
-        spare = spare_gpu_seconds(movement.source, movement.quarter)
+        spare = spare_gpu_seconds(movement.source, movement.quarter, movement.earmark)
         if movement.gpu_seconds > spare:
-            raise InsufficientBudget(movement.source, movement.quarter, asked=movement.gpu_seconds, spare=spare)
-        if spare - movement.gpu_seconds < (committed := committed_in(movement.quarter)[movement.source.pk]):
+            raise InsufficientBudget(
+                movement.source, movement.quarter, asked=movement.gpu_seconds, spare=spare, earmark=movement.earmark
+            )
+        committed = 0 if movement.earmark else committed_in(movement.quarter)[movement.source.pk]
+        if spare - movement.gpu_seconds < committed:
             raise TimeIsCommitted(movement.source, committed)
     entry = write_entry(movement, actor=actor, reason=reason, key=scoped_key)
     _tell_leads(entry, movement, told)
@@ -193,16 +238,18 @@ def _movement_of(entry: Entry) -> Movement:
         target=taken.node,
         gpu_seconds=taken.gpu_seconds,
         window=(entry.first_day, entry.last_day) if entry.first_day and entry.last_day else None,
+        earmark=entry.earmark,
     )
 
 
 def _tell_leads(entry: Entry, movement: Movement, told: TreeNode | None) -> None:
+    limit = f" ({movement.earmark})" if movement.earmark else ""
     for node, verb in ((movement.source, "gave up"), (movement.target, "received")):
         if node is not None and node != told:
             notify(
                 [lead for lead in holders(node, Role.OWNER, Role.LEAD) if lead != entry.actor],
                 key=f"entry:{entry.pk}:{node.pk}",
                 kind="funding",
-                text=f"{node} {verb} {hours(movement.gpu_seconds)} GPU-hours for {entry.period}: {entry.reason}",
+                text=f"{node} {verb} {hours(movement.gpu_seconds)} GPU-hours{limit} for {entry.period}: {entry.reason}",
                 url=f"{node.get_absolute_url()}?period={entry.period}",
             )

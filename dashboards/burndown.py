@@ -82,7 +82,7 @@ def _changes_by_day(node_ids: InList, horizon: Horizon, archived_s: int | None) 
     """Each day's last change and their net. A budget holds from the start, whenever it was first entered."""
     start_s, last_s = horizon.quarter.start_s, horizon.at_s - 1
     lines = Line.objects.filter(entry__period=str(horizon.quarter), node__in=node_ids, entry__at_s__gt=start_s)
-    from_the_start = Q(entry__kind=Entry.Kind.BASE)
+    from_the_start = Q(entry__kind__in=(Entry.Kind.BASE, Entry.Kind.MODEL_BASE, Entry.Kind.AWARD))
     if archived_s and archived_s < horizon.quarter.end_s:  # What it handed back as it ended was there until then.
         from_the_start &= Q(entry__at_s__lt=archived_s)
     lines = lines.exclude(from_the_start).exclude(entry__in=_first_grants(horizon)).order_by("entry__at_s")

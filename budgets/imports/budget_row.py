@@ -14,6 +14,7 @@ class BudgetRow:
     accounts: tuple[str, ...]  # Empty if the file gives none.
     maps_accounts: bool = True
     is_of_account: bool = False  # It funds the project that has its first account, and its path is for a new one.
+    model_keys: tuple[str, ...] = ()  # Case-folded. With any, the time is good for those GPU models alone.
 
 
 def shown(path: tuple[str, ...]) -> str:

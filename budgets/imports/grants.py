@@ -26,7 +26,7 @@ class BaseGrants:
 
     def __init__(self, actor: User | None) -> None:
         self.entries = NewEntries(actor)
-        self.stored, self._held = base_grants(), _sums(Line.objects.all())
+        self.stored, self._held = base_grants(), _sums(Line.objects.ordinary())
         self._committed, self._stopgaps = cache(committed_in), cache(standing_stopgaps)
         self._current = Quarter.current()
 

@@ -1,5 +1,6 @@
-from budgets.models.closing import ClosedNode, Closing, LateCharge
+from budgets.models.closing import ClosedNode, ClosedSource, Closing, LateCharge
 from budgets.models.cost_centres import CostCentre
+from budgets.models.earmarks import Award, Earmark
 from budgets.models.hardware import Capacity, GpuModel, Maintenance, Rate
 from budgets.models.ledger import Entry, Line
 from budgets.models.member_caps import MemberCap
@@ -10,11 +11,14 @@ from budgets.models.usage import DailyUsage, Segment
 __all__ = [
     "Account",
     "AccountMapping",
+    "Award",
     "Capacity",
     "ClosedNode",
+    "ClosedSource",
     "Closing",
     "CostCentre",
     "DailyUsage",
+    "Earmark",
     "Entry",
     "FormerCap",
     "FormerPath",

@@ -2,6 +2,7 @@ from typing import Any, NoReturn, Self
 
 from django.db import models
 
+from budgets.models.earmarks import Earmark
 from budgets.models.tree import TreeNode
 from common import clock
 from people.models import User
@@ -49,6 +50,8 @@ class Entry(AppendOnly):
         REFUND = "refund"
         ADJUSTMENT = "adjustment"
         CARRY_OVER = "carry_over", "Carry-over"
+        MODEL_BASE = "model_base", "Base grant for models"
+        AWARD = "award"
 
     kind = models.CharField(max_length=12, choices=Kind)
     period = models.CharField(max_length=6, db_index=True)
@@ -58,6 +61,8 @@ class Entry(AppendOnly):
     # A window narrower than the period, for a burst. Both days are inside it.
     first_day = models.DateField(null=True, blank=True)
     last_day = models.DateField(null=True, blank=True)
+    earmark = models.ForeignKey(Earmark, models.PROTECT, null=True, blank=True, related_name="entries")
+    split = models.PositiveSmallIntegerField(null=True, blank=True)  # Of an award: see `budgets.paying.Deposit`.
     is_stopgap = models.BooleanField(default=False, db_default=False)  # See `budgets.stopgaps`.
     idempotency_key = models.TextField(null=True, blank=True, unique=True)
 
@@ -74,9 +79,13 @@ class LineQuerySet(AppendOnlyQuerySet):
     def visible_to(self, user: User) -> Self:
         return self if user.sees_everything else self.filter(node__in=TreeNode.objects.visible_to(user))
 
+    def ordinary(self) -> Self:
+        """Time that is from no award, and good for any model."""
+        return self.filter(entry__earmark=None)
+
     def planned(self) -> Self:
         """Time handed down for a whole quarter. A published plan replaces it, and leaves the rest standing."""
-        return self.filter(entry__kind__in=(Entry.Kind.BASE, Entry.Kind.GRANT), entry__first_day=None)
+        return self.ordinary().filter(entry__kind__in=(Entry.Kind.BASE, Entry.Kind.GRANT), entry__first_day=None)
 
 
 class Line(AppendOnly):

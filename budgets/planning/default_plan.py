@@ -58,7 +58,7 @@ class DefaultPlan:
         return self._last[node.pk]
 
     def _visit(self, balance: Balance, pool: _Pool | None, *, is_published: bool, is_planned: bool) -> None:
-        node, own = balance.node, min(self._planned[balance.node.pk], balance.held)
+        node, own = balance.node, min(self._planned[balance.node.pk], balance.ordinary_held)
         if node.archived_s:
             return
         projects = [below.node.pk for below in projects_below(balance, but_not_under=self._published)]

@@ -218,7 +218,7 @@ class Sheet:
             if parent:
                 parent.children.append(row)
                 row.is_delegated = parent.is_delegated or key in self._plans
-            spare = now[key].held - (now[key].used if row.is_project else 0) if key in now else 0
+            spare = now[key].spare if key in now else 0
             row.floor = max(0, row.planned - max(0, spare - committed[key]) - row.serving)
             if row.is_project and key in before:
                 row.last_budget, row.last_used = before[key].budget, before[key].used

@@ -11,6 +11,7 @@ from budgets.balances import parents_in
 from budgets.entries import Movement
 from budgets.models import Line, ProjectUsage, TreeNode
 from budgets.quarters import Quarter
+from budgets.sources import kept_by_quarter
 
 Amounts = Counter[tuple[str, int]]  # By period and node id.
 
@@ -94,10 +95,11 @@ class Holdings:
     def read(cls) -> Self:
         lines = Line.objects.filter(node__isnull=False).order_by().values_list("entry__period", "node_id")
         usage = ProjectUsage.objects.filter(is_late=False).values_list("period", "project_id", "charged_ms")
-        held = {(period, key): int(total) for period, key, total in lines.annotate(Sum("gpu_seconds"))}
+        held = Counter({(period, key): int(total) for period, key, total in lines.annotate(Sum("gpu_seconds"))})
+        held.update(kept_by_quarter())
         used = {(period, key): round(charged_ms / 1000) for period, key, charged_ms in usage}
         places = {key: Place(*values) for key, *values in TreeNode.objects.values_list("pk", *Place._fields)}
-        return cls(Counter(held), Counter(used), places)
+        return cls(held, Counter(used), places)
 
     def after(self, movements: Iterable[Movement]) -> Self:
         held = self.held.copy()

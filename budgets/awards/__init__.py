@@ -1,0 +1,1 @@
+"""Awards: time or money from a funder, for days that may span years."""
