@@ -16,14 +16,14 @@ def known_models() -> list[GpuModel]:
 
 
 def keys_of(names: Iterable[str]) -> list[str]:
-    """A slip of the pen would make time that no card can spend, so each model must be known."""
+    """A slip of the pen would make time that no card can spend, so each model must be known, if any is."""
     if not (names := [name.strip() for name in names]):
         return []
     known = {model.key: model.name for model in known_models()}
     for name in names:
-        if name.casefold() not in known or "," in name:
-            advice = f"Choose from {', '.join(known.values())}, or set" if known else "Import the nodes, or set"
-            raise Refused(f'"{name[:60]}" is not a GPU model of this site. {advice} a rate for it.', field="models")
+        if (known and name.casefold() not in known) or not (0 < len(name) <= 200 and name.isprintable()) or "," in name:
+            advice = f"Choose from {', '.join(known.values()) or 'its own'}, or first import its nodes or set its rate."
+            raise Refused(f'"{name[:60]}" is not a GPU model of this site. {advice}', field="models")
     return sorted({name.casefold() for name in names})
 
 
@@ -40,6 +40,6 @@ def weight_of(names: Iterable[str], day: date) -> Decimal:
         for cluster in {pool.cluster for pool in cards if pool.model == model} or {""}
     }
     if len(weights) != 1:
-        cause = "These cards differ in weight" if weights else "Card-hours need a model"
+        cause = "These cards differ in weight" if weights else "Card-hours need a model that the site knows"
         raise Refused(f"{cause}, so give the amount in GPU-hours.", field="gpu_hours")
     return Decimal(weights.pop()) / WEIGHT_ONE

@@ -1,3 +1,5 @@
+from typing import Any
+
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -9,6 +11,8 @@ from budgets.quarters import Quarter
 from common.api.fields import Input
 from common.api.views import ViewSet
 
+_OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}
+
 
 class ExportQuery(Input):
     period = serializers.CharField(required=False, help_text="Such as 2026Q4. Default: every quarter.")
@@ -19,6 +23,16 @@ class ExportedBudgetSerializer(serializers.Serializer):
     period = serializers.CharField()
     gpu_hours = serializers.FloatField()
     account = serializers.CharField(help_text="Separated by semicolons, or `(none)`.")
+    model = serializers.CharField(**_OPTIONAL, help_text="This and those below appear only if some row has one.")
+    award = serializers.CharField(**_OPTIONAL)
+    funder = serializers.CharField(**_OPTIONAL)
+    first_day = serializers.DateField(**_OPTIONAL)
+    last_day = serializers.DateField(**_OPTIONAL)
+    award_gpu_hours = serializers.FloatField(**_OPTIONAL)
+    award_money = serializers.FloatField(**_OPTIONAL)
+    award_price = serializers.FloatField(**_OPTIONAL)
+    split = serializers.IntegerField(**_OPTIONAL)
+    cost_centre = serializers.CharField(**_OPTIONAL)
 
 
 class ExportViewSet(ViewSet):

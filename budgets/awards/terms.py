@@ -86,6 +86,21 @@ def delete_award(*, actor: User | None, award: Award) -> None:
     award.delete()
 
 
+def terms_of(award: Award) -> Terms:
+    money, price = (
+        None if milli is None else Decimal(milli) / 1000 for milli in (award.money_milli, award.price_milli)
+    )
+    return Terms(
+        reference=award.reference,
+        funder=award.funder,
+        first_day=award.first_day,
+        last_day=award.last_day,
+        gpu_seconds=award.gpu_seconds if money is None else None,
+        money=money,
+        price=price,
+    )
+
+
 def allotted(award: Award) -> int:
     """The GPU-seconds that it has handed to projects, over all quarters."""
     totals = lines_of(award).values_list("node_id", "entry__earmark_id").annotate(total=Sum("gpu_seconds"))
@@ -137,17 +152,21 @@ def _set_amount(award: Award, terms: Terms, models: Iterable[str]) -> None:
             raise Refused(f"The money must be from 0 to {MAX_MONEY:,}.", field="money")
         if terms.price is not None and not Decimal("0.001") <= terms.price <= MAX_PRICE:
             raise Refused(f"The price must be from 0.001 to {MAX_PRICE:,}.", field="price")
-        price_milli = round(terms.price * 1000) if terms.price else award.price_milli or _card_price(award, models)
+        price_milli = (
+            round(terms.price * 1000)
+            if terms.price
+            else award.price_milli or card_price_milli(models, award.first_day, award.last_day)
+        )
         award.money_milli, award.price_milli = int(terms.money * 1000), price_milli
         award.gpu_seconds = bought_by(terms.money, price_milli)
     if not 0 <= award.gpu_seconds <= MAX_GPU_HOURS * HOUR_S:
         raise Refused(f"An award can come to between 0 and {MAX_GPU_HOURS:,} GPU-hours.", field="gpu_hours")
 
 
-def _card_price(award: Award, models: Iterable[str]) -> int:
+def card_price_milli(models: Iterable[str], first_day: date, last_day: date) -> int:
     """The dearest GPU-hour among the models, so that the money is sure to cover the hours that it shows."""
     keys, rates, cards = keys_of(models), RateCard(), pools()
-    day = min(max(award.first_day, clock.today()), award.last_day)
+    day = min(max(first_day, clock.today()), last_day)
     prices = [
         (Decimal(rate.price_milli * 1000) / rate.weight_milli).to_integral_value(ROUND_CEILING)
         for model in (GpuModel.objects.filter(key__in=keys) if keys else GpuModel.objects.all())

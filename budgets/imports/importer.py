@@ -3,18 +3,26 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from itertools import groupby
 from pathlib import PurePath
 
 from django.dispatch import Signal
 
+from budgets.awards.funding import spread
+from budgets.cost_centres import set_cost_centre
+from budgets.earmarks import keys_of, known_models
 from budgets.frozen import closed_quarters
-from budgets.imports.budget_row import BudgetRow
+from budgets.imports.awards import record_award, settle_amount
+from budgets.imports.budget_row import BudgetRow, StatedTerms
 from budgets.imports.grants import BaseGrants
 from budgets.imports.mappings import Mappings
 from budgets.imports.rows import read_budgets
 from budgets.imports.summary import Summary, importing_previewed
-from budgets.models import Entry, FormerPath, TreeNode
+from budgets.models import Award, Earmark, Entry, FormerPath, TreeNode
 from budgets.quarters import Quarter
+from budgets.sources import all_earmarks
 from budgets.supply import overfunding_warning
 from budgets.tree import NewNodes
 from common import clock
@@ -29,6 +37,7 @@ from tabular.faults import counted, quoted
 
 # Sent inside the transaction for each quarter of a file, with `quarter`, `project_ids`, `actor` and `summary`.
 budgets_imported = Signal()
+_COLUMNS = {"period": "period", "gpu_hours": "gpu_hours", "account": "account", "models": "model"}  # By field.
 
 
 def import_budgets(
@@ -50,17 +59,24 @@ def import_budgets(
     periods = sorted({row.period for row in rows})
     cause = "Budgets were imported"
     with importing_previewed(source, "budget", dry_run, actor=actor, cause=cause, confirm=confirm) as summary:
-        writer = _Writer(actor, source.name)
+        writer = _Writer(actor, source.name, rows)
         outcomes = writer.add_rows(rows)
         removed = writer.remove_others(periods[0], quarter, summary) if replace else 0
         writer.write()
         summary.warnings += [*writer.relocations.values(), *writer.mappings.moves]
+        if (models := {key for row in rows for key in row.model_keys}) and not known_models():
+            names = ", ".join(sorted(models))
+            summary.warnings.append(f"No GPU model is known yet, so these names were not checked: {names}.")
         summary.count(outcomes["new"], outcomes["changed"] + removed, outcomes["unchanged"])
         for period in periods:
-            listed, total = set(writer.rows[period]), sum(row.gpu_seconds for row in rows if row.period == period)
+            listed, total = (
+                {key for key, _ in writer.rows[period]},
+                sum(row.gpu_seconds for row in rows if row.period == period),
+            )
             summary.notes.append(f"{period}: {hours(total)} GPU-hours for {counted(len(listed), 'project')}.")
             funded = Quarter.parse(period)
-            budgets_imported.send(sender=Entry, quarter=funded, project_ids=listed, actor=actor, summary=summary)
+            planned = {key for key, earmark in writer.rows[period] if earmark is None}
+            budgets_imported.send(sender=Entry, quarter=funded, project_ids=planned, actor=actor, summary=summary)
             if warning := overfunding_warning(funded):
                 summary.warnings.append(warning)
         if summary.new or summary.changed:
@@ -79,17 +95,24 @@ def rows_for(source: Source, quarter: Quarter | None) -> list[BudgetRow]:
 
 
 class _Writer:
-    def __init__(self, actor: User | None, file_name: str) -> None:
-        self.file_name = file_name
+    def __init__(self, actor: User | None, file_name: str, rows: Sequence[BudgetRow]) -> None:
+        self.actor, self.file_name = actor, file_name
         self.short_name = PurePath(file_name).name  # The ledger shows it to every member, so leave out the folder.
         self.faults: list[Fault] = []
+        self.awards: dict[StatedTerms, Award] = {}
+        self.amended: set[int] = set()  # Rows that changed an award's terms or a cost centre.
+        self._record_awards(rows)  # First, as new days move the grants that are read next.
+        self.has_models = any(row.model_keys and not row.terms for row in rows)
+        self.earmark = cache(lambda terms, keys: Earmark.of(keys_of(keys), self.awards.get(terms)))
         self.mappings, self.grants, self.new_nodes = Mappings(), BaseGrants(actor), NewNodes(actor)
         self.stored_nodes = TreeNode.objects.in_bulk()
         self.nodes = {node.key: node for node in self.stored_nodes.values()}
         former = FormerPath.objects.select_related("node").exclude(key__in=TreeNode.objects.values("key"))
         self.former = {path.key: path.node for path in former}
         self.relocations: dict[int, str] = {}
-        self.rows: dict[str, dict[int, int]] = defaultdict(dict)  # By period and project id.
+        self.rows: dict[str, dict[tuple[int, Earmark | None], int]] = defaultdict(
+            dict
+        )  # By period, project id, earmark.
 
     def add_rows(self, rows: Sequence[BudgetRow]) -> Counter[str]:
         """How many are new, changed and unchanged."""
@@ -100,37 +123,119 @@ class _Writer:
                 funded.append((row, self._holder_of_account(row) or self._project(self._present(row.path))))
         self.new_nodes.save()
         outcomes: Counter[str] = Counter()
-        for row, project in funded:
+        self._set_cost_centres(funded)
+        for row, project in self._around_closed_quarters(funded):
             with self._refusals_as_faults(row.row):
                 outcomes[self._add(row, project)] += 1
         return outcomes
 
     def _add(self, row: BudgetRow, project: TreeNode) -> str:
         quarter = Quarter.parse(row.period)
-        if (other := self.rows[row.period].setdefault(project.pk, row.row)) != row.row:
+        earmark = self.earmark(row.terms, row.model_keys)
+        if (other := self.rows[row.period].setdefault((project.pk, earmark), row.row)) != row.row:
             why = "which has both accounts" if row.is_of_account else "which was moved or renamed"
             raise Refused(f"This and row {other} both mean {project}, {why}. Keep one row.")
-        is_first_grant = row.gpu_seconds > 0 and (project.pk, row.period) not in self.grants.stored
-        reason = f"Base grant set to {hours(row.gpu_seconds)} by {self.short_name}"
-        changed = self.grants.set(project, quarter, row.gpu_seconds, reason) | self.mappings.add(project, quarter, row)
-        if is_first_grant or project.pk not in self.stored_nodes:
+        reason = f"{'Set' if row.terms else 'Base grant set'} to {hours(row.gpu_seconds)} by {self.short_name}"
+        if earmark:
+            is_first = (project.pk, row.period, earmark.pk) not in self.grants.earmarked
+            changed = self.grants.set_earmarked(project, quarter, earmark, row.gpu_seconds, reason, row.split)
+        else:
+            is_first = (project.pk, row.period) not in self.grants.stored
+            changed = self.grants.set(project, quarter, row.gpu_seconds, reason)
+        changed |= self.mappings.add(project, quarter, row) or row.row in self.amended
+        if (is_first and row.gpu_seconds > 0) or project.pk not in self.stored_nodes:
             return "new"
         return "changed" if changed else "unchanged"
 
+    def _record_awards(self, rows: Sequence[BudgetRow]) -> None:
+        by_award = defaultdict(list)
+        for row in rows:
+            by_award[row.terms].append(row)
+        for terms in filter(None, by_award):
+            with self._refusals_as_faults(terms.row, column="award"):
+                self.awards[terms], is_changed = record_award(self.actor, by_award[terms])
+                self.amended.update([terms.row] * is_changed)
+        self._stop_at_faults()
+
+    def _set_cost_centres(self, funded: list[tuple[BudgetRow, TreeNode]]) -> None:
+        """A project with several in the file has each from the start of its row's quarter."""
+        named: dict[TreeNode, dict[str, BudgetRow]] = defaultdict(dict)
+        for row, project in funded:
+            if row.cost_centre:
+                other = named[project].setdefault(row.period, row)
+                if other.cost_centre.casefold() != row.cost_centre.casefold():
+                    message = (
+                        f"{project} has {quoted(other.cost_centre)} in row {other.row}. It can have one at a time."
+                    )
+                    self.faults.append(Fault(row.row, "cost_centre", message))
+        for project, rows in named.items():
+            is_dated = len({row.cost_centre.casefold() for row in rows.values()}) > 1
+            for period, row in list(rows.items())[: None if is_dated else 1]:
+                with self._refusals_as_faults(row.row, column="cost_centre"):
+                    since = Quarter.parse(period).first_day if is_dated else None
+                    if set_cost_centre(actor=self.actor, node=project, name=row.cost_centre, since=since):
+                        self.amended.add(row.row)
+
+    def _around_closed_quarters(self, funded: list[tuple[BudgetRow, TreeNode]]) -> list[tuple[BudgetRow, TreeNode]]:
+        """Of a row for a whole award, closed quarters keep what they have, and the others share the rest."""
+        closed, amounts = set(map(str, closed_quarters())), {}
+        for (number, project), pairs in groupby(
+            sorted((pair for pair in funded if pair[0].is_spread), key=lambda pair: pair[0].row),
+            lambda pair: (pair[0].row, pair[1]),
+        ):
+            rows = [row for row, _ in pairs]
+            with self._refusals_as_faults(number):
+                earmark = self.earmark(rows[0].terms, rows[0].model_keys)
+                assert earmark and rows[0].days
+                fixed = {
+                    r.period: self.grants.earmarked[project.pk, r.period, earmark.pk]
+                    for r in rows
+                    if r.period in closed
+                }
+                quarters = [Quarter.parse(row.period) for row in rows if row.period not in closed]
+                if fixed and quarters and (rest := sum(row.gpu_seconds for row in rows) - sum(fixed.values())) >= 0:
+                    parts = fixed | {str(q): amount for q, amount in spread(rest, quarters, *rows[0].days).items()}
+                    amounts |= {(number, period): amount for period, amount in parts.items()}
+        return [
+            (
+                replace(
+                    row, gpu_seconds=amounts[row.row, row.period], split=None if row.period in closed else row.split
+                ),
+                project,
+            )
+            if (row.row, row.period) in amounts
+            else (row, project)
+            for row, project in funded
+        ]
+
     def remove_others(self, first_period: str, only: Quarter | None, summary: Summary) -> int:
-        """Returns how many go. An archived project holds only what it has used, and keeps that."""
+        """Returns how many go. An archived project holds only what it has used, and keeps that.
+
+        Awards that the file does not name stay, and so does time for certain models if the file has none.
+        """
         closed = set(map(str, closed_quarters()))
         removed, standing = Counter[str](), Counter[str]()
-        for (key, period), gpu_seconds in sorted(self.grants.stored.items()):
+        earmarks, awards = all_earmarks(), set(self.awards.values())
+        stored: list[tuple[int, str, Earmark | None, int]] = [
+            (key, period, None, amount) for (key, period), amount in sorted(self.grants.stored.items())
+        ]
+        for (key, period, earmark_id), amount in sorted(self.grants.earmarked.items()):
+            if (award := earmarks[earmark_id].award) in awards or (award is None and self.has_models):
+                stored.append((key, period, earmarks[earmark_id], amount))
+        for key, period, earmark, gpu_seconds in stored:
             project = self.stored_nodes[key]
             is_in_question = project.kind == TreeNode.Kind.PROJECT and not project.archived_s and gpu_seconds > 0
-            if not is_in_question or key in self.rows[period] or (only and period != str(only)):
+            if not is_in_question or (key, earmark) in self.rows[period] or (only and period != str(only)):
                 continue
             if period < first_period or period in closed:
                 standing[period] += 1
                 continue
             with self._refusals_as_faults(None, f"has no row for {project} in {period}. "):
-                self.grants.set(project, Quarter.parse(period), 0, f"Base grant removed, as {self.short_name} lacks it")
+                reason = f"Base grant removed, as {self.short_name} lacks it"
+                if earmark:
+                    self.grants.set_earmarked(project, Quarter.parse(period), earmark, 0, reason)
+                else:
+                    self.grants.set(project, Quarter.parse(period), 0, reason)
                 removed[period] += 1
         for period, count in sorted(removed.items()):
             summary.warnings.append(f"{period}: the file lacks {counted(count, 'project')}, now with no base grant.")
@@ -140,20 +245,27 @@ class _Writer:
         return removed.total()
 
     def write(self) -> None:
-        if self.faults:
-            raise BadFile(self.file_name, sorted(dict.fromkeys(self.faults), key=lambda fault: fault.row or 0))
+        self._stop_at_faults()
         self.grants.entries.write()
+        for terms, award in self.awards.items():
+            with self._refusals_as_faults(terms.row, column="award"):
+                settle_amount(self.actor, award, terms.money_of_rows)
+        self._stop_at_faults()
         self.mappings.write()
 
+    def _stop_at_faults(self) -> None:
+        if self.faults:
+            raise BadFile(self.file_name, sorted(dict.fromkeys(self.faults), key=lambda fault: fault.row or 0))
+
     @contextmanager
-    def _refusals_as_faults(self, row: int | None, start: str = "") -> Iterator[None]:
+    def _refusals_as_faults(self, row: int | None, start: str = "", *, column: str = "") -> Iterator[None]:
         try:
             yield
         except Mistyped as error:
             message = f"{error.question} Correct it; or, if it is meant, first create it under Budgets."
             self.faults.append(Fault(row, "path", message))
         except Refused as error:
-            column = error.field if error.field in ("period", "gpu_hours", "account") else "path"
+            column = column or _COLUMNS.get(error.field or "", "path")
             self.faults.append(Fault(row, column if row else None, f"{start}{error}"))
 
     def _holder_of_account(self, row: BudgetRow) -> TreeNode | None:

@@ -1,4 +1,4 @@
-"""Reads a file of budgets, in any of its layouts, as one row for each project and quarter."""
+"""Reads a file of budgets, in any of its layouts, as one row for each project, quarter and earmark."""
 
 from collections.abc import Sequence
 
@@ -29,12 +29,12 @@ def read_budgets(source: Source, quarters: Sequence[Quarter] = ()) -> list[Budge
 
 
 def _without_repeats(table: Table, budgets: list[BudgetRow]) -> list[BudgetRow]:
-    firsts: dict[tuple[tuple[str, ...], str], BudgetRow] = {}
+    firsts: dict[tuple[object, ...], BudgetRow] = {}
     for budget in budgets:
-        first = firsts.setdefault((budget.path, budget.period), budget)
+        first = firsts.setdefault((budget.path, budget.period, budget.terms, budget.model_keys), budget)
         if first is not budget:  # Even with equal amounts: it may be a repeat, or a second funder's money.
             message = f"{shown(budget.path)} has another budget for {budget.period} in row {first.row}."
-            fix = "Keep one row, with the whole amount and all its accounts."
+            fix = "Keep one row, with the whole amount and all its accounts, or give each its own award or model."
             table.fault(budget.row, "gpu_hours" if table.has("gpu_hours") else "path", f"{message} {fix}")
     return list(firsts.values())
 

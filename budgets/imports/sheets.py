@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import TypeVar
 
 from budgets.imports.budget_row import NO_ACCOUNT, BudgetRow, shown
+from budgets.imports.earmarking import DAYS, WHOLE_AWARD, Cells, Earmarking, earmarking_columns
 from budgets.imports.totals import Sign, name_sign, without_totals
 from budgets.imports.units import Unit, period_of, split_quarter, unit_in
 from budgets.ledger import MAX_GPU_HOURS
@@ -21,8 +22,8 @@ from tabular.layout import Layout, key
 from tabular.table import Table
 
 T = TypeVar("T")
-Cells = dict[str, str]  # By column.
 MAX_ROWS = 100_000
+_TOO_MANY = f"has more than {MAX_ROWS:,} budgets. Split it."
 
 _PATH, _PERIOD = ("path", "projectpath"), ("period", "quarter")
 _LEVEL = re.compile(r"(parent|sub)*portfolio(path|name|level)?\d?|level\d")
@@ -36,6 +37,7 @@ _PLAIN = Layout(
     required=(("path",), ("period",), ("gpu_hours",)),
     advice="A file of budgets has the columns path, period and gpu_hours, or a column for each quarter.",
     numbers=("gpu_hours",),
+    times=DAYS,
     reads_units=True,
 )
 
@@ -44,7 +46,7 @@ def sheet_layout(*, needs_period: bool) -> Layout:
     """`numbers` lists the columns of amounts. Those of portfolios go by their titles."""
 
     def fitted(titles: Sequence[str]) -> Layout:
-        columns, keys = dict(_PLAIN.columns), list(map(key, titles))
+        columns, keys = dict(_PLAIN.columns) | earmarking_columns(titles), list(map(key, titles))
         if not set(_PATH).intersection(keys):
             columns |= {name: () for name in keys if _LEVEL.fullmatch(name)}
         quarters = [t for t in titles if (found := split_quarter(t)) and unit_in(found[1]) is not None]
@@ -59,7 +61,10 @@ def sheet_layout(*, needs_period: bool) -> Layout:
             title: unit for title in titles if key(title) and key(title) not in _PERIOD and (unit := unit_in(title))
         }
         columns["gpu_hours"] += tuple(sorted(units, key=lambda title: (not units[title].names_gpus, len(title) < 3)))
-        required = [group for group in _PLAIN.required if needs_period or group != ("period",)]
+        if "unit" in columns:
+            columns["gpu_hours"] += ("card hours",)
+        is_open = not needs_period or "last_day" in columns  # An award's days can stand for its quarters.
+        required = [group for group in _PLAIN.required if not (is_open and group == ("period",))]
         return replace(_PLAIN, columns=columns, required=tuple(required))
 
     return replace(_PLAIN, fitted=fitted)
@@ -71,10 +76,13 @@ def read_sheet(table: Table, periods: Sequence[str]) -> list[BudgetRow]:
     for row, cells in table:
         rows.append((row, dict(zip(table.layout.columns, cells, strict=True))))
         if len(rows) * len(table.layout.numbers) > MAX_ROWS:
-            table.fault(None, None, f"has more than {MAX_ROWS:,} budgets. Split it.")
+            table.fault(None, None, _TOO_MANY)
             return []
     sheet = _Sheet(table, rows, periods)
-    budgets = [] if table.faults else list(sheet.budgets())
+    budgets = [] if table.faults else list(islice(sheet.budgets(), MAX_ROWS + 1))
+    if len(budgets) > MAX_ROWS:  # A row for a whole award is a budget for each of its quarters.
+        table.fault(None, None, _TOO_MANY)
+        return []
     if table.faults:  # No sum can be checked with rows missing, but the projects' rows can.
         return [b for b in budgets if b.row not in sheet.nameless and name_sign(b.path[-1], set()) == Sign.NONE]
     return without_totals(table, budgets, sheet.nameless)
@@ -97,6 +105,7 @@ class _Sheet:
             if self.levels and table.has(column) and not self._repeats(column)
         }
         self.above: Cells = {}
+        self.earmarking = Earmarking(table, self.rows)
 
     def _repeats(self, column: str) -> bool:
         return any(a[column].strip() and a[column] == b[column] for (_, a), (_, b) in pairwise(self.rows))
@@ -119,7 +128,8 @@ class _Sheet:
                 stated = found or Unit()
             title = table.header.title(column)
             unit = units[column] = stated.over(unit_in(_rest_of(title)) or Unit())
-            if not (self.is_wide or table.faults or unit.names_gpus or stated.seconds):
+            is_named = unit.names_gpus or stated.seconds or table.has("unit") or key(title) == "cardhours"
+            if not (self.is_wide or table.faults or is_named):
                 table.fault(
                     table.header.row or None, column, "names no unit. If it holds GPU-hours, call it gpu_hours."
                 )
@@ -158,7 +168,8 @@ class _Sheet:
             if project:
                 self.above["path"] = cells["path"]
             elif "path" in self.filled_down and not self.is_wide and (last := _path(self.above.get("path", ""))):
-                project = last if seen.isdisjoint((_joined(levels, last), period) for period, _ in amounts) else ()
+                is_new = seen.isdisjoint((_joined(levels, last), period) for period, _ in amounts)
+                project = last if is_new or cells["model"].strip() or cells["award"].strip() else ()
             path = _joined(levels, project)
             if not project:
                 self.nameless.add(row)
@@ -168,7 +179,8 @@ class _Sheet:
                 maps_accounts = accounts != (NO_ACCOUNT,)
                 for period, gpu_seconds in amounts:
                     seen.add((path, period))
-                    yield BudgetRow(row, path, period, gpu_seconds, accounts if maps_accounts else (), maps_accounts)
+                    budget = BudgetRow(row, path, period, gpu_seconds, accounts if maps_accounts else (), maps_accounts)
+                    yield from self.earmarking.complete(budget, cells)
 
     def _portfolios(self, row: int, cells: Cells) -> tuple[str, ...]:
         """A blank takes the portfolio of the row above, unless a higher level has just changed."""
@@ -212,8 +224,13 @@ class _Sheet:
                 quarter = _quarter_in(column)
                 source, year = ("year", cells["year"].strip()) if quarter.startswith("Q") else (column, "")
                 periods = [self._read(row, source, period_of, {source: year + quarter})]
+            elif not cells["period"].strip() and self.earmarking.has_days(cells):
+                periods = [WHOLE_AWARD]
             elif self.table.has("period"):
                 periods = [self._read(row, "period", period_of, cells)]
+            elif not periods:
+                fix = "Add a column period, or give its award a first_day and a last_day."
+                self.table.fault(row, None, f"names no quarter. {fix}")
             amount = self._read(row, column, partial(self._gpu_seconds, unit), cells)
             found += [(period, amount) for period in periods if period and amount is not None]
         return found

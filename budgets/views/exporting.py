@@ -1,6 +1,6 @@
 """The budgets as a file to keep."""
 
-from collections import Counter
+from collections import defaultdict
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -12,11 +12,11 @@ from people.access import user_of
 
 
 def export_page(request: HttpRequest) -> HttpResponse:
-    projects, gpu_hours = Counter[str](), dict[str, float]()
+    projects, gpu_hours = defaultdict[str, set[str]](set), dict[str, float]()
     for row in export_budgets(actor=user_of(request)):
-        projects[row["period"]] += 1
+        projects[row["period"]].add(row["path"])
         gpu_hours[row["period"]] = gpu_hours.get(row["period"], 0) + row["gpu_hours"]
-    quarters = [(period, projects[period], gpu_hours[period]) for period in reversed(projects)]
+    quarters = [(period, len(projects[period]), gpu_hours[period]) for period in reversed(projects)]
     return render(request, "budgets/export.html", {"quarters": quarters})
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from budgets.imports.grants import base_grants
+from budgets.imports.grants import base_grants, earmarked_grants
 from budgets.imports.summary import Summary
 from budgets.models import AccountMapping, Capacity, Rate
 from common import clock
@@ -62,6 +62,7 @@ def begin_record(
         return lambda: None
     tables, seen_s = tables_of(kind, cluster), cluster and cluster.seen_s
     before, grants = rows_of(tables), base_grants() if kind == "budgets" else None
+    earmarked = earmarked_grants() if kind == "budgets" else None
     is_new = bool(cluster) and not before["nodes"]
     told_of = None
     if cluster and kind == "snapshot":
@@ -80,6 +81,9 @@ def begin_record(
         detail: dict[str, Any] = {"rows": changes, "digest": digest(after), "seen_s": seen_s, "made_cluster": is_new}
         if grants is not None:
             detail["grants"] = [[*key, grants[key], now] for key, now in base_grants().items() if now != grants[key]]
+        if earmarked is not None:
+            now_set = earmarked_grants().items()
+            detail["earmarked"] = [[*key, earmarked[key], now] for key, now in now_set if now != earmarked[key]]
         if told_of is not None:
             detail["shown"] = as_ranges(told_of.active().values_list("pk", flat=True))
         entry = Import.objects.create(

@@ -9,10 +9,12 @@ from budgets.accounts import follow_mappings
 from budgets.attribution import Attribution
 from budgets.charges import charging
 from budgets.frozen import require_open
+from budgets.imports.awards import settle_amount
 from budgets.imports.grants import BaseGrants
 from budgets.models import AccountMapping, Rate, TreeNode
 from budgets.quarters import Quarter
 from budgets.rollup import reprice
+from budgets.sources import all_earmarks
 from common.database import InList
 from common.errors import Conflict
 from importing.history.recording import digest, rows_of, tables_of
@@ -78,7 +80,18 @@ def _restore_budgets(entry: Import, actor: User | None, pairs: Pairs) -> tuple[s
     for key, period, gpu_seconds, _ in standing:
         if projects[key].kind == TreeNode.Kind.PROJECT:
             grants.set(projects[key], Quarter.parse(period), gpu_seconds, f"Base grant restored: {entry} was undone")
+    earmarks, earmarked = all_earmarks(), entry.detail.get("earmarked", [])
+    for row in earmarked:
+        key, period, earmark_id, gpu_seconds, imported = row
+        is_standing = grants.earmarked[key, period, earmark_id] == imported
+        (standing if is_standing else set_again).append(row)
+        if is_standing:
+            reason = f"Restored: {entry} was undone"
+            grants.set_earmarked(projects[key], Quarter.parse(period), earmarks[earmark_id], gpu_seconds, reason)
     grants.entries.write()
+    for award in {earmarks[row[2]].award for row in earmarked}:
+        if award:
+            settle_amount(actor, award)
     # A grant that stays keeps the accounts that came with it.
     kept = {(key, Quarter.parse(period).start_s) for key, period, *_ in set_again}
     mappings = [[old, new] for old, new in pairs if not new or (new["project_id"], new["since_s"]) not in kept]
@@ -86,7 +99,8 @@ def _restore_budgets(entry: Import, actor: User | None, pairs: Pairs) -> tuple[s
     follow_mappings({(new or old)["account_id"] for old, new in mappings}, before)
     words = (
         f"Restored: {counted(len(standing), 'base grant')}, and the project of {counted(len(mappings), 'account')}. "
-        "Projects that it made stay in the tree, and stopgaps that it withdrew stay withdrawn."
+        "Projects that it made stay in the tree, and stopgaps that it withdrew stay withdrawn. "
+        "Any cost centres and terms of awards that it set stay as they are."
     )
     return words, len(set_again) + len(pairs) - len(mappings)
 

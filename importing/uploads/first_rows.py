@@ -27,10 +27,18 @@ def first_rows(kind: str, source: Source, quarter: Quarter | None = None) -> lis
 
 
 def _budgets(source: Source, quarter: Quarter | None) -> Iterator[list[str]]:
-    yield ["Project", "Accounts", "Period", "GPU-hours"]
-    for row in rows_for(source, quarter):
+    rows = rows_for(source, quarter)
+    has_limits = not all(row.is_ordinary for row in rows)
+    yield ["Project", "Accounts", "Period", *["Award", "Models"] * has_limits, "GPU-hours"]
+    for row in rows:
         exact = f"{row.gpu_seconds / HOUR_S:,.3f}".rstrip("0").rstrip(".")
-        yield ["/".join(row.path), ", ".join(row.accounts), row.period, exact]
+        yield [
+            "/".join(row.path),
+            ", ".join(row.accounts),
+            row.period,
+            *[row.award, ", ".join(row.model_keys)] * has_limits,
+            exact,
+        ]
 
 
 def _rates(source: Source) -> Iterator[list[str]]:

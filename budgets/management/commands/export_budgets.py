@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from budgets.imports.exporting import ExportedBudget, as_csv, export_budgets
+from budgets.imports.exporting import as_csv, columns_of, export_budgets
 from budgets.quarters import Quarter
 from common.commands import Command as BaseCommand
 
@@ -19,4 +19,4 @@ class Command(BaseCommand):
         if options["format"] == "csv":
             self.stdout.write("".join(as_csv(rows)), ending="")
         else:
-            self.write_rows(rows, list(ExportedBudget.__annotations__), options["format"])
+            self.write_rows(rows, columns_of(rows), options["format"])
