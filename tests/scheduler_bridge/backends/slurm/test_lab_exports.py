@@ -1,7 +1,12 @@
-"""On a real Slurm: what users write in their jobs, and what accounting fails to record, changes no charge."""
+"""The manual's exports from a real Slurm. What users write, and what accounting fails to record, changes no charge."""
 
 import html
+import os
 import re
+import shlex
+import shutil
+import subprocess
+import sys
 from itertools import product
 
 import pytest
@@ -60,3 +65,27 @@ def test_a_runaway_is_charged_for_its_limit_from_a_file_and_not_at_all_live(benc
     assert (runaway.state, runaway.end_s) == (JobState.LOST, runaway.start_s + DAY_S), runaway
     bench.connect(mode="observe")
     assert card_hours().get(bench.alder, 0) < 1
+
+
+def test_the_tutorial_leads_from_an_export_to_a_brief(bench, site_variables, tmp_path):
+    bench.add_accounts("vision", "speech")
+    for account in ("vision", "speech"):
+        bench.submit(account, gpus=4, seconds=3)
+    finished = ("sacct", "--allusers", "-X", "--accounts=vision,speech")
+    wait_for(lambda: bench.lab.run(*finished).count("COMPLETED") == 2, "both jobs' ends")
+    export, *steps = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL | re.MULTILINE)
+
+    bench.lab.run("sh", "-ec", export)
+    for name in ("nodes.txt", "jobs.txt"):
+        shutil.copy(bench.lab.work / name, tmp_path)
+    installed = f'gpufolio() {{ {shlex.join([sys.executable, str(ROOT / "manage.py")])} "$@"; }}\n'
+    printed = []
+    for step in steps:
+        command, variables = ["sh", "-ec", installed + step], os.environ | site_variables
+        done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        printed.append(done.stdout)
+
+    usage, _, brief = printed
+    assert {"vision", "speech"} <= set(usage.split()), usage
+    assert re.match(r"\d{4}Q\d: \d+% of what was owed was delivered", brief), brief
