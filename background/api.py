@@ -32,7 +32,7 @@ class TaskFilter(FilterSet):
 
 
 class TaskViewSet(ReadOnlyViewSet):
-    """Your imports, replays and what-ifs. An admin sees everyone's, and placement searches too."""
+    """Your imports and replays. An admin sees everyone's, and placement searches too."""
 
     queryset = Task.objects.none()
     serializer_class = TaskSerializer

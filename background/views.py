@@ -21,7 +21,7 @@ class TaskTable(tables.Table):
     cancel = tables.Column("", accessor="is_active", orderable=False, exclude_from_export=True)
 
     class Meta:
-        empty_text = "No task yet. Imports, replays, what-ifs and placement searches show here."
+        empty_text = "No task yet. Imports, replays and placement searches show here."
 
     def render_title(self, record: Task) -> str:
         # Another person's task gets no link, since an upload's page opens only for its owner.

@@ -5,7 +5,6 @@ from typing import Any
 from django import forms
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
-from django.urls import reverse
 
 from budgets.balances import known_quarters, nodes_below
 from budgets.forms.fields import DayField, LongSelect
@@ -16,7 +15,6 @@ from budgets.usage import NOT_NAMED
 from budgets.views.lookup import node_in_query, visible_paths
 from common.database import InList
 from common.errors import Refused
-from common.links import address
 from dashboards.drilldown import Selection
 from dashboards.job_search import JobSearch
 from dashboards.tables.ledger import entries_of
@@ -111,13 +109,6 @@ class JobFilter(Filter):
         periods = (period for quarter in known_quarters() for period in (quarter, *months_of(quarter)))
         self.fields["period"] = _one_of(map(str, periods))
         self.fields["cluster"] = _one_of(Cluster.objects.values_list("name", flat=True))
-
-    @property
-    def tabs(self) -> list[tuple[str, str, bool]]:
-        """Both lists of jobs, under the same filters: each one's label and address, and whether it is this one."""
-        given = {name: self.data[name] for name in self.fields if self.data.get(name)}
-        lists = {"Newest": "jobs", "By waste": "job-report"}
-        return [(label, address(name, **given), reverse(name) == self.route) for label, name in lists.items()]
 
     def clean_period(self) -> Any:
         try:

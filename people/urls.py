@@ -1,7 +1,7 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from people.views import audit, inbox, notices, passwords, tokens, users
+from people.views import audit, inbox, passwords, tokens, users
 
 urlpatterns = [
     path("login/", passwords.SignIn.as_view(), name="login"),
@@ -12,7 +12,7 @@ urlpatterns = [
     path("tokens/", tokens.tokens, name="tokens"),
     path("tokens/revoke/", tokens.revoke, name="revoke-token"),
     path("inbox/", inbox.inbox, name="inbox"),
-    path("notices/", notices.notices, name="notices"),
+    path("notices/", inbox.inbox, name="notices"),
     path("users/", users.users, name="users"),
     path("users/invite/", users.invite, name="invite"),
     path("users/tokens/", tokens.everyones_tokens, name="everyones-tokens"),

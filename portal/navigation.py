@@ -1,53 +1,100 @@
-"""The links at the top of every page."""
+"""The menu at the top of every page, and the tabs of the section that a page belongs to."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.http import HttpRequest
 from django.urls import reverse
 
+from budgets.models import Role
+from common.links import address
 from people.inbox import awaiting
 from people.models import User
-from replays.access import answers_for_supply
+
+
+class Visitor:
+    def __init__(self, user: User) -> None:
+        self.user = user
+
+    @cached_property
+    def roles(self) -> set[int]:
+        return set(self.user.memberships.values_list("role", flat=True))
+
+
+def _anyone(visitor: Visitor) -> bool:
+    return True
+
+
+def _staff(visitor: Visitor) -> bool:
+    return visitor.user.sees_everything
+
+
+def _has_a_role(visitor: Visitor) -> bool:
+    return visitor.user.sees_everything or bool(visitor.roles)
+
+
+def _owners(visitor: Visitor) -> bool:
+    return visitor.user.is_superuser or Role.OWNER in visitor.roles
+
+
+def _admins(visitor: Visitor) -> bool:
+    return visitor.user.is_superuser
 
 
 class Link(NamedTuple):
     label: str
     route: str
-    shown_to: Callable[[User], bool] = lambda user: True
+    shown_to: Callable[[Visitor], bool] = _anyone
+    keeps: tuple[str, ...] = ()  # Filters that go along from a tab that has the same ones.
 
 
-def _staff(user: User) -> bool:
-    return user.sees_everything
+class Section(NamedTuple):
+    label: str
+    tabs: list[Link]  # The menu leads to the first that the visitor sees.
+    also: tuple[str, ...] = ()  # The addresses of its pages that lie below no tab begin so.
 
 
-def _has_a_role(user: User) -> bool:
-    return user.sees_everything or user.memberships.exists()
-
-
-def _admins(user: User) -> bool:
-    return user.is_superuser
-
-
-MAIN: list[Link] = [
-    Link("Budgets", "portfolio"),
-    Link("Planning", "planning"),
-    Link("Clusters", "clusters"),
-    Link("Operations", "operations-home", _has_a_role),
-    Link("Reports", "report-index", _has_a_role),
-    Link("Jobs", "jobs"),
-    Link("Ledger", "ledger"),
-    Link("Rates", "rates"),
-    Link("Replays", "replays", answers_for_supply),
+JOB_FILTERS = ("project", "period", "q", "user", "account", "state", "cluster", "mine")
+SECTIONS = [
+    Section(
+        "Budgets",
+        [
+            Link("Portfolio", "portfolio", _has_a_role),
+            Link("Planning", "planning", _has_a_role),
+            Link("Requests", "requests", _has_a_role),
+            Link("Suggested moves", "suggested-moves", _owners),
+            Link("Ledger", "ledger", _has_a_role),
+            Link("Rates", "rates"),
+        ],
+    ),
+    Section(
+        "Jobs",
+        [
+            Link("Newest", "jobs", keeps=JOB_FILTERS),
+            Link("By waste", "job-report", keeps=JOB_FILTERS),
+            Link("Runs", "runs"),
+        ],
+    ),
+    Section("Clusters", [Link("All clusters", "clusters"), Link("Maintenance", "maintenance")], also=("/repacks/",)),
+    Section("Operations", [Link("Operations", "operations-home", _has_a_role)]),
+    Section(
+        "Reports",
+        [Link("Reports", "report-index", _has_a_role)],
+        also=("/planning/reports/", "/planning/close/", "/replays/"),
+    ),
+    Section(
+        "Manage",
+        [
+            Link("Import", "import", _staff),
+            Link("People", "users", _admins),
+            Link("Groups", "groups", _admins),
+            Link("Audit trail", "audit", _admins),
+        ],
+    ),
 ]
-MANAGE: list[Link] = [
-    Link("Import", "import", _staff),
-    Link("People", "users", _admins),
-    Link("Groups", "groups", _admins),
-    Link("Audit trail", "audit", _admins),
-]
-PERSONAL: list[Link] = [
+PERSONAL = [
     Link("Background tasks", "tasks"),
     Link("Notice settings", "notice-settings"),
     Link("API tokens", "tokens"),
@@ -55,18 +102,37 @@ PERSONAL: list[Link] = [
 ]
 
 
+def _place_of(path: str) -> tuple[Section | None, Link | None]:
+    """The section and the tab whose address matches most of the path."""
+    places: dict[str, tuple[Section | None, Link | None]] = {"": (None, None)}
+    for section in SECTIONS:
+        places |= dict.fromkeys(section.also, (section, None))
+        places |= {reverse(tab.route): (section, tab) for tab in section.tabs}
+    return places[max(filter(path.startswith, places), key=len)]
+
+
+def _navigation(request: HttpRequest, visitor: Visitor) -> dict[str, Any]:
+    here, current = _place_of(request.path)
+    filters = {name: request.GET[name] for name in (current.keeps if current else ()) if request.GET.get(name)}
+    menu, tabs = [], []
+    for section in SECTIONS:
+        shown = [tab for tab in section.tabs if tab.shown_to(visitor)]
+        if shown:
+            menu.append({"label": section.label, "url": reverse(shown[0].route), "current": section is here})
+        if section is here and len(shown) > 1:
+            for tab in shown:
+                url = address(tab.route, **(filters if tab.keeps else {}))
+                tabs.append({"label": tab.label, "url": url, "current": tab is current})
+    personal = [{"label": link.label, "url": reverse(link.route)} for link in PERSONAL]
+    return {"menu": menu, "section": here and here.label, "tabs": tabs, "personal": personal}
+
+
 def context(request: HttpRequest) -> dict[str, Any]:
     user = getattr(request, "user", None)
     if not isinstance(user, User):
         return {"demo": settings.DEMO}
-
-    def links(group: list[Link]) -> list[dict[str, Any]]:
-        found = [(link.label, reverse(link.route)) for link in group if link.shown_to(user)]
-        return [{"label": label, "url": url, "current": request.path.startswith(url)} for label, url in found]
-
     return {
         "demo": settings.DEMO,
-        "navigation": {"main": links(MAIN), "manage": links(MANAGE), "personal": links(PERSONAL)},
-        "unread_notices": user.notices.filter(read_at=None).count,
-        "inbox_count": lambda: len(awaiting(user)),
+        "navigation": _navigation(request, Visitor(user)),
+        "inbox_count": lambda: len(awaiting(user)) + user.notices.filter(read_at=None).count(),
     }

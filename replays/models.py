@@ -67,4 +67,4 @@ class WhatIf(models.Model):
         ordering = ["-id"]
 
     def __str__(self) -> str:
-        return f"What if {self.draft}"
+        return f"Replay of {self.draft}"

@@ -49,7 +49,7 @@ def start_what_if(*, actor: User | None, draft: Draft) -> WhatIf:
         stop(actor, latest.replay.task)  # The draft has changed since.
     scope = Scope(clusters, last_day - timedelta(days=DAYS - 1), last_day)
     drafted = Side(budgets=Budgets.FILE, file_name=draft.name, rows=rows, is_draft=True, portfolio=draft.portfolio.path)
-    title, url = f"What-if of {draft}", reverse("what-if", args=[draft.pk])
+    title, url = f"Replay of {draft}", reverse("what-if", args=[draft.pk])
     compare_with = partial(queue_replay, actor, scope, b=drafted, kind="what-if", title=title, url=url)
     try:
         replay = compare_with(Side())

@@ -13,7 +13,10 @@ def home(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
     nodes = list(TreeNode.objects.visible_to(user).exclude(kind=TreeNode.Kind.UNASSIGNED)[:2])
     if user.sees_everything:
-        return redirect("portfolio") if nodes or Job.objects.exists() else first_steps(request)
+        if not nodes and not Job.objects.exists():
+            return first_steps(request)
+        only_operates = not user.is_superuser and not user.memberships.exists()
+        return redirect("operations-home" if only_operates else "portfolio")
     if len(nodes) == 1 and nodes[0].kind == TreeNode.Kind.PROJECT:
         return redirect(nodes[0])
     if nodes:

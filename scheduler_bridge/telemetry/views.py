@@ -83,8 +83,7 @@ def settings_page(request: HttpRequest, pk: int) -> HttpResponse:
             changes[name] = round(changes[name] * SCALES[name], None if name.endswith("_s") else 6)
         configure_telemetry(actor=user, cluster=cluster, changes=changes, as_typed=AS_TYPED in request.POST)
 
-    others = Cluster.objects.all()
-    context = {"title": f"Telemetry of {cluster}", "cluster": cluster, "clusters": others}
+    context = {"title": f"Telemetry of {cluster}", "cluster": cluster}
     return edit_page(request, form, save, back=back, template="operations/settings.html", **context)
 
 

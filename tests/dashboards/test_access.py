@@ -48,7 +48,8 @@ def test_every_page_needs_a_login(lab):
 def test_home_suits_each_person(lab):
     starts = {name: signed_in(getattr(lab, name)).get("/").get("Location") for name in PEOPLE}
     assert starts == {
-        **dict.fromkeys(["admin", "operator", "owner"], "/budgets/"),
+        **dict.fromkeys(["admin", "owner"], "/budgets/"),
+        "operator": "/operations/",
         **dict.fromkeys(["lead", "member", "viewer"], at("budget", lab.alder)),
         "rival": at("budget", lab.birch),
         "outsider": None,

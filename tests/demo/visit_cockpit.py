@@ -11,7 +11,7 @@ FILLED = {
     "Queue": "#table-wait-by-class",
     "Idle": "#table-by-user",
     "Health": "#table-readings",
-    "Reclamation": "#table-resolved",
+    "Mismatches": "#table-resolved",
     "Cost": "#table-tokens",
     "Moment": "#table-running",
 }

@@ -7,7 +7,7 @@ def test_the_demos_service_lends_its_nights(page, demo):
     enter_as(page, demo, "team-lead")
     page.goto(f"{demo}/clusters/")
     page.get_by_role("link", name="borealis", exact=True).click()
-    page.get_by_role("link", name="Plan", exact=True).click()
+    page.get_by_role("link", name="Next 24 hours").click()
     expect(page.locator("h1")).to_contain_text("planner on")
     for series in ("Actual", "Forecast", "Planned"):
         expect(page.locator(".chart .legend")).to_contain_text(series, timeout=60_000)

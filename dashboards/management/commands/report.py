@@ -72,10 +72,13 @@ class Command(commands.Command):
         quarter = Quarter.containing(period.first_day) if period else None
         table: Any = DailyUsage.objects if options["by"] == "day" or period != quarter else QuarterUsage.objects
         usage = table.during(period) if period else table.all()
+        # Scripts know the raw figure as `gpu_hours`. People, who read the table, get only its true name.
+        names = ["card_hours"] if options["format"] == "table" else ["gpu_hours", "card_hours"]
         rows = [
-            {"name": t.name, "gpu_hours": round(t.card_hours, DECIMALS)} for t in totals(usage, options["by"], quarter)
+            {"name": total.name} | dict.fromkeys(names, round(total.card_hours, DECIMALS))
+            for total in totals(usage, options["by"], quarter)
         ]
-        self.write_rows(rows, ["name", "gpu_hours"], options["format"])
+        self.write_rows(rows, ["name", *names], options["format"])
 
     def report_balances(self, options: dict[str, Any]) -> None:
         quarter = Quarter.current() if options["period"] is None else Quarter.parse(options["period"])

@@ -7,7 +7,7 @@ from budgets.models import TreeNode
 from common.database import consistent_read
 from common.errors import NotAllowed, Refused
 from dashboards.operations.blocks import Block, Link, Note
-from dashboards.operations.pages import cost, fragmentation, health, idle, losses, moment, overview, queue, reclamation
+from dashboards.operations.pages import cost, fragmentation, health, idle, losses, mismatches, moment, overview, queue
 from dashboards.operations.scope import Scope
 from people.models import User
 
@@ -25,7 +25,7 @@ VIEWS = {
     "queue": View("Queue", queue.build),
     "idle": View("Idle", idle.build),
     "health": View("Health", health.build, for_operators=True),
-    "reclamation": View("Reclamation", reclamation.build, for_operators=True),
+    "reclamation": View("Mismatches", mismatches.build, for_operators=True),
     "cost": View("Cost", cost.build),
     "moment": View("Moment", moment.build),
 }

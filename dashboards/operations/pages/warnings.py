@@ -8,8 +8,8 @@ from common.templatetags.figures import cards, span
 from dashboards.operations.blocks import Link, Note
 from dashboards.operations.figures.idle_runs import idle_runs
 from dashboards.operations.figures.waiting import SHAPE_REASONS, WaitingJob, waiting_in, waiting_jobs
+from dashboards.operations.pages.mismatches import mismatches_in
 from dashboards.operations.pages.parts import in_cards
-from dashboards.operations.pages.reclamation import mismatches_in
 from dashboards.operations.scope import Scope
 from engine.units import CARD
 from scheduler_bridge.models import Job, Node

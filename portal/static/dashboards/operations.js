@@ -4,7 +4,7 @@
 (() => {
   const cockpit = document.getElementById("cockpit");
   const form = document.getElementById("filters");
-  const tabs = [...cockpit.querySelectorAll(".tabs a")];
+  const tabs = [...document.querySelectorAll(".section-tabs a")];
   const home = cockpit.dataset.home;
   const STALLED_MS = 20_000;
   let stalled, drawing, focused, isStarted;
@@ -25,6 +25,7 @@
       tab.search = filters;
       if (tab.pathname === `${home}${view}/`) {
         tab.setAttribute("aria-current", "page");
+        cockpit.querySelector("h1").textContent = tab.textContent;
         document.title = `${tab.textContent} · Operations · gpufolio`;
       } else tab.removeAttribute("aria-current");
     }
@@ -106,7 +107,7 @@
     },
   });
 
-  cockpit.addEventListener("click", (event) => {
+  document.addEventListener("click", (event) => {
     const link = event.target.closest("a");
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey || !isView(new URL(link.href))) return;
     event.preventDefault();

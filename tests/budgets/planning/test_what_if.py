@@ -57,9 +57,9 @@ def test_one_owners_what_ifs_block_no_replay_and_an_admin_can_stop_them(site):
     admin = signed_in(site.admin)
     listed = admin.get("/api/v1/tasks/?kind=what-if").json()["results"]
     assert [(task["title"], task["owner"], task["state"]) for task in listed] == [
-        ("What-if of Plan 3", "owner", "queued"),
-        ("What-if of Plan 2", "owner", "running"),
-        ("What-if of Plan 1", "owner", "running"),
+        ("Replay of Plan 3", "owner", "queued"),
+        ("Replay of Plan 2", "owner", "running"),
+        ("Replay of Plan 1", "owner", "running"),
     ]
     for task in listed:
         assert f"/tasks/{task['id']}/cancel/" in admin.get("/tasks/").text
