@@ -9,6 +9,7 @@ from rest_framework.response import Response
 from assistant.asker import Asker
 from assistant.balance import balance_report
 from assistant.conversation import reply
+from assistant.quoting.api import QuoteViewSet
 from assistant.understanding.context import Context
 from assistant.understanding.question import MAX_LENGTH
 from assistant.why import find_job, why_report
@@ -64,3 +65,4 @@ class AssistantViewSet(ViewSet):
 
 
 urlpatterns = [path(f"{name}/", AssistantViewSet.as_view({"get": name})) for name in ("ask", "why", "balance")]
+urlpatterns.append(path("quote/", QuoteViewSet.as_view({"get": "of_values", "post": "of_script"})))

@@ -12,6 +12,7 @@ from budgets.balances import balances
 from budgets.quarters import Quarter
 from common.errors import Refused
 from engine.units import DECIMALS, HOUR_S
+from scheduler_bridge.state.committed import committed_below
 
 
 def balance_report(asker: Asker, name: str) -> dict[str, Any]:
@@ -19,11 +20,16 @@ def balance_report(asker: Asker, name: str) -> dict[str, Any]:
     if name and project is None:
         raise Refused(f'There is no project "{name[:100]}" that you can see.', field="project")
     answer = about_a_budget(Question(asker, Intent.BALANCE, Names(project=project), Context()))
+    visible = balances(Quarter.current(), asker.user).values()
+    tops = [balance for balance in visible if (balance.node == project if project else balance.parent is None)]
+    taken = committed_below(Quarter.current(), tops)
     rows = [
         {"path": balance.path}
         | {key: round(getattr(balance, key) / HOUR_S, DECIMALS) for key in ("budget", "used", "remaining")}
-        for balance in balances(Quarter.current(), asker.user).values()
-        if project is None or balance.node == project or project.is_above(balance.node)
+        | {"committed": round(taken[balance.node.pk].total / HOUR_S, DECIMALS)}
+        | {"jobs_without_limit": taken[balance.node.pk].unlimited}
+        for top in tops
+        for balance in top.walk()
     ]
     return {
         "period": str(Quarter.current()),

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""`why`, `ask` and `balance` from a login node, given GPUFOLIO_URL and GPUFOLIO_TOKEN.
+"""`why`, `ask`, `balance` and `quote` from a login node, after `login` or with GPUFOLIO_URL and GPUFOLIO_TOKEN.
 
 This file needs only Python's standard library, and no database. It can be copied to a node and run by itself.
 """
@@ -9,8 +9,12 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import socket
 import sys
+import tempfile
+import time
 from http.client import HTTPException
+from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urlencode, urlsplit
@@ -20,12 +24,16 @@ COMMANDS = {
     "why": "Explain why a job waits, when it will start and what would help.",
     "ask": "Ask about jobs, budgets and cards in plain words.",
     "balance": "Print what is left of a budget, and when it runs out.",
+    "quote": "Say what a job or a sweep would cost, whether the project can afford it, and when it would start.",
+    "login": "Get a token for this machine through the browser, and keep it.",
+    "logout": "Revoke the token that `login` got, and delete it.",
 }
+MOST_SCRIPT_BYTES = 256 * 1024
 TIMEOUT_S = 120
 
 
 class Failure(Exception):
-    pass
+    status = 0  # Of the portal's answer, if it gave one.
 
 
 class _NoRedirects(HTTPRedirectHandler):
@@ -50,7 +58,18 @@ def add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
     elif command == "ask":
         parser.add_argument("question", nargs="*", metavar="QUESTION", help="With none, it reads one from each line.")
         parser.add_argument("--context", default="", help="From the last answer's JSON, to ask a follow-up.")
-    else:
+    elif command == "quote":
+        add = parser.add_argument
+        add("script", nargs="?", metavar="FILE", help="An sbatch script or a Kubernetes manifest. - is standard input.")
+        add("--project", metavar="PATH", help="Default: that of the file's account, or your only one.")
+        add("--gpus", type=float, metavar="N", help="For each job.")
+        add("--hours", type=float, metavar="H", help="For each job.")
+        add("--model", metavar="M", help="As in h100 or a100_3g.20gb. Default: every model.")
+        add("--count", type=int, metavar="K", help="How many such jobs. Default: 1.")
+        add("--cluster", metavar="NAME", help="Default: every cluster.")
+    elif command == "login":
+        parser.add_argument("url", nargs="?", metavar="URL", help="The portal. Default: GPUFOLIO_URL, or the last one.")
+    elif command == "balance":
         parser.add_argument("project", nargs="?", default="", metavar="PROJECT", help="Default: all of yours.")
     parser.add_argument("--format", choices=["text", "json"], default="text", help="Default: text.")
 
@@ -83,27 +102,137 @@ def _printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
+def quote_values(options: dict[str, Any]) -> dict[str, Any]:
+    """Those that were given, with the file's text in place of its name."""
+    names = ("project", "gpus", "hours", "model", "count", "cluster")
+    values = {name: options[name] for name in names if options[name] is not None}
+    if name := options["script"]:
+        try:
+            with open(sys.stdin.fileno() if name == "-" else name, "rb") as file:
+                content = file.read(MOST_SCRIPT_BYTES + 1)
+        except OSError as error:
+            raise Failure(f"Cannot read {name}: {error.strerror}.") from None
+        if not content.strip() or b"\0" in content or len(content) > MOST_SCRIPT_BYTES:
+            raise Failure(f"{name} must be text in UTF-8, not empty and at most {MOST_SCRIPT_BYTES // 1024} KiB.")
+        values["script"] = content.decode(errors="replace")
+    return values
+
+
 def is_wanted(arguments: list[str]) -> bool:
-    return bool(arguments) and arguments[0] in COMMANDS and bool(os.environ.get("GPUFOLIO_TOKEN", "").strip())
+    """A shell that names a home or a database is the server's own, so a kept login does not count there."""
+    if not arguments or arguments[0] not in COMMANDS:
+        return False
+    if arguments[0] in ("login", "logout") or _variable("TOKEN"):
+        return True
+    return os.path.exists(_login_file()) and not (_variable("HOME") or _variable("DATABASE_URL"))
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(f"GPUFOLIO_{name}", "").strip()
+
+
+def _login_file() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "gpufolio", "login.json")
+
+
+def _kept_login() -> tuple[str, str]:
+    """The portal's address and the token, both empty if no whole login is kept."""
+    try:
+        kept = json.loads(_login_file().read_text())
+        return str(kept["url"]), str(kept["token"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return "", ""
+
+
+def _credentials() -> tuple[str, str]:
+    """A kept token goes only to the portal that gave it."""
+    url, token = _variable("URL").rstrip("/"), _variable("TOKEN")
+    if not token and url in ("", (kept := _kept_login())[0]):
+        url, token = kept
+    if not (url and token and token.isascii() and token.isprintable()):
+        raise Failure(
+            "Run `gpufolio login URL` first. Or set GPUFOLIO_URL to the portal's address, and GPUFOLIO_TOKEN to a "
+            "token from its API tokens page."
+        )
+    return url, token
 
 
 def fetch(url: str, token: str, route: str, **query: str) -> dict[str, Any]:
-    address = f"{url}/api/v1/{route}/?{urlencode({k: v for k, v in query.items() if v}, errors='replace')}"
+    query_text = urlencode({name: value for name, value in query.items() if value}, errors="replace")
+    return _call(url, token, f"{route}/?{query_text}", None, {"answer", "links"})
+
+
+def _call(url: str, token: str, route: str, body: dict[str, Any] | None, expected: set[str]) -> dict[str, Any]:
+    """A POST if it has a body. The answer must have the expected fields."""
+    headers = {"Content-Type": "application/json", **({"Authorization": f"Bearer {token}"} if token else {})}
+    content = None if body is None else json.dumps(body).encode()
     try:
-        with open_without_redirects(address, {"Authorization": f"Bearer {token}"}, TIMEOUT_S) as response:
+        with open_without_redirects(f"{url}/api/v1/{route}", headers, TIMEOUT_S, content) as response:
             result = json.load(response)
     except HTTPError as error:
         try:
-            raise Failure(json.load(error)["detail"]) from None
+            failure = Failure(json.load(error)["detail"])
         except (ValueError, LookupError, TypeError):
-            raise Failure(f"{url} answered {error.code} {error.reason}. Check GPUFOLIO_URL.") from None
+            failure = Failure(f"{url} answered {error.code} {error.reason}. Check GPUFOLIO_URL.")
+        failure.status = error.code
+        raise failure from None
     except json.JSONDecodeError:
         result = None
     except (OSError, HTTPException, ValueError) as error:
         raise Failure(f"Cannot reach {url}: {getattr(error, 'reason', error)}.") from None
-    if not isinstance(result, dict) or not {"answer", "links"} <= result.keys():
+    if not isinstance(result, dict) or not expected <= result.keys():
         raise Failure(f"{url} does not answer as a gpufolio portal would. Check GPUFOLIO_URL.")
     return result
+
+
+def login(given_url: str | None) -> dict[str, Any]:
+    former_url, former_token = _kept_login()
+    if not (url := (given_url or _variable("URL") or former_url).rstrip("/")):
+        raise Failure("Give the portal's address, as in `gpufolio login https://gpus.example.org`.")
+    file = _login_file()
+    try:
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+            draft = Path(folder, file.name)
+            draft.touch(mode=0o600)  # First, so that no token is given that cannot be kept.
+            granted = _wait_for_approval(url)
+            draft.write_text(json.dumps({"url": url, "token": granted["token"]}))
+            draft.replace(file)
+    except OSError as error:
+        raise Failure(f"Cannot keep a token in {file}: {error.strerror}.") from None
+    if former_url == url:
+        _revoke(url, former_token)
+    answer = f"Signed in to {url} as {granted['username']}. The token can only read, and is kept in {file}."
+    return {"username": granted["username"], "file": str(file), "answer": answer, "links": []}
+
+
+def _wait_for_approval(url: str) -> dict[str, Any]:
+    begun = _call(url, "", "login/", {"machine": socket.gethostname()[:60]}, {"code", "secret", "page", "interval"})
+    said = f"Open {url}{begun['page']} in a browser on any machine, and enter the code {begun['code']}"
+    print(_printable(said), file=sys.stderr, flush=True)
+    while True:  # The portal refuses once the code has expired.
+        time.sleep(begun["interval"])
+        granted = _call(url, "", "login/token/", {"secret": begun["secret"]}, {"token", "username"})
+        if granted["token"]:
+            return granted
+
+
+def logout() -> dict[str, Any]:
+    """The file stays if the portal cannot be told, so that it can be tried again."""
+    url, token = _kept_login()
+    if not token:
+        raise Failure("No login is kept on this machine.")
+    _revoke(url, token)
+    _login_file().unlink()
+    return {"answer": f"Signed out of {url}. The token is revoked.", "links": []}
+
+
+def _revoke(url: str, token: str) -> None:
+    try:
+        _call(url, token, "logout/", {}, set())
+    except Failure as error:
+        if error.status != 401:  # It has ended already.
+            raise
 
 
 def main(arguments: list[str]) -> int:
@@ -112,15 +241,16 @@ def main(arguments: list[str]) -> int:
     for name, text in COMMANDS.items():
         add_arguments(name, commands.add_parser(name, help=text, description=text))
     options = parser.parse_args(arguments)
-    url, token = (os.environ.get(f"GPUFOLIO_{name}", "").strip() for name in ("URL", "TOKEN"))
-    url = url.rstrip("/")
     try:
-        if not (url and token and token.isascii() and token.isprintable()):
-            raise Failure(
-                "Set GPUFOLIO_URL to the portal's address, and GPUFOLIO_TOKEN to a token from its API tokens page."
-            )
+        if options.command in ("login", "logout"):
+            print(shown(login(options.url) if options.command == "login" else logout(), options.format, ""))
+            return 0
+        url, token = _credentials()
         if options.command == "why":
             result = fetch(url, token, "why", job=options.job, cluster=options.cluster, at=options.at)
+            print(shown(result, options.format, url))
+        elif options.command == "quote":
+            result = _call(url, token, "quote/", quote_values(vars(options)), {"answer", "links"})
             print(shown(result, options.format, url))
         elif options.command == "balance":
             print(shown(fetch(url, token, "balance", project=options.project), options.format, url))

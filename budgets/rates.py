@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import NamedTuple
 
@@ -25,6 +25,25 @@ class ModelRate(NamedTuple):
         return (part_seconds * self.price_milli + CARD * HOUR_S // 2) // (CARD * HOUR_S)
 
 
+class RateStep(NamedTuple):
+    """A rate that holds from a moment until the next step."""
+
+    since_s: int
+    weight_milli: int
+    price_milli: int | None
+
+
+def charge_ahead(steps: Sequence[RateStep], parts: int, start_s: int, end_s: int) -> tuple[int, int | None]:
+    """What holding these parts will be charged: GPU-milliseconds, and money unless some of the time has no price."""
+    gpu_ms, costs = 0, []
+    for step, until_s in zip(steps, [*(step.since_s for step in steps[1:]), end_s], strict=True):
+        if (seconds := min(end_s, until_s) - max(start_s, step.since_s)) > 0:
+            rate = ModelRate(step.weight_milli, step.price_milli)
+            gpu_ms += rate.gpu_ms(parts * seconds)
+            costs.append(rate.cost_milli(parts * seconds))
+    return gpu_ms, None if None in costs else sum(filter(None, costs))
+
+
 class RateCard:
     """Every rate, read once. A cluster's own rate, once it has begun, goes before the site's.
 
@@ -44,6 +63,12 @@ class RateCard:
             if begun := bisect_right(self._days.get(key, ()), day):
                 return self._rates[key][begun - 1]
         return ModelRate()
+
+    def steps_from(self, day: date, cluster: str, model_id: int) -> list[RateStep]:
+        """That day's rate, as if it had always held, and each one that is set for later."""
+        days = {later for name in (cluster.casefold(), "") for later in self._days.get((name, model_id), ())}
+        steps = [RateStep(clock.midnight_s(d), *self.on(d, cluster, model_id)) for d in sorted(days) if d > day]
+        return [RateStep(0, *self.on(day, cluster, model_id)), *steps]
 
     def changes(self) -> Iterator[tuple[str, int, list[date]]]:
         """Each cluster and model that has rates, with the days on which they may change. The site's come last."""

@@ -18,7 +18,8 @@ class TokenAuthentication(authentication.BaseAuthentication):
             raise exceptions.AuthenticationFailed("This token has lapsed. Sign in to the portal, and it works again.")
         if token is None or token.state != Token.State.WORKING:
             raise exceptions.AuthenticationFailed("This token is unknown, expired or revoked.")
-        if token.scope == Token.Scope.READ and request.method not in permissions.SAFE_METHODS:
+        is_open_to_readers = getattr(request.parser_context["view"], "takes_read_tokens", False)
+        if token.scope == Token.Scope.READ and not (request.method in permissions.SAFE_METHODS or is_open_to_readers):
             raise exceptions.PermissionDenied("This token can only read. Make one that can write.")
         return token.user, token
 

@@ -92,6 +92,20 @@ class Token(models.Model):
         return self.State.LAPSED if self.user.have_tokens_lapsed else self.State.WORKING
 
 
+class LoginCode(models.Model):
+    """A command line that waits for someone to approve its code in the browser. Only it knows the secret."""
+
+    code = models.CharField(max_length=8, unique=True)
+    digest = models.CharField(max_length=64, unique=True)  # Of the secret.
+    machine = models.CharField(max_length=60)  # As it names itself.
+    address = models.CharField(max_length=64)
+    expires_at = models.DateTimeField()
+    user = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="+")  # Who approved it.
+
+    def __str__(self) -> str:
+        return f"{self.code[:4]}-{self.code[4:]}"
+
+
 class AuditEvent(models.Model):
     """One change, written in the transaction that made it. No actor means a command or the control loop."""
 

@@ -13,7 +13,7 @@ from common.errors import Refused
 from common.templatetags.figures import when
 from people.access import require_admin
 from people.audit import audit
-from people.models import Token, User
+from people.models import LoginCode, Token, User
 from people.notices import notify
 
 DEFAULT_DAYS = 90
@@ -61,6 +61,7 @@ def revoke_access(*, actor: User | None, user: User) -> int:
     if actor != user:
         require_admin(actor, "revoke another user's sessions and tokens")
     count = Token.objects.unended().filter(user=user).update(revoked_at=timezone.now())
+    LoginCode.objects.filter(user=user).delete()
     end_sessions(user)
     audit(actor, "revoke access", user.username, tokens=count)
     return count

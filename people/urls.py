@@ -1,7 +1,7 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from people.views import audit, inbox, passwords, tokens, users
+from people.views import audit, inbox, login_codes, passwords, tokens, users
 
 urlpatterns = [
     path("login/", passwords.SignIn.as_view(), name="login"),
@@ -11,6 +11,7 @@ urlpatterns = [
     path("password/", passwords.change_password, name="password"),
     path("tokens/", tokens.tokens, name="tokens"),
     path("tokens/revoke/", tokens.revoke, name="revoke-token"),
+    path("device/", login_codes.approve, name="approve-login"),
     path("inbox/", inbox.inbox, name="inbox"),
     path("notices/", inbox.inbox, name="notices"),
     path("users/", users.users, name="users"),

@@ -16,6 +16,7 @@ from dashboards.reports.api import ReportsViewSet
 from importing import api as imports
 from people.api import UserViewSet
 from people.inbox_api import InboxViewSet
+from people.login_api import LoginViewSet, LogoutViewSet
 from people.tokens_api import TokenViewSet
 from replays.api import ReplayViewSet
 from replays.what_if_api import WhatIfViewSet
@@ -77,6 +78,9 @@ router.register("users", UserViewSet, "user")
 urlpatterns: list[URLPattern | URLResolver] = [
     path("v1/", include((router.urls, "api"))),
     path("v1/", include("assistant.api")),
+    path("v1/login/", LoginViewSet.as_view({"post": "begin"})),
+    path("v1/login/token/", LoginViewSet.as_view({"post": "token"})),
+    path("v1/logout/", LogoutViewSet.as_view({"post": "logout"})),
     path("v1/moment/", MomentViewSet.as_view({"get": "moment"})),
     *(path(f"v1/{name}/", ReportsViewSet.as_view({"get": name})) for name in ("advice", "scorecard", "brief")),
     re_path("^v1/", NoSuchRoute.as_view()),

@@ -1,3 +1,4 @@
+import sys
 from typing import Any
 
 from django.conf import settings
@@ -11,7 +12,7 @@ from people.models import User
 
 
 class AssistantCommand(commands.Command):
-    """On the server. With GPUFOLIO_TOKEN set, `assistant.remote` runs in its place."""
+    """On the server. With a token, `assistant.remote` runs in its place."""
 
     name: str
 
@@ -28,3 +29,18 @@ class AssistantCommand(commands.Command):
     def show(self, result: dict[str, Any], options: dict[str, Any]) -> None:
         self.stdout.write(remote.shown(result, options["format"], settings.PUBLIC_URL))
         self.stdout.flush()
+
+
+class RemoteCommand(commands.Command):
+    """One that only `assistant.remote` carries out. This lists it among the others."""
+
+    name: str
+
+    def needs_database(self, options: dict[str, Any]) -> bool:
+        return False
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        remote.add_arguments(self.name, parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        sys.exit(remote.main([self.name, *filter(None, [options.get("url")]), "--format", options["format"]]))

@@ -23,6 +23,7 @@ from dashboards.outlook import State
 from dashboards.standing import Standing, standings
 from engine.units import CARD, HOUR_S
 from scheduler_bridge.models import Job, Run
+from scheduler_bridge.state.committed import committed_below, committed_text
 
 LISTED = 5
 NEXT = {
@@ -83,6 +84,7 @@ def _quarter(text: str) -> Quarter:
 
 def _balances(found: list[Standing], intent: Intent) -> Answer:
     lines = []
+    taken = committed_below(found[0].horizon.quarter, [standing.balance for standing in found[:LISTED]])
     for standing in found[:LISTED]:
         balance, node = standing.balance, standing.node
         left = (
@@ -93,6 +95,7 @@ def _balances(found: list[Standing], intent: Intent) -> Answer:
         lines += (
             [f"{node}: {outlook}", f"It has {left}."] if intent == Intent.RUNS_OUT else [f"{node} has {left}.", outlook]
         )
+        lines += filter(None, [committed_text(taken[node.pk])])
         if standing.is_project and standing.outlook.state in (State.SPENT, State.RUNS_OUT):
             borrows = node.when_spent == TreeNode.WhenSpent.BORROW
             lines.append(f"With its budget spent, its jobs {'go on unfunded, on spare cards' if borrows else 'wait'}.")

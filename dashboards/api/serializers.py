@@ -10,6 +10,7 @@ from budgets.models import TreeNode
 from common.api.fields import CardHours, Hours, Scaled, Time
 from dashboards.burndown import BurnDown
 from dashboards.outlook import State
+from dashboards.standing import Standing
 
 
 class OutlookSerializer(serializers.Serializer):
@@ -29,10 +30,14 @@ class BalanceSerializer(serializers.Serializer):
     budget = Hours(source="balance.budget")
     used = Hours(source="balance.used")
     remaining = Hours(source="balance.remaining")
+    committed = serializers.SerializerMethodField(help_text="What jobs that run or wait will take, to their limits.")
     held = Hours(source="balance.held", help_text="By the node itself: for a portfolio, what it has not handed down.")
     card_hours = CardHours(source="balance.part_seconds", help_text="Raw, funded or not.")
     pace = Scaled(source="balance.pace", allow_null=True, help_text="Use against an even burn. Above 1 is faster.")
     outlook = OutlookSerializer()
+
+    def get_committed(self, standing: Standing) -> float:
+        return Hours().to_representation(self.context["committed"][standing.node.pk].total)
 
 
 class DaySerializer(serializers.Serializer):

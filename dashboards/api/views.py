@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -19,6 +19,7 @@ from dashboards.api.serializers import BalanceSerializer, BurnDownSerializer
 from dashboards.burndown import burn_down
 from dashboards.horizon import Horizon
 from dashboards.standing import Standing, standings
+from scheduler_bridge.state.committed import Committed, committed_below
 
 ORDERINGS = [sign + name for name in ("path", "budget", "used", "remaining", "pace") for sign in ("", "-")]
 NODE_ID = OpenApiParameter("id", int, "path", description="The node's id.")
@@ -39,6 +40,10 @@ class BalanceViewSet(ViewSet):
 
     serializer_class = BalanceSerializer
     filter_backends = []
+    committed: Mapping[int, Committed] = {}
+
+    def get_serializer_context(self) -> dict[str, Any]:
+        return {**super().get_serializer_context(), "committed": self.committed}
 
     @extend_schema(parameters=[BalanceQuery])
     def list(self, request: Request) -> Response:
@@ -75,4 +80,5 @@ class BalanceViewSet(ViewSet):
         quarter = query.get("period") or Quarter.current()
         visible = balances(quarter, self.user).values()
         tops = [b for b in visible if (b.parent is None if top_id is None else b.node.pk == top_id)]
+        self.committed = committed_below(quarter, tops)
         return standings(tops, Horizon.of(quarter))

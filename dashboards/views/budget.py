@@ -25,6 +25,7 @@ from people.access import user_of
 from people.models import User
 from scheduler_bridge.models import Job
 from scheduler_bridge.spans import jobs_alive
+from scheduler_bridge.state.committed import committed_below
 
 SHORT_TABLE = 10
 BREAKDOWNS = ("user", "model", "account", "cluster")
@@ -53,6 +54,7 @@ def budget(request: HttpRequest, pk: int) -> HttpResponse:
     delivered = summed_deliveries([balance], quarter)
     context |= {
         "delivery": delivered.get(node.pk),
+        "committed": committed_below(quarter, [balance])[node.pk],
         "crumbs": _crumbs(user, node),
         **_usage(request, standing),
         "ledger": ledger_table(request, entries, per_page=SHORT_TABLE),

@@ -112,6 +112,7 @@ class Accounting:
     payers: dict[str, str] = field(default_factory=dict)  # The pod that each DRA claim is charged to.
     setbacks: dict[str, Backoff] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
+    unit_parts: dict[str, dict[str, int]] = field(default_factory=dict)  # The most in one unit, by resource and model.
 
     @classmethod
     def of(cls, cluster: Cluster) -> Self:
@@ -137,3 +138,9 @@ class Accounting:
     def free_from_s(self, job_id: str) -> int:
         """The earliest start of the job's next run: runs of one job never overlap."""
         return max((e.free_from_s for e in self.endings if e.job_id == job_id and e.start_s is not None), default=0)
+
+
+def unit_parts_on(cluster: Cluster) -> dict[str, dict[str, int]]:
+    """`Accounting.unit_parts`, without reading the rest. Empty for any other kind of cluster."""
+    states = ControlState.objects.filter(cluster=cluster)
+    return states.values_list("backend_state__unit_parts", flat=True).first() or {}

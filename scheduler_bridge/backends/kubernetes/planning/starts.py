@@ -47,7 +47,7 @@ class Starts:
             "empty_seats": [pod["seat"] for pod in pods[len(waiter.pods) :]],
             "workload": waiter.workload.id,
             "job": job and [job.path, job.uid],
-            "warning": warning_for(waiter.workload, waiter.pods[0], self.site),
+            "warning": warning_for(waiter.workload, waiter.pods[0], self.site.jobs),
         }
         return replace(change, data={**change.data, **more})
 

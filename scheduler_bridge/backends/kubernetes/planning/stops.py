@@ -42,7 +42,7 @@ def withdrawals(details: Details, grace_s: int) -> Iterator[Change]:
         workload = next((w for w in details.workloads.values() if stranded[0] in w.pods), None) if stranded else None
         if workload is None or (run and run.stop_as) or setback.stop_refusal:
             continue
-        would_be_lost = warning_for(workload, stranded[0], details.site)
+        would_be_lost = warning_for(workload, stranded[0], details.site.jobs)
         if details.site.governs(stranded[0].namespace) and (run or not would_be_lost):
             said = next((f' It said: "{pod.scheduler_says}"' for pod in stranded if pod.scheduler_says), "")
             yield Change(

@@ -57,10 +57,11 @@ class Node:
 
     def parts_of(self, pod: Pod) -> int:
         parts = sum(map(self.card_size.parts_of, pod.portions))
-        for name, count in pod.undivided.items():
-            is_whole = name not in self.offers or (name == NVIDIA_GPU and self.card_size.slots)  # As HAMi gives it.
-            parts += count * (CARD if is_whole else self.offers[name].parts)
-        return parts
+        return parts + sum(count * self.unit_parts(name) for name, count in pod.undivided.items())
+
+    def unit_parts(self, resource: str) -> int:
+        is_whole = resource not in self.offers or (resource == NVIDIA_GPU and self.card_size.slots)  # As HAMi gives it.
+        return CARD if is_whole else self.offers[resource].parts
 
     def profile_of(self, pod: Pod) -> str:
         profiles = {self.offers[name].profile for name in pod.devices if name in self.offers}

@@ -51,6 +51,7 @@ class Details:
 
 def reading_of(site: Site, accounting: Accounting, since_s: int | None, *, enforcing: bool) -> Reading:
     """Changes `accounting`, which the caller saves."""
+    accounting.unit_parts = _unit_parts(site)
     tracker = RunTracker(accounting, site)
     tracker.drop_unreleased()
     workloads = workloads_of(site, accounting)
@@ -179,3 +180,12 @@ def _declared_needs(declaration: Declaration) -> dict[str, Any]:
 def _record(job_id: str, declaration: Declaration, **values: Any) -> JobRecord:
     copied = ("name", "account", "user", "submit_s", "job_class", "min_runtime_s", "time_limit_s", "priority")
     return JobRecord(job_id=job_id, **{name: getattr(declaration, name) for name in copied}, **values)
+
+
+def _unit_parts(site: Site) -> dict[str, dict[str, int]]:
+    found: dict[str, dict[str, int]] = {}
+    for node in site.nodes.values():
+        for resource in node.offers:
+            by_model = found.setdefault(resource, {})
+            by_model[node.record.model] = max(by_model.get(node.record.model, 0), node.unit_parts(resource))
+    return found

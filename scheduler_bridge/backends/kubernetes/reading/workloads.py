@@ -1,6 +1,7 @@
 """Groups pods into jobs, and reads what their owners declare."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from engine.jobs import JobClass
@@ -79,14 +80,14 @@ def whole_workload(job: Controller, part: str = "") -> Workload:
     return Workload(id=key, name=job.name + part, job=job, is_whole_job=True, size=job.pods_wanted)
 
 
-def warning_for(workload: Workload, pod: Pod, site: Site) -> str:
+def warning_for(workload: Workload, pod: Pod, jobs: Mapping[str, Controller]) -> str:
     """Empty if it is known to come back after a preemption."""
-    why = _why_lost(workload, pod, site)
+    why = _why_lost(workload, pod, jobs)
     return why and f"It cannot be requeued, since {why}. A preemption may end it."
 
 
-def _why_lost(workload: Workload, pod: Pod, site: Site) -> str:
-    job = workload.job or site.jobs.get(pod.owner.uid)
+def _why_lost(workload: Workload, pod: Pod, jobs: Mapping[str, Controller]) -> str:
+    job = workload.job or jobs.get(pod.owner.uid)
     if job is None:
         if pod.owner.kind in _REPLACE_THEIR_PODS:
             return ""
@@ -94,7 +95,7 @@ def _why_lost(workload: Workload, pod: Pod, site: Site) -> str:
     if job.operator is LEADER_WORKER_SET:
         return ""
     if job.operator is JOB:
-        if job.owner.kind not in ("", "CronJob") and job.owner.uid not in site.jobs:
+        if job.owner.kind not in ("", "CronJob") and job.owner.uid not in jobs:
             return _unknown(job.owner.kind)
         survives = job.survives_eviction or (job.survives_suspension and workload.can_be_suspended)
     elif workload.can_be_suspended:
@@ -189,7 +190,7 @@ def declaration_of(workload: Workload, pod: Pod, site: Site, before: Declaration
     if names.MIN_RUNTIME in declared and not duration:
         pod.notes.append(f"{names.MIN_RUNTIME} is ignored. Write it as in 90m or 2h.")
     limits = [limit for limit in (pod.time_limit_s, job and job.time_limit_s) if limit]
-    if warning := warning_for(workload, pod, site):
+    if warning := warning_for(workload, pod, site.jobs):
         pod.notes.append(warning)
     user = declared.get(names.USER, "")
     is_stamped = site.has_webhook and site.governs(pod.namespace) and user.isprintable()

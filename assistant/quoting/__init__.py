@@ -1,0 +1,1 @@
+"""What a job or a sweep would cost, before it is submitted."""

@@ -1,0 +1,93 @@
+"""What a project has to pay with, beside what already runs and waits."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from assistant.quoting.options import Option
+from budgets.balances import Balance, balance_of
+from budgets.member_caps import member_uses
+from budgets.models import TreeNode
+from budgets.quarters import Quarter
+from common.templatetags.figures import hours
+from dashboards.horizon import Horizon
+from dashboards.outlook import Outlook
+from dashboards.standing import standings
+from engine.grants import Grant
+from engine.units import CARD
+from people.models import User
+from scheduler_bridge.state.committed import Committed, committed
+from scheduler_bridge.state.ledger import grants_in
+
+FOR_EVER_S = 2**62
+
+
+class Funds:
+    """Amounts are weighted GPU-seconds."""
+
+    def __init__(self, project: TreeNode, user: User | None) -> None:
+        self.project, self.quarter = project, Quarter.current()
+        self.balance, self.committed = self._books(self.quarter)
+        self._user = user
+
+    @property
+    def available(self) -> int:
+        return self.balance.remaining - self.committed.total
+
+    @property
+    def is_next_quarter_funded(self) -> bool:
+        return self._next[0].budget > 0
+
+    def shortfall(self, options: Sequence[Option]) -> str:
+        """Why these cannot all be paid for, or nothing.
+
+        What runs past the quarter's end is held against the next quarter's budget. Until there is one, it is held
+        against this quarter's, so that nothing is affordable merely because it takes long.
+        """
+        end_s = self.quarter.end_s
+        is_split = any(option.end_s > end_s for option in options) and self.is_next_quarter_funded
+        need = sum(option.gpu_seconds(0, end_s if is_split else FOR_EVER_S) for option in options)
+        if need and need > self.available:
+            return f"it is {hours(need - self.available)} GPU-hours short in {self.quarter}"
+        done_s = max(option.end_s for option in options)
+        locked = sum(grant.amount for grant in self._grants if grant.starts_at_s > done_s) // CARD
+        if need and need > self.available - locked:
+            return f"{hours(locked)} of its GPU-hours are granted for later days"
+        if need and self._own_left is not None and need > self._own_left:
+            return f"your own cap in the project leaves you {hours(max(0, self._own_left))} GPU-hours"
+        if is_split:
+            balance, taken = self._next
+            later = sum(option.gpu_seconds(end_s) for option in options)
+            if later and (short := later - balance.remaining + taken.total) > 0:
+                return f"it is {hours(short)} GPU-hours short in {self.quarter.plus(1)}"
+        return ""
+
+    def outlook(self, options: Sequence[Option]) -> Outlook:
+        """The budget page's forecast, with these charged on top of the usual use."""
+        extra = round(sum(option.gpu_seconds(0, self.quarter.end_s) for option in options))
+        return standings([replace(self.balance, used=self.balance.used + extra)], self._horizon)[0].outlook
+
+    @cached_property
+    def _horizon(self) -> Horizon:
+        return Horizon.of(self.quarter)
+
+    @cached_property
+    def _next(self) -> tuple[Balance, Committed]:
+        return self._books(self.quarter.plus(1))
+
+    @cached_property
+    def _grants(self) -> list[Grant]:
+        return [grant for grant in grants_in(self.quarter) if grant.project_id == str(self.project.pk)]
+
+    @cached_property
+    def _own_left(self) -> int | None:
+        """Of the asker's cap as a member, if they have one."""
+        uses = member_uses(self.quarter, {self.project.pk: self.balance.budget}) if self._user else ()
+        for use in uses:
+            if self._user and (use.project_id, use.user_id) == (self.project.pk, self._user.pk):
+                return use.left - committed(self.quarter, [use.project_id], self._user)[use.project_id].total
+        return None
+
+    def _books(self, quarter: Quarter) -> tuple[Balance, Committed]:
+        balance = balance_of(self.project, quarter) or Balance(node=self.project)
+        return balance, committed(quarter, [self.project.pk])[self.project.pk]
