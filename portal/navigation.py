@@ -75,6 +75,7 @@ SECTIONS = [
             Link("Newest", "jobs", keeps=JOB_FILTERS),
             Link("By waste", "job-report", keeps=JOB_FILTERS),
             Link("Runs", "runs"),
+            Link("Quote", "quote", _has_a_role),
         ],
     ),
     Section("Clusters", [Link("All clusters", "clusters"), Link("Maintenance", "maintenance")], also=("/repacks/",)),
