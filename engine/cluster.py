@@ -1,6 +1,6 @@
 """Hardware: nodes, what a job asks of them, and where it sits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -31,6 +31,12 @@ class Node:
     status: NodeStatus = NodeStatus.UP
     sick_cards: tuple[int, ...] = ()  # What health checks say now. For a sick node, list every card.
     cordoned_cards: tuple[int, ...] = ()  # Cordons that `Cordon` actions set and that still stand.
+    cut_from: str = field(default="", repr=False)  # Where its cards are fixed slices, the model that was cut.
+
+    @property
+    def model_key(self) -> str:
+        """Its model as a grant names it."""
+        return (self.cut_from or self.model).casefold()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

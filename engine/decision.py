@@ -1,7 +1,7 @@
 """The output of a decision."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from engine.actions import Action, Preempt, Start
 from engine.cluster import Spot
@@ -37,6 +37,8 @@ class Decision:
     over_cordon_cap: tuple[str, ...] = ()  # Sick nodes that the cap left without a cordon. Someone should look.
     lane_reserves: tuple[LaneReserve, ...] = ()  # For a backend whose scheduler starts jobs by itself.
     day_plan: DayPlan | None = None  # Under `planner`, unless planning ran out of time.
+    # By job that starts or waits, the nodes that suit it where it would not be funded, if it would be on others.
+    unpaid_nodes: Mapping[str, frozenset[str]] = field(default_factory=dict)
 
     @property
     def placements(self) -> Mapping[str, tuple[Spot, ...]]:

@@ -1,19 +1,24 @@
 """Running totals of what each project is owed and has been delivered. `engine.tree.owed_rate` is the rule."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from engine.earmarks import trees_by_model
 from engine.policy import Policy
 from engine.scheduling.accounts import Account, Accounts
 from engine.scheduling.loading import load
 from engine.scheduling.machines import Holder
 from engine.snapshot import Snapshot
-from engine.tree import TreeNode, owed_rate
+from engine.tree import TreeNode, owed_by_model, owed_rate
 
 
 class ShareTotals(NamedTuple):
     owed: int
     delivered: int
+
+    def plus(self, other: "ShareTotals") -> "ShareTotals":
+        return ShareTotals(self.owed + other.owed, self.delivered + other.delivered)
 
 
 class Allowance(NamedTuple):
@@ -29,6 +34,11 @@ def allowances(tree: Sequence[TreeNode]) -> dict[str, Allowance]:
     return {a.id: Allowance(a.share, a.cap_parts, a.node.budget) for a in accounts.projects if a.id}
 
 
+def allowances_by_model(tree: Sequence[TreeNode], supply: Mapping[str, float]) -> dict[str, dict[str, Allowance]]:
+    """`supply` is as `engine.earmarks.supply_by_model` gives it. Each part of supply is of that model's."""
+    return {model: allowances(nodes) for model, nodes in trees_by_model(tree, supply).items()}
+
+
 class ShareMeter:
     """Counts for one project. Tell it of every run that starts or ends."""
 
@@ -36,26 +46,63 @@ class ShareMeter:
         self.owed, self.delivered = owed, delivered
         self._held = 0
         self._heavier_by = 0  # The scheduler weighs demand by the lightest model that suits. A run may hold another.
+        self.by_model: dict[str, ShareMeter] = defaultdict(ShareMeter)  # Where grants name models.
+
+    @classmethod
+    def of(cls, node: TreeNode) -> "ShareMeter":
+        meter = cls(node.owed, node.delivered)
+        meter.by_model.update({model: cls(totals.owed, totals.delivered) for model, totals in node.by_model.items()})
+        return meter
+
+    @property
+    def totals(self) -> ShareTotals:
+        return ShareTotals(self.owed, self.delivered)
 
     def count(self, holder: Holder, sign: int) -> None:
-        if not holder.entry.shape.unfunded:
-            self._held += sign * holder.rate
-            self._heavier_by += sign * (holder.rate - holder.entry.shape.rate)
+        entry = holder.entry
+        if not entry.shape.unfunded:
+            for meter in (self, self.by_model[entry.account.model]) if entry.whole else (self,):
+                meter._held += sign * holder.rate
+                meter._heavier_by += sign * (holder.rate - entry.shape.rate)
+
+    def restart(self) -> None:
+        """A new period begins."""
+        for meter in (self, *self.by_model.values()):
+            meter.owed = meter.delivered = 0
 
     def advance(self, accounts: Sequence[Account], seconds: int) -> None:
         """Let time pass. `accounts` has the project's account on each cluster."""
+        project = accounts[0]
+        demand, demand_parts, share = self._claim(accounts)
+        if project.by_model:
+            meters = [self.by_model[model] for model in project.by_model]
+            claims = [self.by_model[model]._claim([a.by_model[model] for a in accounts]) for model in project.by_model]
+            demands, parts, shares = zip(*claims, strict=True)
+            rates = owed_by_model(demands, parts, shares, min(demand_parts, project.cap_parts))
+            owed = sum(
+                meter._add(round(rate * seconds), account.node.budget, seconds)
+                for meter, rate, account in zip(meters, rates, project.by_model.values(), strict=True)
+            )
+        else:
+            owed = round(owed_rate(demand, demand_parts, share, project.cap_parts) * seconds) if demand_parts else 0
+        self._add(owed, project.node.budget, seconds)
+
+    def _claim(self, accounts: Sequence[Account]) -> tuple[int, int, float]:
         demand, demand_parts, share = self._heavier_by, 0, 0.0
         for account in accounts:
             demand += account.demand
             demand_parts += account.demand_parts
             share += account.share
-        if demand_parts:
-            self.owed += round(owed_rate(demand, demand_parts, share, accounts[0].cap_parts) * seconds)
-        self.owed = min(self.owed, accounts[0].node.budget)
+        return demand, demand_parts, share
+
+    def _add(self, owed: int, budget: int, seconds: int) -> int:
+        """Return by how much its owed changed."""
+        before, self.owed = self.owed, max(0, min(self.owed + owed, budget))
         self.delivered += self._held * seconds
+        return self.owed - before
 
 
-def advance_shares(snapshots: Sequence[Snapshot], policy: Policy, seconds: int) -> dict[str, ShareTotals]:
+def advance_shares(snapshots: Sequence[Snapshot], policy: Policy, seconds: int) -> dict[str, ShareMeter]:
     """Return each project's new totals, had the snapshots held for `seconds`. Store them for the next snapshot.
 
     Pass one snapshot for each cluster that shares the tree; the tree is read from the first. Start each period at zero.
@@ -64,11 +111,11 @@ def advance_shares(snapshots: Sequence[Snapshot], policy: Policy, seconds: int) 
     if not states:
         return {}
     accounts = states[0].accounts
-    meters = {a.id: ShareMeter(a.owed, a.delivered) for a in accounts.projects if a is not accounts.unassigned}
+    meters = {a.id: ShareMeter.of(a.node) for a in accounts.projects if a is not accounts.unassigned}
     for state in states:
         for holder in state.running.values():
             if meter := meters.get(holder.entry.account.id):
                 meter.count(holder, 1)
     for project_id, meter in meters.items():
         meter.advance([state.accounts.of(project_id) for state in states], seconds)
-    return {project_id: ShareTotals(meter.owed, meter.delivered) for project_id, meter in meters.items()}
+    return meters

@@ -28,6 +28,8 @@ class Snapshot:
     forecasts: Forecasts = field(default_factory=Forecasts)  # For the `planner` policy.
     supported_actions: frozenset[ActionKind] = frozenset(ActionKind)  # Starts are always decided.
     cordons_single_cards: bool = True  # If not, one sick card takes its node out.
+    # The healthy weighted parts of the site's other clusters, by `Node.model_key`. See `engine.earmarks.spread`.
+    supply_elsewhere: Mapping[str, float] = field(default_factory=dict)
 
 
 def weight_of(node: Node, weights: Mapping[str, int]) -> int:

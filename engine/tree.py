@@ -4,20 +4,43 @@ Amounts are weighted part-seconds: one card of weight 1 held for an hour is `GPU
 Rates are weighted parts: one card of weight 1 is `CARD`.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from engine.units import CARD, HOUR_S
 
 GPU_HOUR = CARD * HOUR_S
 UNIT_WEIGHT = 1_000  # Weights of GPU models are in thousandths.
 
+Models = tuple[str, ...]  # Sorted, each as `Node.model_key` has it.
+ANY_MODEL: Models = ()
+OTHER_MODELS = ""  # Stands for all the models that no grant names.
+
 
 class WhenSpent(StrEnum):
     BORROW = "borrow"
     STOP = "stop"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Earmark:
+    """The part of a node's amounts that is good for certain models only."""
+
+    models: Models
+    entitlement: float = 0
+    budget: int = 0
+    balance: int = 0
+
+
+class ModelTotals(NamedTuple):
+    """The part of a project's totals that was counted on one model."""
+
+    recent_usage: int = 0
+    owed: int = 0
+    delivered: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,6 +62,34 @@ class TreeNode:
     when_spent: WhenSpent = WhenSpent.BORROW
     allowed_pools: tuple[str, ...] = ()  # Empty: all.
     max_cards: int | None = None  # Held at once.
+    earmarks: tuple[Earmark, ...] = ()
+    by_model: Mapping[str, ModelTotals] = field(default_factory=dict, hash=False)  # Once any node has an earmark.
+    member_balances: Mapping[str, int] = field(default_factory=dict, hash=False)  # Left of their caps, by `Job.user`.
+
+    def balance_on(self, model: str) -> int:
+        own = sum(earmark.balance for earmark in self.earmarks if model in earmark.models)
+        return spendable(own, self.balance - sum(earmark.balance for earmark in self.earmarks))
+
+    @property
+    def is_spent(self) -> bool:
+        """On every model."""
+        return self.balance <= 0 and all(earmark.balance <= 0 for earmark in self.earmarks)
+
+
+def spendable(earmarked: int, ordinary: int) -> int:
+    """Earmarked time pays off no overdraft, so it can be spent beside one."""
+    return earmarked + max(0, ordinary) if earmarked > 0 else ordinary
+
+
+def bottom_up(tree: Sequence[TreeNode]) -> list[tuple[str, str]]:
+    """Each node that has a parent, with that parent. Children come before their parents."""
+    children = defaultdict(list)
+    for node in tree:
+        children[node.parent_id].append(node.id)
+    links = [(child, root) for root in children[None] for child in children[root]]
+    for node_id, _ in links:  # Children are appended on the way, so this walks the whole tree.
+        links += [(child, node_id) for child in children[node_id]]
+    return links[::-1]
 
 
 def owed_rate(
@@ -50,6 +101,24 @@ def owed_rate(
     Arrays work too, with `numpy.minimum` for `least`.
     """
     return least(least(demand, share), cap_parts * demand / demand_parts)
+
+
+def owed_by_model(
+    demands: Sequence[Any],
+    demand_parts: Sequence[Any],
+    shares: Sequence[Any],
+    most_parts: Any,
+    least: Callable[[Any, Any], Any] = min,
+) -> list[Any]:
+    """Where grants name models, a project is owed of each the least of its demand there and its share there.
+
+    A waiting job counts on every model that suits it, and a cap holds for all models together. So the rates shrink
+    alike until they come to no more than `most_parts`: the lesser of the project's whole demand and its cap.
+    """
+    rates = [least(demand, share) for demand, share in zip(demands, shares, strict=True)]
+    parts = sum(r * p / (d + (d == 0)) for r, p, d in zip(rates, demand_parts, demands, strict=True))
+    scale = least(1, most_parts / (parts + (parts == 0)))  # Adding the test avoids dividing by zero, in arrays too.
+    return [rate * scale for rate in rates]
 
 
 class ExemptionKind(StrEnum):

@@ -85,7 +85,8 @@ def ladders(trial: Trial) -> Iterator[list[Change]]:
     most_free = max((machine.room[FREE] for machine in state.hardware.each(entry.shape.mask)), default=0)
     sizes = {most_free, *(1 << power for power in range(cards.bit_length()))}
     yield [Change(kind=ChangeKind.FEWER_GPUS, cards=size) for size in sorted(sizes, reverse=True) if 0 < size < cards]
-    if entry.account is not state.accounts.unassigned and not entry.account.can_fund(state.now_s):
+    is_short = not all(option.account.can_fund(state.now_s) for option in entry.options or (entry,))
+    if entry.account is not state.accounts.unassigned and is_short:
         yield [Change(kind=ChangeKind.TRANSFER, gpu_hours=_shortfall_gpu_hours(trial))]
     if not job.wants_unfunded and not entry.account.borrows:
         yield [Change(kind=ChangeKind.UNFUNDED)]
@@ -97,10 +98,11 @@ def ladders(trial: Trial) -> Iterator[list[Change]]:
 def _shortfall_gpu_hours(trial: Trial) -> int:
     """What pays off the project's debt and commitments, and then the protection of this job and its other runs."""
     account, entry, policy = trial.entry.account, trial.entry, trial.case.policy
-    committed = max(0, account.protected_rate_times_end - trial.state.now_s * account.protected_rate)
+    committed = max(0, account.committed(trial.state.now_s))
+    balance = min(option.account.balance for option in entry.options or (entry,))
     weight = max((machine.weight for machine in trial.state.hardware.each(entry.shape.mask)), default=UNIT_WEIGHT)
     # Runs that go on unfunded are funded again first, and would use the transfer up.
     rate = entry.shape.parts * weight // UNIT_WEIGHT + sum(
-        holder.rate for holder in trial.state.unfunded_runs.of(account)
+        holder.rate for each in account.by_model.values() or [account] for holder in trial.state.unfunded_runs.of(each)
     )
-    return -(-(committed - account.balance + rate * policy.max_min_runtime_s) // GPU_HOUR)
+    return -(-(committed - balance + rate * policy.max_min_runtime_s) // GPU_HOUR)

@@ -52,7 +52,7 @@ def _no_quota(case: Case) -> Case:
     tree = []
     for node in snapshot.tree:
         if node.id in path:
-            node = replace(node, balance=PLENTY, max_cards=None, allowed_pools=())
+            node = replace(node, balance=PLENTY, max_cards=None, allowed_pools=(), member_balances={})
             if case.policy.name == PolicyName.QUOTA:
                 node = replace(node, entitlement=PLENTY)
         tree.append(node)

@@ -32,7 +32,7 @@ def schedule_planner(state: State, review: bool) -> None:
         FundedPass(state, review and not due).run()
         for planned in due.values():
             for entry, machines in planned:
-                if entry.shape.unfunded or (entry.account.borrows and not entry.account.can_fund(state.now_s)):
+                if entry.shape.unfunded or (entry.account.borrows and not entry.can_fund(state.now_s)):
                     _start(state, entry, machines, fundable=False)
         fill_leftovers(state)
 
@@ -63,7 +63,7 @@ def plan_after_cycle(state: State) -> DayPlan | None:
 def _pass_on_reservations(state: State) -> None:
     """A reservation goes to the most valuable job of its project and shape."""
     for job_id in sorted(state.reservations):
-        entry = state.waiting[job_id]
+        entry = state.reserving(job_id)
         best = state.queue.of(entry.account).get(entry.shape, [entry])[0]
         if not entry.flagship and best.job.priority > entry.job.priority and best.job.id not in state.reservations:
             state.reservations[best.job.id] = state.reservations.pop(job_id)
@@ -112,7 +112,7 @@ class _PlannedPass(FundedPass):
         fits = state.hardware.may_fit(first.shape, FREE, state.hardware.everything)
         if not fits and self.serve_first_job(first):
             return True
-        planned = self._due.get(account, ())
+        planned = [(entry, machines) for entry, machines in self._due.get(account, ()) if entry.can_fund(state.now_s)]
         return any(_start(state, e, machines, fundable=True) for e, machines in planned if not e.shape.unfunded)
 
 

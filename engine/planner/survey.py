@@ -116,6 +116,8 @@ class Survey:
             depth = 0
             while queues and (room > 0 or depth < LEAST_DEPTH or len(state.waiting) <= SHORT_QUEUE):
                 for entry in (queue[depth] for queue in queues):
+                    if entry.whole and entry.whole.best_option(state.now_s) is not entry:
+                        continue  # A job is planned once.
                     if not entry.lane and (entry.account.borrows or entry.shape.unfunded or is_funded(state, entry)):
                         length = forecasts.run_times.left(entry.job, forecasts.done_s.get(entry.job.id, 0))
                         room -= entry.shape.cards * self._slots(length.expected_s)

@@ -71,7 +71,8 @@ def next_orders(plan: Plan, snapshot: Snapshot, policy: Policy, told: Collection
             if move.step == unmoved[0].step
         ]
     if not (unmoved or moving or giving_up) and (target := state.waiting.get(plan.job_id)):
-        place(state, target, plan.block, is_funded(state, target))
+        block = sum(state.hardware.by_id[name].bit for name in plan.block if name in state.hardware.by_id)
+        place(state, target, plan.block, is_funded(state, target.on(block)))
     return Orders(
         held_nodes=tuple(plan.node_ids),
         places={plan.job_id: tuple(plan.block)} | {move.job_id: tuple(move.destination) for move in plan.moves},

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from engine.earmarks import Fund
 from engine.policy import Policy
 from engine.tree import TreeNode, WhenSpent, owed_rate
 from engine.units import CARD
@@ -11,10 +12,27 @@ INFINITY = float("inf")
 NOT_BEHIND = 1.0
 
 
-class Account:
+class Payer:
+    """A balance that runs are charged to: a project's, or what a member has left of a cap."""
+
+    def __init__(self, balance: int) -> None:
+        self.balance = balance
+        self.protected_rate = 0
+        self.protected_rate_times_end = 0
+
+    def committed(self, now_s: int) -> int:
+        """What the protections now running will still cost."""
+        return self.protected_rate_times_end - now_s * self.protected_rate
+
+    def can_fund(self, now_s: int) -> bool:
+        return self.balance > 0 and self.balance > self.committed(now_s)
+
+
+class Account(Payer):
     """A node of the tree. Rates are weighted parts."""
 
     def __init__(self, node: TreeNode, policy: Policy) -> None:
+        super().__init__(node.balance)
         self.id = node.id
         self.node = node
         self.borrows = node.when_spent == WhenSpent.BORROW
@@ -27,15 +45,20 @@ class Account:
         self.entitlement = 0.0
         self.share = 0.0  # Its part of the healthy supply, as a rate.
         self.cap_parts = INFINITY  # The least of its own cap and its part, by entitlement, of each cap above it.
-        self.balance, self.usage, self.owed, self.delivered = node.balance, 0, node.owed, node.delivered
+        self.usage, self.owed, self.delivered = 0, node.owed, node.delivered
+        self.members = {user: Payer(balance) for user, balance in node.member_balances.items()}  # Those with a cap.
+
+        # See `engine.scheduling.model_accounts`.
+        self.by_model: dict[str, Account] = {}
+        self.earmarked: dict[Fund, int] = {}  # The parts of the balance that are for certain models, in paying order.
+        self.whole: Account | None = None  # On a model's account, that of the project.
+        self.model = ""
 
         # Runs under notice are left out of these, and promises are counted in.
         self.held = 0
         self.held_funded = 0  # Summed up the tree.
         self.held_parts = 0  # Summed up the tree.
         self.serving_parts = 0
-        self.protected_rate = 0
-        self.protected_rate_times_end = 0
 
         # Jobs that asked to run unfunded are left out of these.
         self.demand = 0  # Running and waiting.
@@ -44,10 +67,6 @@ class Account:
         # `line` holds the very `rank` lists of its path, so a change higher up reaches every project below at once.
         self.rank: list[Any] = [INFINITY, node.id]
         self.line: list[Any] = [NOT_BEHIND]  # Sorts as the queue does: how far behind, then each level's rank.
-
-    def can_fund(self, now_s: int) -> bool:
-        """Whether anything is left once the protections now running are paid for."""
-        return self.balance > 0 and self.balance > self.protected_rate_times_end - now_s * self.protected_rate
 
     def within_cap(self, parts: int) -> bool:
         return not self.capped or all(account.held_parts + parts <= cap for account, cap in self.capped)
@@ -83,9 +102,11 @@ class Account:
 
 
 class Accounts:
-    def __init__(self, tree: Iterable[TreeNode], policy: Policy, supply: int) -> None:
-        self.by_id = {node.id: Account(node, policy) for node in sorted(tree, key=lambda node: node.id)}
-        self.unassigned = Account(TreeNode(id=""), policy)
+    def __init__(self, tree: Iterable[TreeNode], policy: Policy, supply: float, kind: type[Account] = Account) -> None:
+        self.by_id = {node.id: kind(node, policy) for node in sorted(tree, key=lambda node: node.id)}
+        self.unassigned = kind(TreeNode(id=""), policy)
+        self.by_model: dict[str, Accounts] = {}  # Empty unless a grant names a model.
+        self.machines = 0  # In the tree of a model, those that have it.
         self.roots = [self.unassigned]
         for account in self.by_id.values():
             parent_id = account.node.parent_id
@@ -107,6 +128,11 @@ class Accounts:
         account = self.by_id.get(project_id)
         return self.unassigned if account is None or account.children else account
 
+    @property
+    def lines(self) -> list["Accounts"]:
+        """The trees in which jobs wait their turn."""
+        return list(self.by_model.values()) or [self]
+
     def rerank(self) -> None:
         """Call after changing the usage, owed or delivered of projects."""
         for account in reversed(self.top_down):
@@ -115,6 +141,8 @@ class Accounts:
             else:
                 account.update_lag()
             account.rerank()
+        for accounts in self.by_model.values():
+            accounts.rerank()
 
     def _descend(self, siblings: list[Account], above: list[Account], share: float, cap_parts: float) -> None:
         total = sum(account.entitlement for account in siblings)

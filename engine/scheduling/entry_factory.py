@@ -1,6 +1,7 @@
 """Works out each job's terms under the policy."""
 
 from collections import defaultdict
+from copy import copy
 from functools import cache, partial
 
 from engine.jobs import Job, JobClass, Run
@@ -8,7 +9,9 @@ from engine.policy import Policy, PolicyName
 from engine.protection import protection_s
 from engine.scheduling.accounts import Accounts
 from engine.scheduling.entries import FOREVER_S, Entry
-from engine.scheduling.layouts import Shapes
+from engine.scheduling.hardware import CardIndex
+from engine.scheduling.layouts import Eligible, Shapes
+from engine.scheduling.shapes import Shape
 from engine.snapshot import Snapshot
 from engine.tree import Exemption, ExemptionKind
 from engine.units import CARD
@@ -17,8 +20,15 @@ from engine.units import CARD
 class EntryFactory:
     """Applies the policy and the exemptions in force to each job."""
 
-    def __init__(self, snapshot: Snapshot, policy: Policy, accounts: Accounts, shapes: Shapes) -> None:
+    def __init__(
+        self, snapshot: Snapshot, policy: Policy, accounts: Accounts, hardware: CardIndex, shapes: Shapes
+    ) -> None:
         self._policy, self._accounts, self._shapes = policy, accounts, shapes
+        self._hardware = hardware
+        self._eligible = cache(lambda machines: Eligible(list(hardware.each(machines))))
+        self._narrowed = cache(self._on_model)
+        # Jobs of one shape share a queue, and a capped member's jobs must not hold up those of the others.
+        self._members_copy = cache(lambda shape, member: copy(shape))
         self._protection_s = cache(partial(protection_s, policy))
         self._lanes = {  # The most cards, and the longest time.
             JobClass.DEBUG: (policy.debug_max_cards, policy.debug_max_s),
@@ -31,9 +41,14 @@ class EntryFactory:
 
     def of_waiting(self, job: Job) -> Entry:
         if self._policy.turns_per_card > 1 and self._is_short(job):
-            return self._entry(job, CARD // self._policy.turns_per_card, True)
-        sliced = job.request.parts < CARD and job.job_class != JobClass.TRAINING
-        return self._entry(job, job.request.parts if sliced else 0, False)
+            entry = self._entry(job, CARD // self._policy.turns_per_card, True)
+        else:
+            sliced = job.request.parts < CARD and job.job_class != JobClass.TRAINING
+            entry = self._entry(job, job.request.parts if sliced else 0, False)
+        if self._accounts.by_model:
+            shapes = {model: self._narrowed(entry.shape, model) for model in self._accounts.by_model}
+            entry.options = tuple(self._option(entry, model, shape) for model, shape in shapes.items() if shape.layouts)
+        return entry
 
     def of_running(self, run: Run) -> Entry:
         """What it holds counts, even where the engine would have given it something else."""
@@ -43,13 +58,28 @@ class EntryFactory:
         entry = self._entry(run.job, parts if parts < CARD else 0, run.takes_turns)
         if run.job.unstoppable:
             entry.protection_s, entry.lane = FOREVER_S, None
+        if self._accounts.by_model and run.spots and (machine := self._hardware.by_id.get(run.spots[0].node_id)):
+            model = next(model for model, each in self._accounts.by_model.items() if each.machines & machine.bit)
+            return self._option(entry, model, self._narrowed(entry.shape, model))
         return entry
+
+    def _option(self, entry: Entry, model: str, shape: Shape) -> Entry:
+        option = copy(entry)
+        option.whole, option.account, option.shape = entry, entry.account.by_model[model], shape
+        return option
+
+    def _on_model(self, shape: Shape, model: str) -> Shape:
+        machines = shape.mask & self._accounts.by_model[model].machines
+        return shape if machines == shape.mask else self._eligible(machines).like(shape)
 
     def _entry(self, job: Job, slice_parts: int, takes_turns: bool) -> Entry:
         policy, account = self._policy, self._accounts.of(job.project_id)
         shape = self._shapes.get(job.request, account.node.allowed_pools, slice_parts, takes_turns, job.wants_unfunded)
         if policy.keeps_contract:
             entry = Entry(job, account, shape, job.priority)
+            if job.user in account.members:
+                entry.member = account.members[job.user]
+                entry.shape = self._members_copy(shape, entry.member)
             self._apply_contract(entry)
             return entry
         if policy.name == PolicyName.SLURM:

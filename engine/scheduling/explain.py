@@ -11,6 +11,7 @@ from engine.scheduling.order import is_funded
 from engine.scheduling.placement import find_free
 from engine.scheduling.shapes import Shape
 from engine.scheduling.state import State
+from engine.scheduling.unpaid import why_unpaid
 from engine.units import CARD
 
 
@@ -44,6 +45,11 @@ class Explainer:
         if not shape.layouts:
             return tuple(found)
         found += self._quota(entry)
+        # Where a budget only decides whether or where it is funded, that is told after what keeps it waiting.
+        besides = [unpaid] if (unpaid := why_unpaid(self.state, entry)) and unpaid not in found else []
+        if besides and not entry.account.borrows:  # It waits for the cards that it can pay for, whatever else is free.
+            entry = entry.best_option(self.state.now_s)
+            shape = entry.shape
         if shape not in self._physical:
             self._physical[shape] = self._physical_reasons(entry)
         physical = self._physical[shape]
@@ -57,7 +63,7 @@ class Explainer:
             found.append(
                 _reason(ReasonCode.HIGHER_PRIORITY, text, cards=shape.cards, free_cards=free, jobs_ahead=jobs_ahead)
             )
-        return tuple(found)
+        return (*found, *besides) if found else ()
 
     def _unfit(self, entry: Entry) -> Reason:
         state, shape = self.state, entry.shape
@@ -85,7 +91,7 @@ class Explainer:
             found.append(_reason(ReasonCode.QUOTA, text, share_cards=-int(-account.share // CARD), cards=shape.cards))
         if self.state.policy.keeps_contract and not (account.borrows or shape.unfunded or is_funded(self.state, entry)):
             text = "Its project's budget is spent or committed to running jobs, and the project does not borrow."
-            found.append(_reason(ReasonCode.QUOTA, text, balance=account.balance))
+            found.append(why_unpaid(self.state, entry) or _reason(ReasonCode.QUOTA, text, balance=account.balance))
         return found
 
     def _physical_reasons(self, entry: Entry) -> tuple[Reason, ...] | None:

@@ -31,9 +31,19 @@ def lane_is_open(state: State, entry: Entry) -> bool:
 
 def may_overdraw(state: State, entry: Entry) -> bool:
     """A project that borrows can still debug on a spent budget, or its people would park jobs instead."""
+    if entry.options:
+        return any(may_overdraw(state, option) for option in entry.options)
     account = entry.account
     overdraft = state.policy.lane_overdraft * account.node.budget
-    return account.borrows and overdraft > 0 and account.balance > -overdraft and lane_is_open(state, entry)
+    balance = min(account.balance, entry.member.balance) if entry.member else account.balance
+    return account.borrows and overdraft > 0 and balance > -overdraft and lane_is_open(state, entry)
+
+
+def paid_machines(state: State, entry: Entry) -> int:
+    """Where the job's project has time to pay with, or failing that may overdraw. All, if there is no choice."""
+    paid = [option for option in entry.options if option.can_fund(state.now_s)]
+    paid = paid or [option for option in entry.options if may_overdraw(state, option)]
+    return sum(option.shape.mask for option in paid) or state.hardware.everything
 
 
 def _serve(state: State, entry: Entry, review: bool, hopeless: set[Shape]) -> bool:
@@ -43,7 +53,7 @@ def _serve(state: State, entry: Entry, review: bool, hopeless: set[Shape]) -> bo
         return False
     if entry.serving_cap and account.serving_parts + shape.parts > entry.serving_cap:
         return False
-    funded = entry.always_charged or account.can_fund(now_s) or may_overdraw(state, entry)
+    funded = entry.always_charged or entry.can_fund(now_s) or may_overdraw(state, entry)
     if not (funded or account.borrows):
         return False
     clear = state.hardware.everything if exempt or not funded else state.clear_of_serving(entry)
@@ -54,7 +64,10 @@ def _serve(state: State, entry: Entry, review: bool, hopeless: set[Shape]) -> bo
     # A debug job delays a reservation by minutes at most, and an unfunded run not at all.
     harmless = (entry.job.job_class == JobClass.DEBUG and not exempt) or not (funded or entry.serving_cap)
     allowed = clear & state.unreserved(0 if harmless else now_s + entry.hold_s, entry.job.id)
-    if _take(state, entry, allowed, level, funded, cause, grace_s):
+    paid = paid_machines(state, entry) if funded and entry.options else allowed
+    if _take(state, entry, allowed & paid, level, funded, cause, grace_s):
+        return True
+    if exempt and allowed & shape.mask & ~paid and _take(state, entry, allowed, level, funded, cause, grace_s):
         return True
     # Serving goes first, so with no other room it takes reserved nodes too.
     if entry.serving_cap and allowed != clear and _take(state, entry, clear, level, funded, cause, grace_s):

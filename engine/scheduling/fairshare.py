@@ -42,19 +42,30 @@ class FundedPass:
         self.first_in_line: list[Entry] = []  # The jobs of several cards that nothing outranks, and that must wait.
         self.claims: Claims | None = None
         self.shapes: set[Shape] = set()  # Those that may fit on free and unfunded cards.
+        self.put_off: set[Account] | None = set()  # Those whose claims wait until every model's line has had its turn.
 
     def run(self) -> None:
-        state, now_s = self.state, self.state.now_s
+        state = self.state
         if self.review:
             drop_distant_reservations(state)
         accounts = self._survey()
         if self.review:
             accounts = set(state.queue.by_account)
         elif state.arrivals:
-            accounts.update(entry.account for entry in state.arrivals if entry.account.held < entry.account.share)
+            arrived = (option.account for entry in state.arrivals for option in entry.options or (entry,))
+            accounts.update(account for account in arrived if account.held < account.share)
         if not accounts:
             return
-        line = Line(accounts)
+        self._serve_line(accounts)
+        if put_off := self.put_off:
+            self.put_off = None
+            self._serve_line(put_off)
+        for entry in self.first_in_line:  # Distant reservations take only the nodes and the turns that are left.
+            if self._may_reserve(entry):
+                reserve(state, entry)
+
+    def _serve_line(self, accounts: set[Account]) -> None:
+        state, now_s, line = self.state, self.state.now_s, Line(accounts)
         while (account := line.first()) and (self.shapes or self.review or state.arrivals):
             preemptions_left = state.preemptions_left
             if account.can_fund(now_s) and self.serve(account):
@@ -67,9 +78,6 @@ class FundedPass:
                     self.shapes.clear()
             else:
                 line.drop_first()
-        for entry in self.first_in_line:  # Distant reservations take only the nodes and the turns that are left.
-            if self._may_reserve(entry):
-                reserve(state, entry)
 
     def _survey(self) -> set[Account]:
         """Note the shapes worth trying, and return the projects that wait with one."""
@@ -81,6 +89,8 @@ class FundedPass:
 
     def heads(self, account: Account) -> list[Entry]:
         heads = [queue[0] for shape, queue in self.state.queue.of(account).items() if not shape.unfunded]
+        if account.members:
+            heads = [entry for entry in heads if entry.can_fund(self.state.now_s)]
         return [entry for entry in heads if account.within_cap(entry.shape.parts)] if account.capped else heads
 
     def serve_first_job(self, first: Entry) -> bool:
@@ -136,11 +146,14 @@ class FundedPass:
         """A run that is about to be funded is no worse a claim than the job that would replace it."""
         state, entry = self.state, holder.entry
         promotable = ActionKind.SET_FUNDING in state.supported and not (entry.shape.unfunded or entry.job.unfundable)
-        return None if promotable and entry.account.can_fund(state.now_s) else harm(holder)
+        return None if promotable and entry.can_fund(state.now_s) else harm(holder)
 
     def _claim(self, entry: Entry) -> bool:
         """Preempt runs past their protection; failing that, the first job in line reserves."""
         state = self.state
+        if entry.whole and self.put_off is not None and self._may_find_spare_cards(entry.whole, besides=entry):
+            self.put_off.add(entry.account)
+            return False
         if state.preemptions_left > 0:
             self.claims = self.claims or Claims(state.unprotected_runs.accounts, state.policy)
             prices = self.claims.weaker_than(entry.account)
@@ -152,6 +165,16 @@ class FundedPass:
             self._reserve(entry)
         return False
 
+    def _may_find_spare_cards(self, entry: Entry, besides: Entry) -> bool:
+        """On another model, where it would be funded and nobody funded would have to leave."""
+        return any(
+            option is not besides
+            and option.shape in self.shapes
+            and self.state.hardware.may_fit(option.shape, UNFUNDED, option.shape.mask)
+            and option.can_fund(self.state.now_s)
+            for option in entry.options
+        )
+
     def _reserve(self, entry: Entry) -> None:
         """The first job in line may reserve, and so may one job of each project that is falling behind."""
         state, account = self.state, entry.account
@@ -162,7 +185,7 @@ class FundedPass:
         if is_first:
             self.first_in_line.append(entry)
         behind = account.is_behind_by(state.policy.catch_up_margin) and not any(
-            state.waiting[job_id].account is account for job_id in state.reservations
+            state.reserving(job_id).account is account for job_id in state.reservations
         )
         if is_first or behind:
             reserve(state, entry, due_by_s=horizon_s(state), beyond_limit=behind and state.policy.reservations > 0)

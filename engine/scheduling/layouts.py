@@ -27,6 +27,10 @@ class Eligible:
         layouts = self.layouts(request.cards, request.nodes, request.same_domain) if request.cards > 0 else []
         return Shape(request, self.mask, layouts, self.least_weight, slice_parts, takes_turns, unfunded)
 
+    def like(self, shape: Shape) -> Shape:
+        """The same request, on these machines alone."""
+        return self.shape(shape.request, shape.slice_parts, shape.takes_turns, shape.unfunded)
+
     def layouts(self, cards: int, nodes: int, same_domain: bool) -> list[Layout]:
         """Fewest nodes first."""
         key = (cards, nodes, same_domain)

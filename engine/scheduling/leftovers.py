@@ -21,11 +21,15 @@ def fill_leftovers(state: State) -> None:
         pass
     fundable = {account for account in accounts if account.can_fund(state.now_s)}
     asked_for_free = {shape for shape in shapes if shape.unfunded}
-    line = sorted(accounts if asked_for_free else accounts - fundable, key=_spare_order)
+    with_caps = {account for account in fundable if account.members and account.borrows}
+    line = sorted(accounts if asked_for_free else accounts - fundable | with_caps, key=_spare_order)
     while line and shapes:
         account = line[0]
         willing = shapes if account.borrows and account not in fundable else asked_for_free
-        heads = sorted([queue[0] for shape, queue in state.queue.of(account).items() if shape in willing], key=by_key)
+        queues = state.queue.of(account)
+        if account in with_caps:
+            willing = willing | {shape for shape, queue in queues.items() if not queue[0].can_fund(state.now_s)}
+        heads = sorted([queue[0] for shape, queue in queues.items() if shape in willing], key=by_key)
         if any(_start_unfunded(state, entry, shapes, Cause.SPARE_CARDS) for entry in heads):
             line.sort(key=_spare_order)
         else:
@@ -35,6 +39,7 @@ def fill_leftovers(state: State) -> None:
         shapes = {shape for shape in shapes if hardware.may_fit(shape, FREE, hardware.everything)}
         waiting = state.queue.accounts_by_shape
         heads = [state.queue.of(a)[shape][0] for shape in shapes if shape in waiting for a in waiting[shape] & fundable]
+        heads = [entry for entry in heads if not entry.member or entry.can_fund(state.now_s)]
         heads.sort(key=lambda entry: (-entry.shape.parts, entry.account.line, entry.key))
         if not any(e.job.requeueable and _start_unfunded(state, e, shapes, Cause.BACKFILL) for e in heads):
             return
@@ -70,7 +75,7 @@ def _backfill_funded(state: State, shapes: set[Shape], accounts: set[Account]) -
         for shape, queue in state.queue.of(account).items()
         if shape in shapes and not shape.unfunded and account.within_cap(shape.parts)
         for entry in islice(queue, state.policy.backfill_depth)
-        if entry.hold_s <= window_s
+        if entry.hold_s <= window_s and (not entry.member or entry.can_fund(now_s))
     ]
     for entry in sorted(short, key=lambda entry: (entry.account.line, entry.key)):
         allowed = state.unreserved(now_s + entry.hold_s) & state.protectable(entry)

@@ -17,9 +17,14 @@ def is_funded(state: State, entry: Entry) -> bool:
         return promise.funded
     if not state.policy.keeps_contract:
         return would_fund(state, entry)
+    return would_pay(state, entry)
+
+
+def would_pay(state: State, entry: Entry) -> bool:
+    """Under the contract, whether the job would be funded were it to start now."""
     if entry.shape.unfunded:
         return False
-    return entry.always_charged or entry.account.can_fund(state.now_s) or may_overdraw(state, entry)
+    return entry.always_charged or entry.can_fund(state.now_s) or may_overdraw(state, entry)
 
 
 def queue_order(state: State, among: Iterable[Entry] | None = None) -> list[Entry]:
@@ -37,8 +42,9 @@ def queue_order(state: State, among: Iterable[Entry] | None = None) -> list[Entr
         if entry.exempt or entry in lane_heads or entry.job.id in state.reservations:
             ahead.append(entry)
         else:
-            (funded if is_funded(state, entry) else unfunded)[entry.account].append(entry)
-    roots = state.accounts.roots
+            account = entry.best_option(state.now_s).account if entry.options else entry.account
+            (funded if is_funded(state, entry) else unfunded)[account].append(entry)
+    roots = [root for line in state.accounts.lines for root in line.roots]
     return ahead + _catching_up(funded) + _walk(roots, funded) + _walk(roots, unfunded) + unable
 
 

@@ -13,7 +13,8 @@ Key = TypeVar("Key")
 
 
 class Queue:
-    def __init__(self) -> None:
+    def __init__(self, *, by_model: bool) -> None:
+        self._by_model = by_model  # Whether a job with options waits in the line of each.
         self.accounts_by_shape: dict[Shape, set[Account]] = {}
         self.by_account: dict[Account, dict[Shape, list[Entry]]] = {}  # Only projects with waiting jobs.
         self.holds: dict[int, int] = {}  # How many jobs have each `hold_s`.
@@ -29,6 +30,10 @@ class Queue:
             insort(self.express.setdefault(express, []), entry, key=by_key)
         if entry.serving_cap:
             return  # A lane or flagship job also waits its ordinary turn; serving runs only under its cap.
+        for filed in (self._by_model and entry.options) or (entry,):
+            self._file(filed)
+
+    def _file(self, entry: Entry) -> None:
         account, shape = entry.account, entry.shape
         queues = self.by_account.setdefault(account, {})
         if shape in queues:
@@ -45,9 +50,14 @@ class Queue:
             del self.holds[entry.hold_s]
         if express := _express_key(entry):
             _remove(self.express, express, entry)
-        account, shape = entry.account, entry.shape
         self._heads = None
-        if entry.serving_cap or not _remove(self.by_account[account], shape, entry):
+        if not entry.serving_cap:
+            for filed in (self._by_model and entry.options) or (entry,):
+                self._unfile(filed)
+
+    def _unfile(self, entry: Entry) -> None:
+        account, shape = entry.account, entry.shape
+        if not _remove(self.by_account[account], shape, entry):
             return
         self.accounts_by_shape[shape].remove(account)
         if not self.accounts_by_shape[shape]:

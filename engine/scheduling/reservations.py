@@ -22,9 +22,13 @@ def reserve(state: State, entry: Entry, *, due_by_s: int = FOREVER_S - 1, beyond
                 allowed &= ~zone.mask
     if not allowed & entry.shape.mask:
         return
-    weaker: Container[Account] = set(state.accounts.projects)
-    if not entry.exempt:
-        weaker = Claims(state.accounts.projects, state.policy).weaker_than(entry.account)
+    accounts = state.accounts
+    weaker: Container[Account]
+    if entry.exempt:
+        weaker = {project for line in accounts.lines for project in line.projects}
+    else:
+        rivals = accounts.by_model.get(entry.account.model, accounts).projects
+        weaker = Claims(rivals, state.policy).weaker_than(entry.account)
     best = (FOREVER_S, 0.0, 0)
     for layout in entry.shape.layouts:
         start_s, cost, chosen = 0, 0.0, 0
@@ -62,10 +66,10 @@ def honour_reservations(state: State) -> None:
     """Start the jobs whose time has come, and drop the reservations that no longer hold."""
     policy, now_s = state.policy, state.now_s
     for job_id, (mask, expected_start_s) in sorted(
-        state.reservations.items(), key=lambda item: _turn(state.waiting[item[0]])
+        state.reservations.items(), key=lambda item: _turn(state.reserving(item[0]))
     ):
-        entry = state.waiting[job_id]
-        funded = entry.always_charged or entry.account.can_fund(now_s)
+        entry = state.reserving(job_id)
+        funded = entry.always_charged or entry.can_fund(now_s)
         # A debug job may overrun the expected start; anything longer means that the plan has failed.
         overdue = now_s > expected_start_s + policy.debug_max_s + policy.grace_s
         over_cap = entry.serving_cap and entry.account.serving_parts + entry.shape.parts > entry.serving_cap
@@ -148,7 +152,7 @@ def _gone_by(state: State, entry: Entry, holder: Holder, weaker: Container[Accou
     if other.account in weaker:
         return min(ends_s, unprotected_s)
     # Small runs scattered over every node would starve a large job for good, even with no weaker claim among them.
-    ours = entry.account
+    ours = entry.on(holder.mask).account
     if other.shape.parts < entry.shape.parts and (ours.held < ours.share or other.account.line >= ours.line):
         return min(ends_s, max(unprotected_s, now_s + state.policy.reservation_patience_s))
     return ends_s

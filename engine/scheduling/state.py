@@ -10,7 +10,7 @@ from engine.forecasting.forecasts import Forecasts
 from engine.jobs import Job, JobClass
 from engine.memory import Memory, Notice, Promise, Reservation
 from engine.policy import Policy, PolicyName
-from engine.scheduling.accounts import Accounts
+from engine.scheduling.accounts import Account, Accounts
 from engine.scheduling.entries import FOREVER_S, Entry
 from engine.scheduling.entry_factory import EntryFactory
 from engine.scheduling.free_times import FreeTimes
@@ -20,6 +20,7 @@ from engine.scheduling.health import plan_health
 from engine.scheduling.lane_reserve import ProtectedLater
 from engine.scheduling.layouts import Shapes
 from engine.scheduling.machines import PROTECTED, UNFUNDED, UNPROTECTED, Holder, Machine, Places, Zone
+from engine.scheduling.model_accounts import split_by_model
 from engine.scheduling.placement import Placement
 from engine.scheduling.project_runs import RunsByProject
 from engine.scheduling.queue import Queue
@@ -37,9 +38,10 @@ class State:
         self.hardware = CardIndex(snapshot, policy, self.health.unusable)
         self.placer = Placement(self.hardware, policy, snapshot.mix)
         self.accounts = Accounts(snapshot.tree, policy, self.hardware.supply)
+        split_by_model(self.accounts, snapshot, self.hardware, policy)
         self.shapes = Shapes(self.hardware)
-        self.entry_factory = EntryFactory(snapshot, policy, self.accounts, self.shapes)
-        self.queue = Queue()
+        self.entry_factory = EntryFactory(snapshot, policy, self.accounts, self.hardware, self.shapes)
+        self.queue = Queue(by_model=policy.keeps_contract)
         self.waiting: dict[str, Entry] = {}  # Promised jobs too.
         self.running: dict[str, Holder] = {}
         self.promises: dict[str, Holder] = {}
@@ -86,7 +88,7 @@ class State:
 
     def submit(self, job: Job) -> Entry:
         entry = self.load_job(job)
-        entry.account.update_lag()
+        _update_lags(entry)
         return entry
 
     def load_job(self, job: Job) -> Entry:
@@ -119,14 +121,19 @@ class State:
         if entry.ready:
             self.queue.remove(entry)
             self._ask(entry, -1)
-            entry.account.update_lag()
+            _update_lags(entry)
 
     def start(self, entry: Entry, places: Places, funded: bool, cause: Cause) -> None:
-        job_id = entry.job.id
+        job_id, entry = entry.job.id, entry.whole or entry
         if job_id in self.promises:
             self._release(self.promises.pop(job_id))
         else:
             self.queue.remove(entry)
+        if entry.options:  # From now on it asks for one model only.
+            self._ask(entry, -1)
+            whole, entry = entry, entry.on(places[0][0].bit)
+            self._ask(entry, 1)
+            _update_lags(whole)
         del self.waiting[job_id]
         self.reservations.pop(job_id, None)
         holder = Holder(entry, places, self.now_s, funded)
@@ -149,8 +156,9 @@ class State:
         self._release(holder)
 
     def promise(self, entry: Entry, places: Places, funded: bool, expected_start_s: int) -> None:
-        self.queue.remove(entry)
+        self.queue.remove(entry.whole or entry)
         self.reservations.pop(entry.job.id, None)
+        entry = entry.on(places[0][0].bit)
         holder = self.promises[entry.job.id] = Holder(entry, places, expected_start_s, funded)
         holder.promised, holder.level = True, PROTECTED
         self._count(holder, 1)
@@ -159,7 +167,7 @@ class State:
 
     def break_promise(self, holder: Holder) -> None:
         self._release(self.promises.pop(holder.entry.job.id))
-        self.queue.add(holder.entry)
+        self.queue.add(holder.entry.whole or holder.entry)
 
     def give_notice(self, holder: Holder, deadline_s: int) -> None:
         self._count(holder, -1)
@@ -178,6 +186,11 @@ class State:
             if until_s > expected_start_s and owner != job_id:
                 mask &= ~machines
         return mask
+
+    def reserving(self, job_id: str) -> Entry:
+        """A job that has a reservation, on the model that it has reserved. An exemption holds on every model."""
+        entry = self.waiting[job_id]
+        return entry if entry.exempt else entry.on(self.reservations[job_id][0])
 
     def clear_of_serving(self, entry: Entry) -> int:
         """The machines on which the job's protection would be over before serving needs the cards."""
@@ -239,6 +252,9 @@ class State:
         if not entry.shape.unfunded:
             entry.account.demand += sign * entry.shape.rate
             entry.account.demand_parts += sign * entry.shape.parts
+            for other in (entry.whole,) if entry.whole else entry.options:
+                other.account.demand += sign * other.shape.rate
+                other.account.demand_parts += sign * other.shape.parts
 
     def _hold(self, holder: Holder) -> None:
         self.running[holder.entry.job.id] = holder
@@ -260,10 +276,12 @@ class State:
         """Bring the index of the holder's machines, and its project's place in line, up to date."""
         for machine, _ in holder.places:
             self.hardware.reindex(machine)
-        account = holder.entry.account
-        for step in account.path:
-            step.rerank()
-        account.update_lag()
+        account: Account | None = holder.entry.account
+        while account:
+            for step in account.path:
+                step.rerank()
+            account.update_lag()
+            account = account.whole
 
     def _set_level(self, holder: Holder) -> None:
         entry = holder.entry
@@ -287,23 +305,26 @@ class State:
             return
         entry = holder.entry
         account, rate, parts = entry.account, sign * holder.rate, sign * entry.shape.parts
-        account.held += rate
-        for step in account.path:
-            step.held_parts += parts
-            if holder.funded:
-                step.held_funded += rate
+        accounts = (account, account.whole) if account.whole else (account,)
+        for each in accounts:
+            each.held += rate
+            for step in each.path:
+                step.held_parts += parts
+                if holder.funded:
+                    step.held_funded += rate
         if holder.level == PROTECTED:
             self.protected_later.count(holder, sign)
         if entry.serving_cap:
-            account.serving_parts += parts
+            accounts[-1].serving_parts += parts
         elif holder.level == UNPROTECTED:
             self.unprotected_runs.count(holder, sign)
         elif holder.level == UNFUNDED:
             if not (entry.shape.unfunded or entry.job.unfundable):
                 self.unfunded_runs.count(holder, sign)
         elif holder.funded and not entry.job.unstoppable:  # The cost of an endless protection is unknown.
-            account.protected_rate += rate
-            account.protected_rate_times_end += rate * (holder.funded_at_s + entry.hold_s)
+            for payer in (*accounts, entry.member) if entry.member else accounts:
+                payer.protected_rate += rate
+                payer.protected_rate_times_end += rate * (holder.funded_at_s + entry.hold_s)
             if self.headroom:
                 self.headroom.count(holder, sign)
         if entry.lane:
@@ -312,3 +333,9 @@ class State:
                 self.lane_runs.pop(holder, None)
             elif not holder.promised:
                 self.lane_runs[holder] = None
+
+
+def _update_lags(entry: Entry) -> None:
+    entry.account.update_lag()
+    for option in entry.options:
+        option.account.update_lag()

@@ -54,8 +54,9 @@ def update_funding(state: State) -> None:
     if ActionKind.SET_FUNDING not in state.supported:
         return
     now_s = state.now_s
-    if spent := [account for account in state.unprotected_runs.accounts if account.balance <= 0]:
-        for holder in sorted((run for account in spent for run in state.unprotected_runs.of(account)), key=_by_job):
+    if spent := [account for account in state.unprotected_runs.accounts if account.balance <= 0 or account.members]:
+        runs = (run for account in spent for run in state.unprotected_runs.of(account) if run.entry.is_spent)
+        for holder in sorted(runs, key=_by_job):
             if not holder.entry.always_charged:
                 _set_funding(state, holder, False, Cause.BUDGET_SPENT)
     able = [account for account in state.unfunded_runs.accounts if account.balance > 0 and account.can_fund(now_s)]
@@ -71,7 +72,7 @@ def update_funding(state: State) -> None:
 
     for account in sorted(able, key=by_line):
         for holder in sorted(filter(may_protect, state.unfunded_runs.of(account)), key=_by_job):
-            if account.can_fund(now_s) and may_protect(holder):
+            if holder.entry.can_fund(now_s) and may_protect(holder):
                 _set_funding(state, holder, True, Cause.BUDGET_AVAILABLE)
                 allowed.clear()
 

@@ -1,65 +1,38 @@
 """The simulator's ledger: balances, recent usage, and owed against delivered."""
 
-from collections import Counter, deque
-from dataclasses import replace
+from collections import Counter, defaultdict, deque
 
-from engine.grants import Grant, tree_at
-from engine.scheduling.accounts import Account, Accounts
+from engine.earmarks import ORDINARY, Fund, named_models
+from engine.grants import Grant, funds_left, tree_at
+from engine.scheduling.accounts import Accounts
 from engine.scheduling.entries import FOREVER_S
-from engine.scheduling.machines import Holder
-from engine.shares import ShareMeter, ShareTotals
+from engine.simulation.book import Book, Charges
+from engine.simulation.itemized import ItemizedBook
 from engine.simulation.scenario import Scenario
 from engine.tree import TreeNode
-
-
-class Book:
-    """One project. It accrues whenever its rates are about to change, so its totals are exact."""
-
-    def __init__(self, now_s: int) -> None:
-        self.spendable = 0  # Granted for this period, in windows that have opened.
-        self.spent = 0  # Of that.
-        self.charging = 0  # A rate.
-        self.charged = 0  # Ever.
-        self.history: deque[int] = deque()  # `charged` at each review of the usage window.
-        self.meter = ShareMeter()  # Of this period.
-        self.earlier = ShareTotals(0, 0)  # Of the periods before.
-        self.accrued_to_s = now_s
-
-    @property
-    def balance(self) -> int:
-        return self.spendable - self.spent
-
-    @property
-    def totals(self) -> ShareTotals:
-        return ShareTotals(self.earlier.owed + self.meter.owed, self.earlier.delivered + self.meter.delivered)
-
-    def accrue(self, account: Account, now_s: int) -> None:
-        seconds, self.accrued_to_s = now_s - self.accrued_to_s, now_s
-        if seconds and (account.demand or self.charging):
-            self.charged += self.charging * seconds
-            self.spent += self.charging * seconds
-            self.meter.advance((account,), seconds)
-
-    def count(self, holder: Holder, sign: int) -> None:
-        if holder.funded:
-            self.charging += sign * holder.rate
-        self.meter.count(holder, sign)
 
 
 class Books:
     def __init__(self, scenario: Scenario, usage_window_s: int, now_s: int) -> None:
         self.scenario = scenario
         self.usage_window_s = usage_window_s
-        self.by_id = {node.id: Book(now_s) for node in scenario.tree}
-        self.by_id.setdefault("", Book(now_s))  # Unassigned.
+        models = sorted({*named_models(scenario.tree), *(model for grant in scenario.grants for model in grant.models)})
+        dated = {grant.project_id for grant in scenario.grants if grant.fund != ORDINARY}
+        self.by_id: dict[str, Book] = {}
+        self.itemized: dict[str, ItemizedBook] = {}
+        for node in (TreeNode(id=""), *scenario.tree):  # The first is Unassigned.
+            if models or node.id in dated or node.member_balances:
+                self.by_id[node.id] = self.itemized[node.id] = ItemizedBook(now_s, models, node.member_balances)
+            else:
+                self.by_id[node.id] = Book(now_s)
         self.review_times: deque[int] = deque()
         self._grants = list(scenario.grants)
         self._period = self._period_at(now_s)
 
     def refund(self, project_id: str, amount: int, now_s: int) -> None:
         """It shows from the next `tree_at` on."""
-        window = {"starts_at_s": now_s, "ends_at_s": now_s + 1}
-        self._grants.append(Grant(project_id=project_id, amount=amount, is_refund=True, **window))
+        refund = Grant(project_id=project_id, amount=amount, starts_at_s=now_s, ends_at_s=now_s + 1, is_refund=True)
+        self._grants.append(refund)
 
     def review(self, accounts: Accounts, now_s: int) -> None:
         """Bring the scheduler's view of every project up to date."""
@@ -72,42 +45,43 @@ class Books:
         for account in accounts.projects:
             book = self.by_id[account.id]
             book.accrue(account, now_s)
-            history = book.history
-            history.append(book.charged)
-            for _ in range(stale):
-                history.popleft()
-            account.usage = self._recent_usage(book, now_s)
-            account.balance = book.balance
-            account.owed, account.delivered = book.meter.owed, book.meter.delivered
+            for charges in book.charges:
+                history = charges.history
+                history.append(charges.charged)
+                for _ in range(stale):
+                    history.popleft()
+                charges.recent_usage = self._recent_usage(charges, now_s)
+            book.update(account)
         accounts.rerank()
 
     def tree_at(self, now_s: int) -> tuple[TreeNode, ...]:
         """The tree under the grants and the period that hold from now on. Accrue first."""
         if now_s not in self._period:
             self._start_period(now_s)
+        grants = self._grants_of_period()
         spent = {key: book.spent for key, book in self.by_id.items()}
-        tree = []
-        for node in tree_at(now_s, self.scenario.tree, self._grants_of_period(), spent):
+        paid = {(key, fund): amount for key, book in self.itemized.items() for fund, amount in book.paid.items()}
+        left, tree = funds_left(now_s, grants, spent, paid), tree_at(now_s, self.scenario.tree, grants, spent, paid)
+        for node in tree:
             book = self.by_id[node.id]
-            book.spendable = node.balance + book.spent
+            book.open(left[node.id])
             book.meter.owed = min(book.meter.owed, node.budget)
-            recent_usage = self._recent_usage(book, now_s)
-            tree.append(replace(node, recent_usage=recent_usage, owed=book.meter.owed, delivered=book.meter.delivered))
-        return tuple(tree)
+            for charges in book.charges:
+                charges.recent_usage = self._recent_usage(charges, now_s)
+        named = named_models(tree)
+        portfolios = {node.parent_id for node in tree}
+        return tuple(node if node.id in portfolios else self.by_id[node.id].described(node, named) for node in tree)
 
-    def _recent_usage(self, book: Book, now_s: int) -> int:
-        return book.charged - book.history[0] if book.history else 0
+    def _recent_usage(self, charges: Charges, now_s: int) -> int:
+        return charges.charged - charges.history[0] if charges.history else 0
 
     def _start_period(self, now_s: int) -> None:
-        """What is left lapses, and so does an overdraft. Only a grant whose window is still open keeps its charges."""
-        lapsing: Counter[str] = Counter()
-        lasting: Counter[str] = Counter()
+        lapsing: dict[str, Counter[Fund]] = defaultdict(Counter)
+        lasting: dict[str, Counter[Fund]] = defaultdict(Counter)
         for grant in self._grants_of_period():
-            (lapsing if grant.ends_at_s <= now_s else lasting)[grant.project_id] += grant.amount
+            (lapsing if grant.ends_at_s <= now_s else lasting)[grant.project_id][grant.fund] += grant.amount
         for key, book in self.by_id.items():
-            book.spent = max(0, min(book.spent - lapsing[key], lasting[key]))
-            book.earlier = book.totals
-            book.meter.owed = book.meter.delivered = 0
+            book.start_period(lapsing[key], lasting[key])
         self._period = self._period_at(now_s)
 
     def _period_at(self, now_s: int) -> range:
@@ -126,11 +100,11 @@ class DecayingBooks(Books):
 
     def __init__(self, scenario: Scenario, usage_window_s: int, now_s: int) -> None:
         super().__init__(scenario, usage_window_s, now_s)
-        # For each book: its decayed usage, when that was worked out, and what had been charged by then.
-        self._decayed = dict.fromkeys(self.by_id.values(), (0.0, now_s, 0))
+        # For each: its decayed usage, when that was worked out, and what had been charged by then.
+        self._decayed = {charges: (0.0, now_s, 0) for book in self.by_id.values() for charges in book.charges}
 
-    def _recent_usage(self, book: Book, now_s: int) -> int:
-        usage, then_s, charged = self._decayed[book]
-        usage = usage * 0.5 ** ((now_s - then_s) / max(1, self.usage_window_s)) + book.charged - charged
-        self._decayed[book] = usage, now_s, book.charged
+    def _recent_usage(self, charges: Charges, now_s: int) -> int:
+        usage, then_s, charged = self._decayed[charges]
+        usage = usage * 0.5 ** ((now_s - then_s) / max(1, self.usage_window_s)) + charges.charged - charged
+        self._decayed[charges] = usage, now_s, charges.charged
         return round(usage)

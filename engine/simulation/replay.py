@@ -60,3 +60,4 @@ class Replay:
     serving_runs: tuple[RunRecord, ...] = ()  # The replicas of `Scenario.serving`, which `runs` leaves out.
     failures: tuple[Failure, ...] = ()  # The scenario's, and those that wear caused.
     shares: Mapping[str, ShareTotals] = field(default_factory=dict)  # By project, over all periods.
+    shares_by_model: Mapping[str, Mapping[str, ShareTotals]] = field(default_factory=dict)  # While grants named some.

@@ -2,12 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import replace
 from heapq import heappush
 
+from engine.earmarks import ORDINARY, Fund, in_paying_order, named_models
 from engine.policy import Policy
 from engine.scheduling.loading import load
 from engine.shares import ShareMeter
+from engine.simulation.book import Charges
 from engine.simulation.books import Books
 from engine.simulation.replay import Outcome
 from engine.simulation.scenario import Scenario, TraceJob
@@ -62,13 +63,19 @@ class _SnapshotBooks(Books):
         self.review_times = deque(now_s - usage_window_s + usage_window_s * step // USAGE_STEPS for step in steps)
         for node in (TreeNode(id=""), *scenario.tree):
             book = self.by_id[node.id]
-            book.spendable, book.charged = node.balance, node.recent_usage
-            book.meter = ShareMeter(node.owed, node.delivered)
-            book.history = deque(node.recent_usage * step // USAGE_STEPS for step in steps)
+            earmarked = {Fund(earmark.models): earmark.balance for earmark in node.earmarks}
+            funds = earmarked | {ORDINARY: node.balance - sum(earmarked.values())}
+            book.open({fund: funds[fund] for fund in in_paying_order(funds)})
+            book.meter = ShareMeter.of(node)
+            usages: list[tuple[Charges, int]] = [(book, node.recent_usage)]
+            if itemized := self.itemized.get(node.id):
+                usages += [
+                    (itemized.by_model[m], t.recent_usage) for m, t in node.by_model.items() if m in itemized.by_model
+                ]
+            for charges, usage in usages:
+                charges.charged = charges.recent_usage = usage
+                charges.history = deque(usage * step // USAGE_STEPS for step in steps)
 
     def tree_at(self, now_s: int) -> tuple[TreeNode, ...]:
-        return tuple(
-            replace(node, balance=book.balance, owed=book.meter.owed, delivered=book.meter.delivered)
-            for node in self.scenario.tree
-            if (book := self.by_id[node.id])
-        )
+        named = named_models(self.scenario.tree)
+        return tuple(self.by_id[node.id].described(node, named) for node in self.scenario.tree)

@@ -20,8 +20,10 @@ from engine.scheduling.accounts import Account
 from engine.scheduling.entries import FOREVER_S
 from engine.scheduling.loading import load
 from engine.scheduling.machines import Holder
+from engine.scheduling.model_accounts import as_node
 from engine.scheduling.placement import sharers
-from engine.simulation.books import Book, Books, DecayingBooks
+from engine.simulation.book import Book
+from engine.simulation.books import Books, DecayingBooks
 from engine.simulation.conditions import check, exemptions_of, nodes_at, turning_points
 from engine.simulation.progress import Progress
 from engine.simulation.replay import Outcome, Refund, Replay, RunRecord
@@ -121,10 +123,7 @@ class Simulator:
             self.base,
             now_s=self.now_s,
             nodes=nodes_at(self.scenario, self.now_s, self.cordons),
-            tree=tuple(
-                replace(a.node, balance=a.balance, recent_usage=a.usage, owed=a.owed, delivered=a.delivered)
-                for a in accounts.values()
-            ),
+            tree=tuple(map(as_node, accounts.values())),
             waiting=tuple(entry.job for entry in state.waiting.values()),
             running=tuple(
                 Run(
@@ -152,6 +151,7 @@ class Simulator:
             remaining_s[job_id] = ceil(progress.work_s)
             self._record(self.state.running[job_id], progress, Outcome.RUNNING, 0)
         final = replace(self.snapshot(), supported_actions=frozenset(ActionKind))
+        projects = {account.id for account in self.state.accounts.projects}
         return Replay(
             runs=tuple(self.runs),
             refunds=tuple(self.refunds),
@@ -159,11 +159,16 @@ class Simulator:
             remaining_s=remaining_s,
             failures=self.scenario.failures,
             shares={account.id: self.books.by_id[account.id].totals for account in self.state.accounts.projects},
+            shares_by_model={
+                key: totals
+                for key, book in self.books.itemized.items()
+                if key in projects and (totals := book.totals_by_model)
+            },
         )
 
     def _accrue(self, account: Account) -> Book:
         book = self.books.by_id[account.id]
-        book.accrue(account, self.now_s)
+        book.accrue(account.whole or account, self.now_s)
         return book
 
     def _submit(self, job: Job) -> None:
@@ -193,7 +198,7 @@ class Simulator:
             self._set_alarm(action.deadline_s, action.job_id)
         elif isinstance(action, SetFunding):
             holder = self.state.running[action.job_id]
-            self._accrue(holder.entry.account).charging += holder.rate if action.funded else -holder.rate
+            self._accrue(holder.entry.account).charge(holder, 1 if action.funded else -1)
             self.progress[action.job_id].close_segment(self.now_s, not action.funded)
         elif isinstance(action, Cordon):
             self.cordons[action.node_id].update(action.cards)
@@ -288,10 +293,13 @@ class Simulator:
                     self._refund(holder)
         for account in self.state.accounts.projects:
             self._accrue(account)
-        idle_since_s = {job_id: holder.idle_since_s for job_id, holder in self.state.running.items()}
+        before = self.state.running
         self.state = load(replace(self.snapshot(), tree=self.books.tree_at(self.now_s)), self.policy)
         for job_id, holder in self.state.running.items():
-            holder.idle_since_s = idle_since_s[job_id]  # Snapshots leave out idleness that is still to come.
+            holder.idle_since_s = before[job_id].idle_since_s  # Snapshots leave out idleness that is still to come.
+            if book := self.books.itemized.get(holder.entry.account.id):  # Grants may name other models now.
+                book.meter.count(before[job_id], -1)
+                book.meter.count(holder, 1)
 
     def _refund(self, holder: Holder) -> None:
         job, policy = holder.entry.job, self.policy

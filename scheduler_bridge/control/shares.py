@@ -50,8 +50,8 @@ def update_shares(now_s: int, policy: Policy, at_hand: Mapping[int, Snapshot]) -
         first = replace(first, tree=tuple(with_share_totals(first.tree, period)))
         ProjectShare.objects.bulk_create(
             [
-                ProjectShare(project_id=int(key), period=period, since_s=now_s, at_s=now_s, **totals._asdict())
-                for key, totals in advance_shares([first, *others], policy, seconds).items()
+                ProjectShare(project_id=int(key), period=period, since_s=now_s, at_s=now_s, **meter.totals._asdict())
+                for key, meter in advance_shares([first, *others], policy, seconds).items()
             ],
             update_conflicts=True,
             unique_fields=["period", "project"],

@@ -85,9 +85,9 @@ def trace(name: str, of: str = "alder", gpus: float = 1, at: float = 0, hours: f
     )
 
 
-def grant(of: str, gpu_hours: float, from_day: float = 0, to_day: float = 30) -> Grant:
+def grant(of: str, gpu_hours: float, from_day: float = 0, to_day: float = 30, **extra) -> Grant:
     window = {"starts_at_s": round(from_day * DAY_S), "ends_at_s": round(to_day * DAY_S)}
-    return Grant(project_id=of, amount=round(gpu_hours * GPU_HOUR), **window)
+    return Grant(project_id=of, amount=round(gpu_hours * GPU_HOUR), **window, **extra)
 
 
 def scenario(

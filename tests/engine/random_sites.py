@@ -1,12 +1,13 @@
 """Small seeded scenarios that use every feature at once."""
 
+from dataclasses import replace
 from random import Random
 
 from engine.cluster import Node
 from engine.jobs import JobClass
 from engine.policy import Policy, PolicyName
 from engine.simulation.scenario import Failure, Scenario
-from engine.tree import Exemption, ExemptionKind, TreeNode, WhenSpent
+from engine.tree import GPU_HOUR, Exemption, ExemptionKind, TreeNode, WhenSpent
 from engine.units import DAY_S, HOUR_S
 from tests.engine.builders import grant, scenario, trace
 
@@ -27,6 +28,19 @@ def random_policy(seed: int) -> Policy:
 
 
 def random_site(seed: int) -> Scenario:
+    """From seed 1,000 on, grants name models and lapse, and members have caps."""
+    site, random = _site(seed), Random(-seed)
+    if seed < 1_000:
+        return site
+    pick = random.choice
+    grants = [
+        replace(g, models=pick(((), ("a",), ("b",), ("a", "b"))), lapses=pick((False, True))) for g in site.grants
+    ]
+    tree = [replace(n, member_balances=pick(({}, {"u": 5 * GPU_HOUR}, {"u": 0}))) for n in site.tree[1:]]
+    return replace(site, grants=tuple(grants), tree=(site.tree[0], *tree))
+
+
+def _site(seed: int) -> Scenario:
     random = Random(seed)
     pick = random.choice
     hardware = [

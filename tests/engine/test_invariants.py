@@ -32,7 +32,7 @@ def shuffled(snapshot, random):
     return replace(snapshot, **{name: tuple(random.sample(items, len(items))) for name, items in parts.items()})
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", [*range(24), *range(1_000, 1_010)])
 def test_the_simulator_decides_as_a_fresh_snapshot_would_in_any_order(seed):
     random = Random(seed)
     for before, review, actions, after in steps(seed):
@@ -44,7 +44,7 @@ def test_the_simulator_decides_as_a_fresh_snapshot_would_in_any_order(seed):
             assert decide(before, random_policy(seed)) == decision
 
 
-@pytest.mark.parametrize("seed", range(100, 148))
+@pytest.mark.parametrize("seed", [*range(100, 148), *range(1_100, 1_110)])
 def test_no_card_is_held_twice_and_no_protection_is_broken(seed):
     policy = random_policy(seed)
     for before, _, actions, after in steps(seed):
@@ -76,7 +76,7 @@ def test_no_card_is_held_twice_and_no_protection_is_broken(seed):
                     assert before.now_s >= (run.funded_at_s or run.started_at_s) + asked_s
 
 
-@pytest.mark.parametrize("seed", range(200, 248))
+@pytest.mark.parametrize("seed", [*range(200, 248), *range(1_200, 1_210)])
 def test_every_preemption_is_followed_by_its_start_and_no_work_vanishes(seed):
     site, policy = replace(random_site(seed), failures=()), replace(random_policy(seed), turns_per_card=1)
     replay = simulate(site, policy)

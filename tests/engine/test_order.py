@@ -142,7 +142,7 @@ OWED = {  # What alder, with half of 8 cards, has; GPU-hours owed and delivered 
 @pytest.mark.parametrize(("jobs", "settings", "hours"), OWED.values(), ids=list(OWED))
 def test_what_a_project_is_owed(jobs, settings, hours):
     now = snapshot(nodes(1), *jobs, tree=[project("alder", **settings), project("birch")])
-    assert advance_shares([now], Policy(), HOUR_S)["alder"] == (hours[0] * GPU_HOUR, hours[1] * GPU_HOUR)
+    assert advance_shares([now], Policy(), HOUR_S)["alder"].totals == (hours[0] * GPU_HOUR, hours[1] * GPU_HOUR)
 
 
 def test_a_share_spans_every_cluster():

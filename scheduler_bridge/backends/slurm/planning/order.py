@@ -33,7 +33,7 @@ def order_changes(context: Context, kept_for: Container[str]) -> Iterator[Change
         if abs(job.nice) < step
         and (job.family in raised or not levels[job.id])
         and not (job.id in kept_for or job.id in context.blocks or job.is_held)
-        and (waiting.reasons[0] is NEXT_IN_LINE or not _CANNOT_START & {reason.code for reason in waiting.reasons})
+        and waiting.reasons[0].code not in _CANNOT_START
     ]
     depth = min(context.connection.order_depth, highest // 4)
     places = {job.id: place for place, job in enumerate(line)}
