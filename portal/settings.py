@@ -26,6 +26,7 @@ MAX_UPLOAD_BYTES = env.number("MAX_UPLOAD_MB", 1024) * 2**20
 # A quarter's telemetry must still be there when the quarter is closed.
 TELEMETRY_DAYS = env.number("TELEMETRY_DAYS", 800, least=200, most=36_500)
 CYCLE_S = env.number("CYCLE_S", 30, most=3600)
+HOOK_DIR = env.text("HOOK_DIR")
 LEASE_S = env.number("LEASE_S", 180, most=3600)
 
 PUBLIC_URL = env.text("URL").rstrip("/")

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 from functools import cached_property
+from itertools import pairwise
 
 from assistant.quoting.options import Option
 from budgets.balances import Balance, balance_of
 from budgets.member_caps import member_uses
 from budgets.models import TreeNode
 from budgets.quarters import Quarter
+from common import clock
 from common.templatetags.figures import hours
 from dashboards.horizon import Horizon
 from dashboards.outlook import Outlook
@@ -18,6 +21,7 @@ from engine.units import CARD
 from people.models import User
 from scheduler_bridge.state.committed import Committed, committed
 from scheduler_bridge.state.ledger import grants_in
+from scheduler_bridge.state.wallet import Wallet
 
 FOR_EVER_S = 2**62
 
@@ -47,20 +51,31 @@ class Funds:
         end_s = self.quarter.end_s
         is_split = any(option.end_s > end_s for option in options) and self.is_next_quarter_funded
         need = sum(option.gpu_seconds(0, end_s if is_split else FOR_EVER_S) for option in options)
-        if need and need > self.available:
-            return f"it is {hours(need - self.available)} GPU-hours short in {self.quarter}"
+        if short := self._unpaid(self.quarter, options, 0, end_s if is_split else FOR_EVER_S):
+            models = " and ".join(dict.fromkeys(option.offer.model for option in options))
+            of = f" of what it may spend on {models}" if self.balance.sources and models else ""
+            return f"it is {hours(short)} GPU-hours short{of} in {self.quarter}"
         done_s = max(option.end_s for option in options)
         locked = sum(grant.amount for grant in self._grants if grant.starts_at_s > done_s) // CARD
-        if need and need > self.available - locked:
+        if need and locked > 0 and need > self.available - locked:
             return f"{hours(locked)} of its GPU-hours are granted for later days"
         if need and self._own_left is not None and need > self._own_left:
             return f"your own cap in the project leaves you {hours(max(0, self._own_left))} GPU-hours"
-        if is_split:
-            balance, taken = self._next
-            later = sum(option.gpu_seconds(end_s) for option in options)
-            if later and (short := later - balance.remaining + taken.total) > 0:
-                return f"it is {hours(short)} GPU-hours short in {self.quarter.plus(1)}"
+        if is_split and (short := self._unpaid(self.quarter.plus(1), options, end_s, FOR_EVER_S)):
+            return f"it is {hours(short)} GPU-hours short in {self.quarter.plus(1)}"
         return ""
+
+    def _unpaid(self, quarter: Quarter, options: Sequence[Option], since_s: int, until_s: int) -> int:
+        """Of what they take between two moments. An award pays only on its own days, so this goes day by day."""
+        balance, taken = (self.balance, self.committed) if quarter == self.quarter else self._next
+        first_day = max(clock.today(), quarter.first_day)
+        wallet, unpaid = Wallet(balance, taken, first_day), 0.0
+        later_days = (quarter.last_day - first_day).days if balance.sources else 0
+        days = [first_day + timedelta(days=count) for count in range(later_days + 1)]
+        edges_s = [since_s, *map(clock.midnight_s, days[1:]), until_s]
+        for day, span_s in zip(days, pairwise(edges_s), strict=True):
+            unpaid += sum(wallet.spend(o.offer.model.casefold(), day, o.gpu_seconds(*span_s)) for o in options)
+        return round(unpaid)
 
     def outlook(self, options: Sequence[Option]) -> Outlook:
         """The budget page's forecast, with these charged on top of the usual use."""

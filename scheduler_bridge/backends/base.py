@@ -12,6 +12,7 @@ from engine.policy import Policy
 from engine.repacking.steering import Orders
 from engine.snapshot import Snapshot
 from scheduler_bridge.records import JobRecord, NodeRecord
+from scheduler_bridge.state.price_list import PriceList
 
 ORDER_RULE = "Order by share"  # Every backend has it, and it is also judged by its outcome.
 
@@ -131,3 +132,14 @@ class SendsHeartbeats(Protocol):
 
     def heartbeat(self, policy: Policy) -> None:
         """Called after each cycle that enforced without trouble. It may write, and raise BackendUnavailable."""
+
+
+@runtime_checkable
+class PostsPrices(Protocol):
+    """For a backend whose scheduler can tell a submitter what a job costs."""
+
+    @property
+    def wants_prices(self) -> bool: ...
+
+    def post_prices(self, prices: PriceList, reading: Reading) -> None:
+        """Called at the end of a cycle. Raises BackendUnavailable."""

@@ -1,5 +1,6 @@
 """One turn of the control loop. It may be killed at any point: the next turn picks up from the database."""
 
+import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -23,6 +24,7 @@ from scheduler_bridge.backends.base import (
     Change,
     KeepsDeadlines,
     Plan,
+    PostsPrices,
     Reading,
     SendsHeartbeats,
     Situation,
@@ -40,9 +42,11 @@ from scheduler_bridge.lease import ClusterLease
 from scheduler_bridge.models import ChangeRecord, Cluster, ControlState
 from scheduler_bridge.repacks.running import advance_repacks
 from scheduler_bridge.state.policy import planning_timer, policy_of
+from scheduler_bridge.state.price_list import price_list
 from scheduler_bridge.state.snapshots import build_snapshot
 from scheduler_bridge.telemetry.reclaiming import with_reclaims
 
+logger = logging.getLogger(__name__)
 OVERLAP_S = 10 * MINUTE_S  # Accounting lags behind the scheduler, so each reading looks back past the last.
 LONGEST_BACKOFF_S = 5 * MINUTE_S
 ADVICE_KEPT = 500
@@ -136,6 +140,7 @@ def _run(cluster: Cluster, backend: Backend, lease: ClusterLease, accept_shrink:
         update_shares(reading.at_s, policy, {})
     else:
         update_shares(reading.at_s, policy, {cluster.pk: snapshot})
+    _post_prices(cluster, backend, reading, enforcing)
     if enforcing and left:
         problem = problem or f"The cap of {cluster.max_changes:,} changes a cycle held back {len(left):,} more."
     if decision.over_cordon_cap:
@@ -144,6 +149,15 @@ def _run(cluster: Cluster, backend: Backend, lease: ClusterLease, accept_shrink:
         problem = problem or f"Planning took over {span(policy.plan_timeout_s)}, so fairshare decided this cycle."
     watcher = backend if enforcing and isinstance(backend, Watches) else None
     return CycleReport(problem, [*overdue, *records], advice, watcher)
+
+
+def _post_prices(cluster: Cluster, backend: Backend, reading: Reading, enforcing: bool) -> None:
+    """It is a courtesy to submitters, so its failure neither stops a cycle nor puts the next one off."""
+    if isinstance(backend, PostsPrices) and backend.wants_prices:
+        try:
+            backend.post_prices(price_list(cluster, is_enforced=enforcing), reading)
+        except BackendUnavailable as error:
+            logger.warning("Those who submit to %s get no new balances: %s", cluster, error)
 
 
 def _store_plan(cluster: Cluster, plan: Plan, advice: Sequence[Change], memory: Memory) -> None:

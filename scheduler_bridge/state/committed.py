@@ -1,8 +1,8 @@
 """What the jobs that run and wait will still be charged, if each runs to its time limit."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 from django.db.models import F
@@ -27,6 +27,7 @@ class Committed:
     running: int = 0
     waiting: int = 0
     unlimited: int = 0  # How many jobs have no time limit. What they will take is unknown, and in neither amount.
+    by_model: Counter[str] = field(default_factory=Counter, compare=False)  # A project's total, by the model's key.
 
     @property
     def total(self) -> int:
@@ -62,7 +63,9 @@ def committed(
         if not limit_s:
             found[project_id].unlimited += 1
         elif (end_s := start_s + limit_s + suspended_s) > now_s:
-            found[project_id].running += charges.dearest(cluster_id, models, "", parts, seen_s or now_s, end_s)
+            amount, model_key = charges.dearest(cluster_id, models, "", parts, seen_s or now_s, end_s)
+            found[project_id].running += amount
+            found[project_id].by_model[model_key] += amount
 
     columns = ("project_id", "cluster_id", "time_limit_s", "model_names", "parts", "partition")
     for project_id, cluster_id, limit_s, models, parts, partition, needs in jobs.values_list(*columns, "needs"):
@@ -70,8 +73,9 @@ def committed(
         if needs.get("wants_unfunded"):
             continue
         if limit_s:
-            each = charges.dearest(cluster_id, models, partition, parts, now_s, now_s + limit_s)
+            each, model_key = charges.dearest(cluster_id, models, partition, parts, now_s, now_s + limit_s)
             found[project_id].waiting += each * needs.get("copies", 1)
+            found[project_id].by_model[model_key] += each * needs.get("copies", 1)
         else:
             found[project_id].unlimited += needs.get("copies", 1)
     return found
@@ -108,18 +112,23 @@ class _Charges:
         self._model_ids = dict(GpuModel.objects.values_list("key", "pk"))
         self._offers, self._steps = cache(self._offers_on), cache(self._steps_of)
 
-    def dearest(self, cluster_id: int, models: str, partition: str, parts: int, start_s: int, end_s: int) -> int:
+    def dearest(
+        self, cluster_id: int, models: str, partition: str, parts: int, start_s: int, end_s: int
+    ) -> tuple[int, str]:
+        """The GPU-seconds, and the key of the model."""
         span_s = max(start_s, self._start_s), min(end_s, self._end_s)
-        gpu_ms = max(charge_ahead(steps, parts, *span_s)[0] for steps in self._steps(cluster_id, models, partition))
-        return round(gpu_ms / 1000)
+        rates = self._steps(cluster_id, models, partition)
+        gpu_ms, model_key = max((charge_ahead(steps, parts, *span_s)[0], key) for key, steps in rates.items())
+        return round(gpu_ms / 1000), model_key
 
     def _offers_on(self, cluster_id: int) -> list[Offer]:
         return offers_of(self._clusters[cluster_id])
 
-    def _steps_of(self, cluster_id: int, models: str, partition: str) -> list[list[RateStep]]:
+    def _steps_of(self, cluster_id: int, models: str, partition: str) -> dict[str, list[RateStep]]:
         """The rates of each model that the job could be charged for."""
-        ids = {self._model_ids.get(name.casefold(), 0) for name in models.split("|") if name}
-        if not ids:
+        keys = {name.casefold() for name in models.split("|") if name}
+        if not keys:
             offers = self._offers(cluster_id)
-            ids = {offer.model_id for offer in matching(offers, (), partition.split(",")) or offers}
-        return [self._rates.steps_from(clock.today(), self._clusters[cluster_id].name, key) for key in ids or [0]]
+            keys = {offer.model.casefold() for offer in matching(offers, (), partition.split(",")) or offers}
+        name, today = self._clusters[cluster_id].name, clock.today()
+        return {key: self._rates.steps_from(today, name, self._model_ids.get(key, 0)) for key in keys or [""]}

@@ -26,6 +26,12 @@ class Client:
         with closing(self._connection()) as connection:
             return json.load(self._send(connection, method, path, body))
 
+    def warnings(self, method: str, path: str, body: Any) -> list[str]:
+        """What kubectl would print after "Warning:"."""
+        with closing(self._connection()) as connection:
+            headers = self._send(connection, method, path, body).headers.get_all("Warning") or []
+            return [json.loads(header.split(" ", 2)[2]) for header in headers]
+
     def items(self, path: str) -> list[Any]:
         return self("GET", path)["items"]
 

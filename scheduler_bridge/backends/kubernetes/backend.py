@@ -7,12 +7,14 @@ from scheduler_bridge.backends.kubernetes import leases, names
 from scheduler_bridge.backends.kubernetes.accounting import Accounting
 from scheduler_bridge.backends.kubernetes.connection import Connection
 from scheduler_bridge.backends.kubernetes.planning import planner
+from scheduler_bridge.backends.kubernetes.price_board import PriceBoard
 from scheduler_bridge.backends.kubernetes.reading.survey import Site, survey, understood
 from scheduler_bridge.backends.kubernetes.reading.watching import wait_for_work
 from scheduler_bridge.backends.kubernetes.reading.whole import reading_of
 from scheduler_bridge.backends.kubernetes.writing.effects import shows
 from scheduler_bridge.backends.kubernetes.writing.writer import Writer
 from scheduler_bridge.models import Cluster
+from scheduler_bridge.state.price_list import PriceList
 
 
 class KubernetesBackend:
@@ -68,3 +70,14 @@ class KubernetesBackend:
             told = {names.GRACE: str(policy.grace_s), names.RESOURCES: ",".join(self.connection.resources)}
             with self.connection.open() as api:
                 leases.renew(api, names.BRIDGE_LEASE, self.cluster.name, self.connection.lease_s, told)
+
+    @property
+    def wants_prices(self) -> bool:
+        """Only `enforce` may write to the cluster."""
+        is_enforcing = self.cluster.mode == Cluster.Mode.ENFORCE and not self.cluster.paused
+        return is_enforcing and self._site is not None and self._site.has_webhook
+
+    def post_prices(self, prices: PriceList, reading: Reading) -> None:
+        told = {names.PRICES: PriceBoard.of(prices, reading.details.site).encoded()}
+        with self.connection.open() as api:
+            leases.annotate(api, names.BRIDGE_LEASE, told)

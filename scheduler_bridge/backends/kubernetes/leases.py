@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from scheduler_bridge.backends.kubernetes.api import MERGE, Api
-from scheduler_bridge.backends.kubernetes.names import Json
+from scheduler_bridge.backends.kubernetes.names import PRICES, Json
 
 
 def seconds_left(lease: Json | None, now_s: float) -> float:
@@ -19,6 +19,10 @@ def renew(api: Api, path: str, holder: str, seconds: int, annotations: dict[str,
     api.call("PATCH", path, {"metadata": {"annotations": annotations or {}}, "spec": spec}, MERGE)
 
 
+def annotate(api: Api, path: str, annotations: dict[str, str]) -> None:
+    api.call("PATCH", path, {"metadata": {"annotations": annotations}}, MERGE)
+
+
 def give_up(api: Api, path: str) -> Json:
     spec = {"holderIdentity": None, "leaseDurationSeconds": None, "renewTime": None}
-    return api.call("PATCH", path, {"spec": spec}, MERGE)
+    return api.call("PATCH", path, {"metadata": {"annotations": {PRICES: None}}, "spec": spec}, MERGE)

@@ -36,7 +36,8 @@ STOPPED = "gpufolio/stopped"
 WARNING = "gpufolio/warning"
 CORDONED, UNSCHEDULABLE = "gpufolio/cordoned-cards", "gpufolio/made-unschedulable"
 ORIGINAL = "gpufolio/original"  # What a queue's fields were before.
-GRACE, RESOURCES = "gpufolio/grace-seconds", "gpufolio/resources"  # On the bridge's lease, for the webhook.
+# On the bridge's lease, for the webhook.
+GRACE, RESOURCES, PRICES = "gpufolio/grace-seconds", "gpufolio/resources", "gpufolio/prices"
 
 PODS, JOBS, NODES = "/api/v1/pods", "/apis/batch/v1/jobs", "/api/v1/nodes"
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/gpufolio/leases"

@@ -1,10 +1,12 @@
 from collections.abc import Sequence
 
+from django.conf import settings
+
 from common import clock
 from engine.actions import ActionKind
 from engine.policy import Policy
 from engine.units import HOUR_S, MINUTE_S
-from scheduler_bridge.backends.base import Change, Outcome, Plan, Reading, Situation
+from scheduler_bridge.backends.base import BackendUnavailable, Change, Outcome, Plan, Reading, Situation
 from scheduler_bridge.backends.slurm.connection import Connection
 from scheduler_bridge.backends.slurm.facts import Site
 from scheduler_bridge.backends.slurm.notes import Notes
@@ -18,9 +20,11 @@ from scheduler_bridge.backends.slurm.planning.release import release_changes
 from scheduler_bridge.backends.slurm.reading.command_reader import CommandReader
 from scheduler_bridge.backends.slurm.reading.survey import survey, understood
 from scheduler_bridge.backends.slurm.reading.whole import reading_of
+from scheduler_bridge.backends.slurm.submit_hook import write_hook_file
 from scheduler_bridge.backends.slurm.users import learn_users
 from scheduler_bridge.backends.slurm.writing.writer import Writer
 from scheduler_bridge.models import Cluster
+from scheduler_bridge.state.price_list import PriceList
 
 SETTLING_S = 10 * MINUTE_S
 
@@ -84,6 +88,16 @@ class SlurmBackend:
 
     def took_effect(self, change: Change, reading: Reading) -> bool:
         return Writer(self.cluster, self.connection).took_effect(change, reading.details)
+
+    @property
+    def wants_prices(self) -> bool:
+        return bool(settings.HOOK_DIR)
+
+    def post_prices(self, prices: PriceList, reading: Reading) -> None:
+        try:
+            write_hook_file(prices, reading, self.connection)
+        except OSError as error:
+            raise BackendUnavailable(f"{settings.HOOK_DIR} cannot be written: {error.strerror}.") from error
 
     @property
     def _is_enforcing(self) -> bool:

@@ -3,13 +3,16 @@
 import base64
 import json
 import logging
+import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from scheduler_bridge.backends.kubernetes import names
+from scheduler_bridge.backends.kubernetes.agents.warnings import warnings_for
 from scheduler_bridge.backends.kubernetes.gates import is_gated
 from scheduler_bridge.backends.kubernetes.names import Json, annotations_of, labels_of
 from scheduler_bridge.backends.kubernetes.operators import is_launcher
+from scheduler_bridge.backends.kubernetes.price_board import PriceBoard
 from scheduler_bridge.backends.kubernetes.reading.devices import gpus_in, requests_of
 
 logger = logging.getLogger(__name__)
@@ -24,11 +27,14 @@ class GatingRules(NamedTuple):
     resources: tuple[str, ...] = ()
 
 
-def review(asked: Json, gating: GatingRules | None) -> Json:
+def review(asked: Json, gating: GatingRules | None, board: PriceBoard | None = None) -> Json:
     response: Json = {"uid": asked["request"]["uid"], "allowed": True}
     try:
         if patch := list(_patch(asked["request"], gating)):
             response |= {"patchType": "JSONPatch", "patch": base64.b64encode(json.dumps(patch).encode()).decode()}
+        resources = gating.resources if gating else ()
+        if board and (warnings := list(warnings_for(asked["request"], board, resources, int(time.time())))):
+            response["warnings"] = warnings
     except Exception:
         logger.exception("A request was let through unread")
     return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}

@@ -16,6 +16,7 @@ from scheduler_bridge.backends.kubernetes import leases, names
 from scheduler_bridge.backends.kubernetes.agents.admission import DEFAULT_GRACE_S, GatingRules, review
 from scheduler_bridge.backends.kubernetes.api import Api
 from scheduler_bridge.backends.kubernetes.names import annotations_of
+from scheduler_bridge.backends.kubernetes.price_board import PriceBoard
 
 logger = logging.getLogger(__name__)
 MAX_BODY_BYTES = 8 * 2**20  # Well above the API server's own limit on an object.
@@ -31,6 +32,7 @@ class Webhook(ThreadingTCPServer):
         self._files = certificate, key
         self._loaded: list[int] = []
         self._gating: tuple[GatingRules | None, float] = None, 0.0
+        self.board: PriceBoard | None = None
         self._load_certificate()
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         super().__init__((host, port), _Handler)
@@ -49,6 +51,7 @@ class Webhook(ThreadingTCPServer):
         grace_s = int(told[names.GRACE]) if told.get(names.GRACE, "").isdecimal() else DEFAULT_GRACE_S
         gating = GatingRules(grace_s, tuple(filter(None, told.get(names.RESOURCES, "").split(","))))
         self._gating = gating, time.monotonic() + leases.seconds_left(lease, api.now_s)
+        self.board = PriceBoard.decoded(told.get(names.PRICES, ""))
         self._load_certificate()
 
     def finish_request(self, request: Any, client_address: Any) -> None:
@@ -82,7 +85,7 @@ class _Handler(BaseHTTPRequestHandler):
             length = int(self.headers.get("Content-Length", ""))
             if not 0 < length <= MAX_BODY_BYTES:
                 raise ValueError(length)
-            answer = review(json.loads(self.rfile.read(length)), self.server.gating)
+            answer = review(json.loads(self.rfile.read(length)), self.server.gating, self.server.board)
         except (ValueError, KeyError, TypeError, RecursionError):
             self.close_connection = True
             self._answer(HTTPStatus.BAD_REQUEST, {"message": "Send an AdmissionReview of at most 8 MiB."})

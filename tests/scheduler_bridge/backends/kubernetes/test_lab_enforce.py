@@ -7,12 +7,17 @@ import subprocess
 import sys
 import threading
 import time
+from datetime import date
+from decimal import Decimal
 
 import pytest
 from kubernetes_lab.client import Refusal
 from kubernetes_lab.nodes import IGNORES_TERM
 from lab_base.daemons import wait_for
 
+from assistant.asker import Asker
+from assistant.quoting.asking import quote_asked
+from budgets.pricing import set_rate
 from scheduler_bridge.backends.kubernetes import names
 from scheduler_bridge.backends.kubernetes.api import Api
 from scheduler_bridge.control import switches
@@ -345,3 +350,41 @@ def test_an_outage_of_the_api_server_doubles_nothing_and_its_gap_is_told(kube, s
         assert (kube.used_hours(kube.alder), kube.used_hours(kube.birch)) == (about(8), about(2))
     assert [run.state for run in kube.runs_of("stays") + kube.runs_of("vanishes")] == ["running", "lost"]
     assert kube.rule("A whole record")["detail"].endswith("until they were last seen: 1.")
+
+
+def test_a_submitter_is_told_the_cost_and_only_their_own_balance(kube):
+    def told(namespace, kind, item):
+        path = (
+            f"/apis/batch/v1/namespaces/{namespace}/jobs" if kind == "Job" else f"/api/v1/namespaces/{namespace}/pods"
+        )
+        return kube.lab.tenant.warnings("POST", f"{path}?dryRun=All", item)
+
+    kube.add_nodes(1)
+    kube.lab.nodes.add("shared", {objects.GPU: 8}, objects.nvidia("T4-SHARED", count=2, replicas=4))
+    set_rate(actor=None, model="H100", weight=Decimal(2), price=Decimal("3.5"), since=date(2020, 1, 1))
+    kube.connect(alder=100, birch=0)
+    sweep = objects.job(
+        "sweep", 2, pods=2, completions=6, activeDeadlineSeconds=5400, labels={names.PROJECT: kube.birch}
+    )
+    line = f"gpufolio: this job takes up to 36 GPU-hours (63.00 USD). Lab/{kube.alder} has 100 GPU-hours left."
+    wait_for(lambda: told(kube.alder, "Job", sweep) == [line], "the webhook to read the prices")
+    assert told(kube.birch, "Pod", objects.pod("bare", 4)) == [
+        f"gpufolio: this job takes 8 GPU-hours (14.00 USD) an hour, with no time limit. "
+        f"Lab/{kube.birch} has 0 GPU-hours left.",
+        "gpufolio: the budget is spent, so this job runs unfunded, and can be preempted at once.",
+        "gpufolio: it cannot be requeued, since no controller would make its pod again. A preemption may end it.",
+    ]
+    large = objects.job("large", 8, activeDeadlineSeconds=10 * 3600)
+    assert "this is 60 GPU-hours more than the budget can cover" in told(kube.alder, "Job", large)[1]
+    assert told(kube.alder, "Pod", objects.pod("cpu", 0)) == []
+
+    turns = objects.job(
+        "turns", 1, activeDeadlineSeconds=8 * 3600, nodeSelector={"nvidia.com/gpu.product": "T4-SHARED"}
+    )
+    manifest = json.dumps(turns | {"apiVersion": "batch/v1", "kind": "Job"})
+    assert "up to 2 GPU-hours. " in told(kube.alder, "Job", turns)[0]
+    assert quote_asked(Asker(None), project=kube.alder, script=manifest).gpu_hours == 2
+
+    kube.api("PATCH", names.BRIDGE_LEASE, {"metadata": {"annotations": {names.PRICES: "damaged"}}})
+    wait_for(lambda: told(kube.alder, "Job", sweep) == [], "the webhook to read the damage")
+    assert kube.is_gating()
