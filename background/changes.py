@@ -58,10 +58,10 @@ def stop(actor: User | None, task: Task) -> None:
 
 
 @contextmanager
-def run_in_command(*, kind: str, title: str, url: str = "") -> Iterator[tuple[Task, Report]]:
+def run_in_command(*, kind: str, title: str, url: str = "", **arguments: Any) -> Iterator[tuple[Task, Report]]:
     """List a command's own work as a task. Once an admin cancels it, its next report of progress raises Stopped."""
     with transaction.atomic():
-        task = Task.objects.create(kind=kind, title=title, url=url, in_command=True)
+        task = Task.objects.create(kind=kind, title=title, url=url, in_command=True, arguments=arguments)
         lease = begin(task)
     with keeping_alive(task, lease) as report:
         try:

@@ -21,6 +21,7 @@ from people.models import User
 
 MAX_WEIGHT = 1_000
 MAX_PRICE = 1_000_000
+MAX_SPEED = 1_000
 
 
 @transaction.atomic
@@ -32,9 +33,13 @@ def set_rate(
     since: date | None = None,
     price: Decimal | None = None,
     cluster: str = "",
+    speed: Decimal | None = None,
     as_typed: bool = False,
 ) -> Rate:
-    """Set what a card-hour of the model costs from a day on, and charge the usage since then again."""
+    """Set what a card-hour of the model costs from a day on, and charge the usage since then again.
+
+    Without `speed`, the model keeps the speed that it has.
+    """
     require_admin(actor, "change the rate card")
     model, cluster = model.strip(), cluster.strip()
     lock("budgets")
@@ -44,7 +49,26 @@ def set_rate(
     rate, outcome = store_rate(actor=actor, model=model, cluster=cluster, since=since, weight=weight, price=price)
     if outcome != "unchanged":
         reprice(rate.model_id, since)
+    if speed is not None:
+        store_speed(actor=actor, model=rate.model, speed=speed)
     return rate
+
+
+def store_speed(*, actor: User | None, model: GpuModel, speed: Decimal | None) -> bool:
+    """For a caller that has checked rights. A speed holds for every day and cluster. Return whether it changed."""
+    speed_milli = None if speed is None else checked_speed_milli(speed)
+    if speed_milli == model.speed_milli:
+        return False
+    model.speed_milli = speed_milli
+    model.save(update_fields=["speed_milli"])
+    audit(actor, "set speed", model, speed_milli=speed_milli)
+    return True
+
+
+def checked_speed_milli(speed: Decimal, field: str = "speed") -> int:
+    if not (speed.is_finite() and Decimal("0.001") <= speed <= MAX_SPEED):
+        raise Refused(f"A speed must be from 0.001 to {MAX_SPEED:,}.", field=field)
+    return round(speed * 1000)
 
 
 def store_rate(

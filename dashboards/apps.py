@@ -9,6 +9,7 @@ class DashboardsConfig(AppConfig):
         from budgets.planning import reports
         from people.delivery import digest
         from replays import delivery_source
+        from replays.buy_or_rent import free_gains
 
         # These load NumPy, which no command should have to wait for.
         digest.register("The brief", lambda: import_string("dashboards.reports.brief.digest_lines")())
@@ -16,3 +17,4 @@ class DashboardsConfig(AppConfig):
         owed = "dashboards.summaries.owed.owed_and_delivered"
         reports.register(lambda quarter: import_string(owed)(quarter.start_s, quarter.end_s))
         delivery_source.register(lambda *given: import_string(owed)(*given))
+        free_gains.register(lambda *given: import_string("dashboards.reports.free_gains.free_gains")(*given))

@@ -12,6 +12,7 @@ from demo import creating, planning
 from demo.adoption import adopt
 from demo.clock import LabClock
 from demo.handover import hand_over
+from demo.hardware import compare_hardware
 from demo.history import scenario_of
 from demo.live import DAYS_A_STEP, LiveLab
 from demo.telemetry_history import backfill
@@ -57,4 +58,5 @@ def build() -> LiveLab:
     summarize(most_days=DAYS_A_STEP)  # This and the first step sum up each cluster's last week.
     live = LiveLab(lab_clock, workload)
     live.step()
+    compare_hardware()
     return live

@@ -86,8 +86,8 @@ def _make_tree(users: dict[str, User]) -> dict[str, TreeNode]:
 
 def _make_hardware(first: Quarter) -> None:
     for name, model in lab.MODELS.items():
-        weight, price = Decimal(str(model.weight)), Decimal(str(model.price))
-        rate = set_rate(actor=None, model=name, since=first.first_day, weight=weight, price=price)
+        weight, price, speed = (Decimal(str(value)) for value in (model.weight, model.price, model.speed))
+        rate = set_rate(actor=None, model=name, since=first.first_day, weight=weight, price=price, speed=speed)
         describe_model(actor=None, model=rate.model, vendor=model.vendor, memory_gib=model.memory_gib)
     for name, node_counts in lab.CLUSTERS.items():
         cluster = Cluster.objects.create(name=name, backend="simulated", mode=Cluster.Mode.ENFORCE, max_age_s=900)

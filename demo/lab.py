@@ -16,14 +16,15 @@ class Model(NamedTuple):
     memory_gib: int
     weight: float
     price: float
+    speed: float
 
 
 MODELS = {
-    "H100": Model("NVIDIA", 80, 2, 2.60),
-    "A100": Model("NVIDIA", 80, 1, 1.30),
-    "L40S": Model("NVIDIA", 48, 0.5, 0.80),
-    "MI300X": Model("AMD", 192, 1.5, 2.10),
-    "910B": Model("Huawei", 64, 0.75, 1.00),
+    "H100": Model("NVIDIA", 80, 2, 2.60, 2.2),
+    "A100": Model("NVIDIA", 80, 1, 1.30, 1),
+    "L40S": Model("NVIDIA", 48, 0.5, 0.80, 0.7),
+    "MI300X": Model("AMD", 192, 1.5, 2.10, 1.9),
+    "910B": Model("Huawei", 64, 0.75, 1.00, 0.8),
 }
 
 # Nodes by model.

@@ -19,6 +19,7 @@ from people.inbox_api import InboxViewSet
 from people.login_api import LoginViewSet, LogoutViewSet
 from people.tokens_api import TokenViewSet
 from replays.api import ReplayViewSet
+from replays.buy_or_rent.api import HardwareComparisonViewSet
 from replays.what_if_api import WhatIfViewSet
 from scheduler_bridge.repacks.api import RepackViewSet
 from scheduler_bridge.telemetry.api import CardViewSet, TelemetryViewSet, TokenReportViewSet
@@ -66,6 +67,7 @@ router.register("runs", runs.RunViewSet, "run")
 router.register("imports", imports.ImportViewSet, "import")
 router.register("past-imports", imports.PastImportViewSet, "past-import")
 router.register("replays", ReplayViewSet, "replay")
+router.register("hardware-comparisons", HardwareComparisonViewSet, "hardware-comparison")
 router.register("cards", CardViewSet, "card")
 router.register("telemetry", TelemetryViewSet, "telemetry")
 router.register("token-reports", TokenReportViewSet, "token-report")

@@ -115,6 +115,7 @@ TASK_FUNCTIONS = {  # By the kind of background task. `background.attempts.perfo
     "undo": "importing.history.undoing.undo_in_task",
     "replay": "replays.running.compare",
     "what-if": "replays.running.compare",
+    "hardware": "replays.buy_or_rent.running.compare",
     "trials": "tuning.remote_trials.run_batch",
 }
 

@@ -1,20 +1,16 @@
-from datetime import timedelta
 from typing import Any
 
 from django import forms
 
 from budgets.balances import known_quarters
-from budgets.quarters import Quarter
-from common import clock
 from common.forms import DateInput
 from engine.policy import PolicyName
 from replays.changes import CHECKPOINT_PERCENT
+from replays.inputs.scope import clusters_with_nodes, latest_days
 from replays.models import Replay
 from replays.side_input import ENCODING_HELP
 from replays.sides import POLICIES, Budgets
-from scheduler_bridge.models import Cluster, Node
-
-SHORTEST_DEFAULT = timedelta(days=14)
+from scheduler_bridge.models import Cluster
 
 
 class ReplayForm(forms.Form):
@@ -61,17 +57,12 @@ class ReplayForm(forms.Form):
 
 
 def initial_values() -> dict[str, Any]:
-    """Slurm against fairshare, over the latest quarter with jobs. If that has just begun, the one before too."""
-    clusters = Cluster.objects.filter(pk__in=Node.objects.present().values("cluster"))
-    now_s = clock.now_s()
-    times = [
-        c.jobs.filter(submit_s__lte=now_s).order_by("submit_s").values_list("submit_s", flat=True) for c in clusters
-    ]
-    ends_s = [at_s for own in times for at_s in (own.first(), own.last()) if at_s is not None] or [now_s]
-    earliest, last_day = clock.moment(min(ends_s)).date(), clock.moment(max(ends_s)).date()
+    """Slurm against fairshare."""
+    clusters = clusters_with_nodes()
+    first_day, last_day = latest_days(clusters)
     return {
-        "clusters": list(clusters),
-        "first_day": max(earliest, Quarter.containing(last_day - SHORTEST_DEFAULT).first_day),
+        "clusters": clusters,
+        "first_day": first_day,
         "last_day": last_day,
         "a_policy": PolicyName.SLURM,
         "b_policy": PolicyName.FAIRSHARE,

@@ -9,7 +9,6 @@ from background.attempts import Report
 from background.models import Task
 from budgets.models import TreeNode
 from common import clock
-from common.errors import Refused
 from engine.policy import Policy, PolicyName
 from engine.simulation.simulate import simulate
 from replays.actual import actual_replay
@@ -29,9 +28,7 @@ def compare(task: Task, report: Report) -> dict[str, Any]:
     scope = Scope(list(replay.clusters.all()), replay.first_day, replay.last_day, only_recorded=has_actual)
     history = read_history(scope)
     trace = history.trace
-    if not trace.jobs:
-        reasons = "; ".join(f"{count:,} {why.reason}" for why, count in trace.left_out.items())
-        raise Refused(f"No job can be replayed: {reasons or 'none ran then'}. Check the nodes, or choose other days.")
+    trace.require_jobs()
     # Both before either runs, so that a transfer meanwhile cannot set the sides apart.
     fundings = [funding_for(side, scope) for side in replay.sides]
     policies = {policy_of(cluster) for cluster in scope.clusters}

@@ -18,10 +18,11 @@ class RateSerializer(serializers.ModelSerializer):
     model = serializers.CharField(source="model.name")
     weight = Thousandths(source="weight_milli", help_text="GPU-hours of budget for one card-hour.")
     price = Thousandths(source="price_milli", allow_null=True, help_text="Of a card-hour, in the site's currency.")
+    speed = Thousandths(source="model.speed_milli", allow_null=True, help_text="Of the model, beside the others.")
 
     class Meta:
         model = Rate
-        fields = ["id", "model", "cluster", "since", "weight", "price"]
+        fields = ["id", "model", "cluster", "since", "weight", "price", "speed"]
         extra_kwargs = {"cluster": {"help_text": "Empty for the whole site."}}
 
 
@@ -41,6 +42,7 @@ class NewRate(Previewable):
     since = Day(required=False, help_text="Default: for a model's first rate its first usage, and otherwise today.")
     weight = Number()
     price = Number(default=None, allow_null=True)
+    speed = Number(default=None, allow_null=True, help_text="For every day and cluster. Default: as it is.")
     as_typed = serializers.BooleanField(default=False, help_text=AS_TYPED_HELP)
 
 

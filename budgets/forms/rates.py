@@ -21,3 +21,9 @@ class RateForm(EditForm):
     price = forms.DecimalField(
         required=False, max_digits=12, decimal_places=3, help_text=f"Optional, in {settings.CURRENCY} a card-hour."
     )
+    speed = forms.DecimalField(
+        required=False,
+        max_digits=12,
+        decimal_places=3,
+        help_text="Optional, for every day and cluster: a model at 2 runs a job in half the time of one at 1.",
+    )

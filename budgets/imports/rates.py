@@ -13,12 +13,14 @@ from budgets.models import Rate
 from budgets.models.hardware import UNKNOWN_MODEL
 from budgets.pricing import (
     MAX_PRICE,
+    MAX_SPEED,
     MAX_WEIGHT,
     clusters_of_cards,
     first_open_usage,
     named_models_of_cards,
     rates_of,
     store_rate,
+    store_speed,
     uncovered_usage_warning,
 )
 from budgets.quarters import Quarter
@@ -43,10 +45,11 @@ _LAYOUT = Layout(
         "from": ("since", "valid from", "effective from"),
         "weight": (),
         "price": (f"{settings.CURRENCY} a card-hour",),  # As the Rates page exports it.
+        "speed": ("relative speed",),
     },
     required=(("model",), ("from",), ("weight",)),
     advice="A file of rates has the columns model, from and weight.",
-    numbers=("weight", "price"),
+    numbers=("weight", "price", "speed"),
     times=("from",),
 )
 
@@ -59,6 +62,7 @@ class RateRow:
     since: date | None  # None for a first rate, which covers all the usage that it can.
     weight: Decimal
     price: Decimal | None
+    speed: Decimal | None
 
 
 def read_rates(source: Source) -> list[RateRow]:
@@ -85,6 +89,7 @@ def read_rates(source: Source) -> list[RateRow]:
                 "from": day,
                 "weight": lambda text: thousandths(text, MAX_WEIGHT),
                 "price": optional(lambda text: thousandths(text, MAX_PRICE)),
+                "speed": optional(lambda text: thousandths(text, MAX_SPEED)),
             }
         )
         for row, cells in table:
@@ -109,6 +114,7 @@ def import_rates(*, actor: User | None, source: Source, dry_run: bool = False, c
         faults: list[Fault] = []
         changed: list[Rate] = []
         firsts: dict[tuple[str, str, date], int] = {}
+        speeds: dict[str, RateRow] = {}
         for row, since in [(row, row.since or _first_day(row)) for row in rows]:
             try:
                 if (
@@ -120,10 +126,11 @@ def import_rates(*, actor: User | None, source: Source, dry_run: bool = False, c
                 rate, outcome = store_rate(
                     actor=actor, model=row.model, cluster=row.cluster, since=since, weight=row.weight, price=row.price
                 )
+                is_new_speed = _store_speed(actor, rate, row, speeds)
             except Refused as error:
                 faults.append(Fault(row.row, "from" if error.field == "since" else error.field, str(error)))
                 continue
-            outcomes[outcome] += 1
+            outcomes["changed" if is_new_speed and outcome == "unchanged" else outcome] += 1
             if outcome != "unchanged":
                 changed.append(rate)
             if not row.since:
@@ -136,6 +143,16 @@ def import_rates(*, actor: User | None, source: Source, dry_run: bool = False, c
         summary.warnings += dict.fromkeys(filter(None, map(uncovered_usage_warning, changed)))
         _warn_of_names(source, rows)
     return summary
+
+
+def _store_speed(actor: User | None, rate: Rate, row: RateRow, firsts: dict[str, RateRow]) -> bool:
+    """An empty cell leaves the model's speed as it is. `firsts` collects the first row that gives each model one."""
+    if row.speed is None:
+        return False
+    if (first := firsts.setdefault(row.model.casefold(), row)).speed != row.speed:
+        message = f"{quoted(row.model)} has another speed in row {first.row}. A model has one, for every day."
+        raise Refused(message, field="speed")
+    return store_speed(actor=actor, model=rate.model, speed=row.speed)
 
 
 def _first_day(row: RateRow) -> date:

@@ -15,6 +15,8 @@ class GpuModel(Staged):
     key = models.TextField(unique=True)
     vendor = models.CharField(max_length=60, blank=True)
     memory_gib = models.PositiveIntegerField(null=True, blank=True)
+    # The work that a card does in an hour, beside the other models. Only comparisons of hardware read it.
+    speed_milli = models.PositiveIntegerField(null=True, blank=True)
 
     objects = ShownManager["GpuModel"]()
 

@@ -23,6 +23,7 @@ from budgets.pricing import (
     models_of_cards,
     offered_day,
     set_rate,
+    store_speed,
     uncovered_usage_warning,
 )
 from budgets.rates import ModelRate, RateCard
@@ -30,6 +31,7 @@ from common import clock
 from common.editing import guarded
 from common.forms import form_page, posted
 from common.tables import NUMERIC, show
+from common.templatetags.figures import UNKNOWN
 from common.typos import AS_TYPED
 from people.access import require_admin, user_of
 
@@ -40,6 +42,7 @@ class RateTable(tables.Table):
     since = tables.DateColumn(verbose_name="From", format="j M Y", attrs={"td": {"class": "time"}})
     weight = tables.Column("Weight", attrs=NUMERIC)
     price = tables.Column(f"{settings.CURRENCY} a card-hour", attrs=NUMERIC, default="no price")
+    speed = tables.Column("Speed", attrs=NUMERIC, default=UNKNOWN)
     change = tables.Column("", accessor="model", orderable=False, exclude_from_export=True, attrs=NUMERIC)
     delete = tables.Column("", orderable=False, exclude_from_export=True, attrs=NUMERIC, default="")
 
@@ -79,7 +82,7 @@ def rates(request: HttpRequest) -> HttpResponse:
             | {"since": rate.since, "delete": rate.pk if is_unused(rate) else None}
             for rate in stored
         ],
-        exclude=[*hidden, "change", *([] if is_admin else ["delete"])],
+        exclude=[*hidden, "speed", "change", *([] if is_admin else ["delete"])],
         empty_text="No rate has been set, so every model weighs 1.",
     )
     context = {"current": show(request, current, "rates"), "history": show(request, history, "history")}
@@ -97,6 +100,8 @@ def change(request: HttpRequest) -> HttpResponse:
         cause, title = f"The rate of {name} was changed", f"Set the rate of {name}"
         with confirming(request, cause, title=title, submit="Set the rate", back=back):
             rate = set_rate(actor=user, as_typed=AS_TYPED in request.POST, **form.cleaned_data)
+            if "speed" in form.edited and form.cleaned_data["speed"] is None:
+                store_speed(actor=user, model=rate.model, speed=None)
         messages.success(request, f"The rate of {rate} was set.")
         if warning := uncovered_usage_warning(rate):
             messages.warning(request, warning)
@@ -131,4 +136,6 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _row(model: GpuModel, cluster: str, rate: ModelRate) -> dict[str, Any]:
     price = None if rate.price_milli is None else Decimal(rate.price_milli) / 1000
-    return {"model": model.name, "cluster": cluster, "weight": Decimal(rate.weight_milli) / 1000, "price": price}
+    speed = None if model.speed_milli is None else Decimal(model.speed_milli) / 1000
+    weight = Decimal(rate.weight_milli) / 1000
+    return {"model": model.name, "cluster": cluster, "weight": weight, "price": price, "speed": speed}

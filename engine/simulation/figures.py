@@ -64,9 +64,7 @@ def figures(scenario: Scenario, replay: Replay) -> Figures:
         t.job.id: t.job for t in scenario.jobs if t.job.submit_s < scenario.until_s and t.job.request.parts <= capacity
     }
     weights = {node.id: weight_of(node, scenario.weights) for node in scenario.nodes}
-    unfinished = replay.remaining_s
-    gone_at = {t.job.id: t.gives_up_at_s for t in scenario.jobs if t.gives_up_at_s and t.job.id not in unfinished}
-    started_at: dict[str, int] = {}
+    started_at, gone_at = _starts_and_ends(scenario, replay)
     team_of = {job.id: job.project_id if job.project_id in replay.shares else "" for job in jobs.values()}
     charged: Counter[str] = Counter()
     lost_by_team: Counter[str] = Counter()
@@ -82,10 +80,6 @@ def figures(scenario: Scenario, replay: Replay) -> Figures:
         charged[team_of[run.job_id]] += rate * funded_s
         if not jobs[run.job_id].wants_unfunded:
             lost_by_team[team_of[run.job_id]] += rate * run.lost_s
-        if run.job_id not in unfinished:
-            gone_at[run.job_id] = run.end_s
-        if _ends_wait(run):
-            started_at.setdefault(run.job_id, run.start_s)
     for refund in replay.refunds:
         charged[refund.project_id] -= refund.amount
 
@@ -98,7 +92,7 @@ def figures(scenario: Scenario, replay: Replay) -> Figures:
     waits_by_team = waits((team_of[job.id], job) for job in jobs.values())
     return Figures(
         occupancy=_ratio(held - lost, _capped_area(asked, capacity, 0, scenario.until_s)),
-        owed_delivered=_ratio(sum(min(delivered[team], due) for team, due in owed.items()), sum(owed.values())),
+        owed_delivered=owed_delivered(replay),
         worst_team=min((min(1, delivered[team] / due) for team, due in owed.items() if due), default=None),
         worst_charged_over_budget=max((charged[t] / amount for t, amount in budgets.items() if amount), default=None),
         unfunded_share=_ratio(unfunded, held),
@@ -121,6 +115,30 @@ def figures(scenario: Scenario, replay: Replay) -> Figures:
         waits_by_class=waits((str(job.job_class), job) for job in jobs.values()),
         waits_by_kind=waits((_kind(job, largest_node), job) for job in jobs.values()),
     )
+
+
+def owed_delivered(replay: Replay) -> float | None:
+    totals = replay.shares.values()
+    return _ratio(sum(min(team.delivered, team.owed) for team in totals), sum(team.owed for team in totals))
+
+
+def waits_of_all(scenario: Scenario, replay: Replay) -> WaitFigures:
+    """Jobs that no nodes could hold count too, or taking nodes away would shorten the waits."""
+    jobs = (("", trace.job) for trace in scenario.jobs if trace.job.submit_s < scenario.until_s)
+    return _waits(jobs, *_starts_and_ends(scenario, replay), scenario.until_s)[""]
+
+
+def _starts_and_ends(scenario: Scenario, replay: Replay) -> tuple[dict[str, int], dict[str, int]]:
+    """By job: when a run ended its wait, and when it was over or cancelled."""
+    unfinished = replay.remaining_s
+    gone_at = {t.job.id: t.gives_up_at_s for t in scenario.jobs if t.gives_up_at_s and t.job.id not in unfinished}
+    started_at: dict[str, int] = {}
+    for run in replay.runs:
+        if run.job_id not in unfinished:
+            gone_at[run.job_id] = run.end_s
+        if _ends_wait(run):
+            started_at.setdefault(run.job_id, run.start_s)
+    return started_at, gone_at
 
 
 def _budgets(scenario: Scenario, replay: Replay) -> Counter[str]:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from engine.cluster import Node
+from engine.cluster import Node, Request
 from engine.grants import Grant as Grant
-from engine.jobs import Job
+from engine.jobs import Job, JobClass
 from engine.simulation.wear import Wear
 from engine.tree import Exemption, TreeNode
 from engine.units import MINUTE_S
@@ -20,6 +20,22 @@ class TraceJob:
     idle_after_s: int | None = None  # An interactive session goes idle this long after it starts.
     gives_up_at_s: int | None = None  # Its owner cancels it then, if it has never started.
     saves_when_preempted: bool = True  # If not, it starts over, unless it has declared that it checkpoints.
+    speed: float | None = None  # Of the cards on which it takes `duration_s`. None: it takes that long on any.
+
+    def pace_on(self, node: Node, speeds: Mapping[str, float]) -> float:
+        """How many times as fast it runs there. A service or a session lasts for as long as people want it."""
+        if self.speed is None or self.job.job_class in (JobClass.SERVING, JobClass.INTERACTIVE):
+            return 1
+        return speeds.get(node.model, self.speed) / self.speed
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rental:
+    """Nodes of the scenario that take only jobs which have waited too long."""
+
+    node_ids: frozenset[str]
+    after_s: int
+    requests: Mapping[Request, Request]  # What a request becomes then. It must itself suit none of those nodes.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -53,6 +69,8 @@ class Scenario:
     until_s: int
     period_starts_s: tuple[int, ...] = ()  # At each, unspent time lapses, and owed and delivered start from zero.
     weights: Mapping[str, int] = field(default_factory=dict)
+    speeds: Mapping[str, float] = field(default_factory=dict)  # By model, for jobs that have a `speed`.
+    rental: Rental | None = None
     exemptions: tuple[Exemption, ...] = ()
     failures: tuple[Failure, ...] = ()
     serving: ServingCurve | None = None  # Steps before the first job are history, from which forecasts learn.

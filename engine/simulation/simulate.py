@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from engine.policy import Policy, PolicyName
 from engine.simulation.forecasting import Forecasting
+from engine.simulation.renting import Renting
 from engine.simulation.replay import Replay
 from engine.simulation.scenario import Scenario
 from engine.simulation.serving import WithServing
@@ -13,6 +14,10 @@ PROGRESS_REPORTS = 100
 
 
 def simulator_for(scenario: Scenario, policy: Policy) -> Simulator:
+    if scenario.rental:
+        if scenario.serving or policy.name == PolicyName.PLANNER:
+            raise ValueError("Rented nodes cannot be replayed with a serving curve, or under the planner.")
+        return Renting(scenario, scenario.rental, policy)
     if scenario.serving:
         return WithServing(scenario, scenario.serving, policy)
     return (Forecasting if policy.name == PolicyName.PLANNER else Simulator)(scenario, policy)

@@ -210,7 +210,8 @@ class Simulator:
 
     def _begin_run(self, holder: Holder) -> None:
         job = holder.entry.job
-        progress = self.progress[job.id] = Progress(self.now_s, *self._work_and_restart_s(job.id))
+        pace = self.traces[job.id].pace_on(holder.places[0][0].node, self.scenario.speeds) if holder.places else 1
+        progress = self.progress[job.id] = Progress(self.now_s, *self._work_and_restart_s(job.id), pace)
         self._accrue(holder.entry.account).count(holder, 1)
         self._set_alarm(progress.done_at_s(), job.id)
         if holder.entry.shape.takes_turns:
@@ -268,7 +269,7 @@ class Simulator:
 
     def _record(self, holder: Holder, progress: Progress, outcome: Outcome, destroyed_s: int) -> None:
         progress.close_segment(self.now_s, holder.funded)
-        lost_s = min(progress.restart_s, self.now_s - holder.started_at_s) + destroyed_s
+        lost_s = min(progress.restart_s, self.now_s - holder.started_at_s) + round(destroyed_s / progress.pace)
         why = (progress.cause, progress.preempted_for) if outcome == progress.fate else (None, None)
         self.runs.append(RunRecord(holder.entry.job.id, holder.spots, tuple(progress.segments), outcome, *why, lost_s))
 

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from budgets.imports.grants import base_grants, earmarked_grants
 from budgets.imports.summary import Summary
-from budgets.models import AccountMapping, Capacity, Rate
+from budgets.models import AccountMapping, Capacity, GpuModel, Rate
 from common import clock
 from common.database import InList
 from importing.jobs.copies import as_ranges, copies_of, packed, paired_by_id
@@ -23,8 +23,10 @@ Rows = dict[str, dict[str, Any]]  # By key, as JSON holds them.
 
 def tables_of(kind: str, cluster: Cluster | None) -> dict[str, QuerySet[Any]]:
     """Rows come before those that name them."""
+    if kind == "rates":
+        return {kind: Rate.objects.all(), "speeds": GpuModel.objects.exclude(speed_milli=None)}
     if cluster is None:
-        return {kind: AccountMapping.objects.all() if kind == "budgets" else Rate.objects.all()}
+        return {kind: AccountMapping.objects.all()}
     nodes: dict[str, QuerySet[Any]] = {
         "nodes": Node.objects.filter(cluster=cluster),
         "health": NodeHealth.objects.filter(node__cluster=cluster),

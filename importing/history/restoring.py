@@ -11,7 +11,7 @@ from budgets.charges import charging
 from budgets.frozen import require_open
 from budgets.imports.awards import settle_amount
 from budgets.imports.grants import BaseGrants
-from budgets.models import AccountMapping, Rate, TreeNode
+from budgets.models import AccountMapping, GpuModel, Rate, TreeNode
 from budgets.quarters import Quarter
 from budgets.rollup import reprice
 from budgets.sources import all_earmarks
@@ -38,10 +38,11 @@ def restore(entry: Import, actor: User | None) -> list[str]:
     """Return what was done, in words. Hold the lock."""
     if entry.cluster:
         return _restore_cluster(entry, entry.cluster)
-    [pairs], [stored] = entry.detail["rows"].values(), rows_of(tables_of(entry.kind, None)).values()
+    pairs, stored = entry.detail["rows"][entry.kind], rows_of(tables_of(entry.kind, None))[entry.kind]
     standing = [[old, new] for old, new in pairs if _is_same(stored.get(str((new or old)["id"])), new)]
     if entry.kind == "rates":
         restored, left = _restore_rates(standing), len(pairs) - len(standing)
+        restored += _restore_speeds(entry.detail["rows"].get("speeds", []))
     else:
         restored, left = _restore_budgets(entry, actor, standing)
         left += len(pairs) - len(standing)
@@ -71,6 +72,17 @@ def _restore_rates(pairs: Pairs) -> str:
     for model_id, since in firsts.items():
         reprice(model_id, since)
     return f"Restored or removed: {counted(len(pairs), 'rate')}."
+
+
+def _restore_speeds(pairs: Pairs) -> str:
+    """A speed that has been set again since stays."""
+    count = sum(
+        GpuModel.objects.filter(pk=new["id"], speed_milli=new["speed_milli"]).update(
+            speed_milli=old and old["speed_milli"]
+        )
+        for old, new in pairs
+    )
+    return f" Speeds put back: {count:,}." if count else ""
 
 
 def _restore_budgets(entry: Import, actor: User | None, pairs: Pairs) -> tuple[str, int]:

@@ -1,6 +1,7 @@
 """Stored jobs as the trace of a replay."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,6 +22,13 @@ class History(NamedTuple):
     trace: Trace
     carried_over: int  # Jobs from before the first day. They arrive then, with the work that they had left.
     job_ids: dict[int, list[str]]  # The trace's ids for each stored job. A waiting array has one for each task.
+
+
+class PastRun(NamedTuple):
+    job_key: int
+    seconds: int  # From the first day on.
+    parts: int
+    model_names: str
 
 
 def read_history(scope: Scope) -> History:
@@ -65,10 +73,17 @@ def _run_times_and_sizes(scope: Scope) -> tuple[Counter[int], dict[int, int]]:
     """By job: the seconds that it ran from the first day on, and the cards of its last run."""
     work_s: Counter[int] = Counter()
     held_parts = {}
+    for run in runs_in(scope):
+        work_s[run.job_key] += run.seconds
+        held_parts[run.job_key] = run.parts
+    return work_s, held_parts
+
+
+def runs_in(scope: Scope) -> Iterator[PastRun]:
+    """In order of their starts."""
     now_s = clock.now_s()
     runs = Run.objects.filter(job__in=scope.jobs).order_by("start_s")
-    rows = runs.values_list("job_id", "start_s", "end_s", "seen_until_s", "suspended_s", "parts")
-    for key, start_s, end_s, seen_until_s, suspended_s, parts in rows:
-        work_s[key] += max(0, (end_s or seen_until_s or now_s) - suspended_s - max(start_s, scope.start_s))
-        held_parts[key] = parts
-    return work_s, held_parts
+    rows = runs.values_list("job_id", "start_s", "end_s", "seen_until_s", "suspended_s", "parts", "model_names")
+    for key, start_s, end_s, seen_until_s, suspended_s, parts, model_names in rows:
+        seconds = max(0, (end_s or seen_until_s or now_s) - suspended_s - max(start_s, scope.start_s))
+        yield PastRun(key, seconds, parts, model_names)

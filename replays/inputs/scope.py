@@ -8,6 +8,7 @@ from django.db.models import Q
 
 from budgets.models import GpuModel
 from budgets.periods import quarters_between
+from budgets.quarters import Quarter
 from budgets.rates import RateCard
 from common import clock
 from common.errors import Refused
@@ -23,6 +24,7 @@ from scheduler_bridge.store.nodes import record_of
 MAX_JOBS = 200_000
 MAX_DAYS = 366
 EARLIEST = date(1971, 1, 1)
+SHORTEST_DEFAULT = timedelta(days=14)
 
 
 class Scope:
@@ -75,6 +77,21 @@ class Scope:
             fix = "Choose other days, or import history on the Import page or with gpufolio import_jobs."
             names = ", ".join(map(str, self.clusters))
             raise Refused(f"No job ran on {names} from {self.first_day} to {self.last_day}. {fix}", code="no_jobs")
+
+
+def clusters_with_nodes() -> list[Cluster]:
+    return list(Cluster.objects.filter(pk__in=Node.objects.present().values("cluster")))
+
+
+def latest_days(clusters: Iterable[Cluster]) -> tuple[date, date]:
+    """The first and last day to offer: the latest quarter with jobs. If that has just begun, the one before too."""
+    now_s = clock.now_s()
+    times = [
+        c.jobs.filter(submit_s__lte=now_s).order_by("submit_s").values_list("submit_s", flat=True) for c in clusters
+    ]
+    ends_s = [at_s for own in times for at_s in (own.first(), own.last()) if at_s is not None] or [now_s]
+    earliest, last_day = clock.moment(min(ends_s)).date(), clock.moment(max(ends_s)).date()
+    return max(earliest, Quarter.containing(last_day - SHORTEST_DEFAULT).first_day), last_day
 
 
 def _check_days(first_day: date, last_day: date) -> None:

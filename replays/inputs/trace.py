@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from statistics import fmean
 
+from common.errors import Refused
 from engine.jobs import Job, JobClass
 from engine.simulation.scenario import TraceJob
 from replays.inputs.hardware import ReplayNodes, qualified
@@ -47,6 +48,11 @@ class Trace:
     def note_on_unstarted(self) -> str:
         count = counted(len(self.unstarted), "job")
         return f"{count} never started. Such jobs count as demand, with the mean run time of like jobs that did."
+
+    def require_jobs(self) -> None:
+        if not self.jobs:
+            reasons = "; ".join(f"{count:,} {why.reason}" for why, count in self.left_out.items()) or "none ran then"
+            raise Refused(f"No job can be replayed: {reasons}. Check the nodes, or choose other days.")
 
     def add(self, record: JobRecord, cluster: str = "") -> bool:
         """Return whether it was added. The record stands for the whole job, with a unique id and all its runs' time."""

@@ -198,7 +198,7 @@ def test_a_search_on_the_workers_outlives_their_death_and_finds_what_a_local_one
 from django.core.management import call_command
 from common.workers import app
 from tuning import local_trials
-local_trials.run_trial = local_trials.ProcessPoolExecutor = None  # So that no trial can run here.
+local_trials.run_trial = local_trials.on_cores = None  # So that no trial can run here.
 send = app.send_task
 app.send_task = lambda *task, **options: [send(*task, **options), send(*task, **options)]
 """

@@ -3,6 +3,7 @@ from datetime import date
 import pytest
 
 from engine.policy import PolicyName
+from replays.buy_or_rent.question import Question, step_from
 from replays.changes import start_replay
 from replays.sides import Recorded, Side
 from scheduler_bridge.models import Cluster
@@ -41,6 +42,17 @@ def queued(
     return start_replay(
         actor=actor, clusters=list(Cluster.objects.filter(name__in=clusters)), a=a, b=b, **days, **options
     )
+
+
+def step(action, cards, model, **terms):
+    return step_from({"action": action, "cards": cards, "model": model, **terms})
+
+
+def asking(*options, **values):
+    """A comparison of hardware. An option is one step, or a tuple of them."""
+    options = tuple(each if isinstance(each, tuple) else (each,) for each in options or [step("buy", 8, "H100")])
+    days = {"first_day": date(2026, 10, 1), "last_day": date(2026, 10, 4)}
+    return Question(**{"cluster": "main", "options": options, **days, **values})
 
 
 def finished(replay=None, **options):

@@ -13,6 +13,7 @@ from engine.units import CARD
 from importing.models import Import
 from importing.uploads.changes import receive
 from people.models import Token, User
+from replays.buy_or_rent.changes import start_comparison
 from replays.what_if import start_what_if
 from scheduler_bridge.control.cycle import run_cycle
 from scheduler_bridge.models import Cluster, SchedulerUser
@@ -23,6 +24,7 @@ from tests.api.support import file
 from tests.background.support import run_now
 from tests.budgets.planning.support import Q1, a_draft, a_proposal, a_round
 from tests.builders import HOUR, job_row, load_jobs, load_nodes, signed_in
+from tests.replays.conftest import asking as hardware_question
 from tests.replays.conftest import queued
 from tests.scheduler_bridge.control.simulated import simulated_cluster, submit
 from tests.scheduler_bridge.repacks.conftest import start_on
@@ -58,6 +60,7 @@ def build_world(lab, site_clock):
         "entry": lab.alder.lines.get().entry,
         "rate": set_rate(actor=None, model="H100", since=date(2026, 1, 1), weight=Decimal(1)),
         "search": _search(),
+        "comparison": start_comparison(actor=None, question=hardware_question(last_day=date(2026, 11, 10))),
         "past_import": Import.objects.filter(kind="jobs").get(),
         "task": submit_task(actor=lab.lead, kind="replay", title="A task"),
         "token": Token.objects.create(user=lab.member, name="script", digest="none", scope="read"),

@@ -10,7 +10,7 @@ from tabular import Source
 
 
 class Command(ImportCommand):
-    help = "Set GPU models' rates from a file. Columns: model, from, weight; optional price, cluster."
+    help = "Set GPU models' rates from a file. Columns: model, from, weight; optional price, cluster, speed."
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)

@@ -1,0 +1,1 @@
+"""Compares changes to a cluster's hardware by replaying its history on each."""
