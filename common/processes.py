@@ -13,7 +13,9 @@ from typing import Any, TypeVar
 
 from common.errors import Refused
 
-Shared, Item, Result = TypeVar("Shared"), TypeVar("Item"), TypeVar("Result")
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _work: Callable[[Any], Any]  # Set once in each worker, so that what the items share is not sent with every one.
 
 

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
+from django.db.models import Min
+
 from budgets.models import GpuModel
 from budgets.pricing import MAX_PRICE, MAX_SPEED
 from budgets.rates import RateCard
@@ -52,8 +54,9 @@ def completed(question: Question, scope: Scope) -> Question:
     _check_ranges(question, "")
     if not 0 < len(question.options) <= MOST_OPTIONS:
         raise Refused(f"Give from 1 to {MOST_OPTIONS} options.", field="options")
-    if question.target_s >= scope.until_s - scope.start_s:
-        reason = f"No job can wait {span(question.target_s)} in the {span(scope.until_s - scope.start_s)} on record."
+    length_s = scope.until_s - max(scope.start_s, scope.jobs.aggregate(first=Min("submit_s"))["first"])
+    if question.target_s >= length_s:
+        reason = f"No job can wait {span(question.target_s)} in the {span(length_s)} on record."
         raise Refused(f"{reason} Choose more days or a shorter wait.", field="target_hours")
     if scope.jobs.count() * (100 + question.growth_percent) > 100 * MAX_JOBS:
         message = f"With that growth it is over the limit of {MAX_JOBS:,} jobs. Choose fewer days."

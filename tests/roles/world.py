@@ -60,7 +60,7 @@ def build_world(lab, site_clock):
         "entry": lab.alder.lines.get().entry,
         "rate": set_rate(actor=None, model="H100", since=date(2026, 1, 1), weight=Decimal(1)),
         "search": _search(),
-        "comparison": start_comparison(actor=None, question=hardware_question(last_day=date(2026, 11, 10))),
+        "comparison": _comparison(),
         "past_import": Import.objects.filter(kind="jobs").get(),
         "task": submit_task(actor=lab.lead, kind="replay", title="A task"),
         "token": Token.objects.create(user=lab.member, name="script", digest="none", scope="read"),
@@ -105,6 +105,11 @@ def _search():
     load_nodes("n[1-2],8,H100", "t[1-2],4,T4")
     load_jobs(*(job_row(n, "alder", 1 + n % 2, "2026-11-09T00:00Z", "2026-11-09T02:00Z") for n in range(30)))
     return evolved()
+
+
+def _comparison():
+    question = hardware_question(last_day=date(2026, 11, 10), target_hours=1, speeds={"H100": 8, "T4": 1})
+    return start_comparison(actor=None, question=question)
 
 
 def _upload(user):
