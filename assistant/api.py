@@ -26,6 +26,7 @@ class WhyQuery(serializers.Serializer):
     job = serializers.CharField(max_length=200, help_text="The scheduler's id.")
     cluster = serializers.CharField(default="", max_length=100, help_text="Needed if several have a job of that id.")
     at = serializers.CharField(default="", max_length=100, help_text="A past time, as in 2026-10-01T09:30Z.")
+    remedies = serializers.BooleanField(default=False, help_text="Also on a large cluster, where they take seconds.")
 
 
 class OwnBalanceQuery(serializers.Serializer):
@@ -56,7 +57,8 @@ class AssistantViewSet(ViewSet):
         query, asker = self.read_query(WhyQuery), Asker(self.user)
         if query["at"]:
             return Response(why_then_report(asker, query["job"], query["cluster"], query["at"]))
-        return Response(why_report(asker, find_job(asker, query["job"], query["cluster"])))
+        job = find_job(asker, query["job"], query["cluster"])
+        return Response(why_report(asker, job, remedies=query["remedies"]))
 
     @extend_schema(parameters=[OwnBalanceQuery])
     def balance(self, request: Request) -> Response:

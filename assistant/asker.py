@@ -6,6 +6,7 @@ from budgets.models import DailyUsage, TreeNode
 from budgets.models.tree import TreeNodeQuerySet
 from people.models import User
 from scheduler_bridge.models import Job
+from scheduler_bridge.models.jobs import JobQuerySet
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,12 +14,13 @@ class Asker:
     """Every answer starts from these. With no user it is the server's command line, which sees everything."""
 
     user: User | None
+    on_server: bool = False  # A command, which may take seconds and cannot count on work in the background.
 
     @property
     def sees_everything(self) -> bool:
         return self.user is None or self.user.sees_everything
 
-    def jobs(self) -> QuerySet[Job]:
+    def jobs(self) -> JobQuerySet:
         jobs = Job.objects.select_related("cluster", "project", "user")
         return jobs.visible_to(self.user) if self.user else jobs
 

@@ -55,6 +55,7 @@ def add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("job", metavar="JOB", help="The scheduler's id.")
         parser.add_argument("--cluster", default="", metavar="NAME", help="Needed if several have a job of that id.")
         parser.add_argument("--at", default="", metavar="TIME", help="Why it waited then, as in 2026-10-01T09:30Z.")
+        parser.add_argument("--remedies", action="store_true", help="Find what would help, even on a large cluster.")
     elif command == "ask":
         parser.add_argument("question", nargs="*", metavar="QUESTION", help="With none, it reads one from each line.")
         parser.add_argument("--context", default="", help="From the last answer's JSON, to ask a follow-up.")
@@ -247,7 +248,8 @@ def main(arguments: list[str]) -> int:
             return 0
         url, token = _credentials()
         if options.command == "why":
-            result = fetch(url, token, "why", job=options.job, cluster=options.cluster, at=options.at)
+            query = {"job": options.job, "cluster": options.cluster, "at": options.at}
+            result = fetch(url, token, "why", **query, remedies="true" if options.remedies else "")
             print(shown(result, options.format, url))
         elif options.command == "quote":
             result = _call(url, token, "quote/", quote_values(vars(options)), {"answer", "links"})

@@ -10,24 +10,18 @@ from assistant.explaining.explanation import Explanation, NotWaiting
 from assistant.understanding.context import Context
 from common.errors import Refused
 from people.access import user_of
-from scheduler_bridge.models import Cluster
-
-CROWD_JOBS = 250  # With more jobs than this, trying remedies takes seconds, so the page does it only on request.
 
 
 def why(request: HttpRequest, pk: int) -> HttpResponse:
     asker = Asker(user_of(request))
     job = get_object_or_404(asker.jobs(), pk=pk)
-    if job.state == "waiting" and job.reasons and "checked" not in request.GET and _is_crowded(job.cluster):
-        return render(request, "assistant/why_unchecked.html", {"job": job})
     try:
-        return render(request, "assistant/why.html", {"job": job, "explanation": Explanation(asker, job)})
+        values = {"explanation": Explanation(asker, job, remedies="remedies" in request.GET), "refusal": ""}
     except NotWaiting:
         return redirect(job)
-
-
-def _is_crowded(cluster: Cluster) -> bool:
-    return cluster.jobs.active()[CROWD_JOBS:].exists()
+    except Refused as error:
+        values = {"explanation": Explanation(asker, job), "refusal": error}
+    return render(request, "assistant/why.html", {"job": job, **values})
 
 
 def ask(request: HttpRequest) -> HttpResponse:

@@ -5,13 +5,12 @@ from typing import Any
 from assistant.asker import Asker
 from assistant.explaining.explanation import Explanation, NotWaiting
 from assistant.topics.jobs import status_of
-from common import clock
 from common.errors import Refused
 from engine.advice.changes import Change
-from engine.advice.futures import StartEstimate
 from scheduler_bridge.clusters import find_cluster
 from scheduler_bridge.models import Job
 from scheduler_bridge.repacks.models import Repack
+from scheduler_bridge.state.start_wording import iso_time, start_json
 
 
 class NoSuchJob(Refused):
@@ -20,14 +19,16 @@ class NoSuchJob(Refused):
 
 
 def find_job(asker: Asker, job_id: str, cluster: str = "") -> Job:
-    """The newest with that id. With no cluster given, one that waits comes first."""
-    newest = list({job.cluster_id: job for job in reversed(jobs_with_id(asker, job_id, cluster))}.values())
-    return only_job([job for job in newest if job.state == "waiting"] or newest, job_id, cluster)
+    """The newest with that id. Of an array's tasks, or with no cluster given, one that waits comes first."""
+    newest = {(job.cluster_id, job.job_id): job for job in reversed(jobs_with_id(asker, job_id, cluster))}.values()
+    waiting = [job for job in newest if job.state == "waiting"]
+    among = waiting or sorted(newest, key=lambda job: job.state == "running")
+    return only_job(list({job.cluster_id: job for job in among}.values()), job_id, cluster)
 
 
 def jobs_with_id(asker: Asker, job_id: str, cluster: str) -> list[Job]:
     """The newest first."""
-    jobs = asker.jobs().filter(job_id=job_id.strip()).order_by("-submit_s", "-pk")
+    jobs = asker.jobs().named(job_id.strip()).order_by("-submit_s", "-pk")
     return list(jobs.filter(cluster=find_cluster(cluster)) if cluster else jobs)
 
 
@@ -42,40 +43,42 @@ def only_job(candidates: list[Job], job_id: str, cluster: str) -> Job:
     return candidates[0]
 
 
-def why_report(asker: Asker, job: Job) -> dict[str, Any]:
+def why_report(asker: Asker, job: Job, *, remedies: bool = False) -> dict[str, Any]:
     report = {"job": job.job_id, "cluster": job.cluster.name, "state": job.state}
     try:
-        explanation = Explanation(asker, job)
+        explanation = Explanation(asker, job, remedies=remedies)
     except NotWaiting:
         status = status_of(asker, job)
-        nothing = dict.fromkeys(("scheduler_reason", "place", "as_of", "start", "repack"))
+        nothing = dict.fromkeys(("scheduler_reason", "place", "as_of", "start", "repack", "tried_at"))
         said = {"answer": status.text, "links": [link._asdict() for link in status.links]}
-        return {**report, "reasons": [], "remedies": [], "chances": [], **nothing, **said}
-    advice = explanation.advice
+        return {**report, "reasons": [], "remedies": [], "chances": [], "ahead": [], **nothing, **said}
+    tried = explanation.tried
     return {
         **report,
         "reasons": [
             {
-                "code": str(item.checked.reason.code),
-                "text": item.text,
-                "kind": str(item.checked.nature),
-                "check": str(item.checked.verdict),
-                "facts": {name: value for name, value in item.checked.reason.facts.items() if name != "balance"},
+                "code": str(reason.code),
+                "text": reason.text,
+                "kind": str(reason.nature),
+                "check": reason.verdict and str(reason.verdict),
+                "facts": reason.facts,
             }
-            for item in explanation.reasons
+            for reason in explanation.reasons
         ],
         "remedies": [
             _change(remedy.change) | {"text": text, "start": iso_time(remedy.start_s), "funded": remedy.funded}
-            for remedy, text in zip(advice.remedies if explanation.remedies else (), explanation.remedies, strict=True)
+            for remedy, text in zip(tried.remedies if tried else (), explanation.remedies, strict=True)
         ],
         "chances": [
-            _change(chance.change) | {"text": text, "start": _estimate(chance.estimate)}
-            for chance, text in zip(advice.chances if explanation.chances else (), explanation.chances, strict=True)
+            _change(chance.change) | {"text": text, "start": start_json(chance.estimate)}
+            for chance, text in zip(tried.chances if tried else (), explanation.chances, strict=True)
         ],
+        "tried_at": iso_time(tried.as_of_s) if tried else None,
+        "ahead": [other.job_id for other in explanation.ahead],
         "scheduler_reason": job.needed.scheduler_reason or None,
         "place": explanation.place,
         "as_of": iso_time(explanation.now_s),
-        "start": _estimate(advice.estimate) if not explanation.settled or advice.trial.placed else None,
+        "start": start_json(explanation.estimate),
         "repack": explanation.repack and _repack(explanation.repack, asker),
         "answer": "\n".join(explanation.lines()),
         "links": [link._asdict() for link in explanation.links],
@@ -85,15 +88,6 @@ def why_report(asker: Asker, job: Job) -> dict[str, Any]:
 def _change(change: Change) -> dict[str, Any]:
     values = {"gpus": change.cards, "model": change.model, "runtime_s": change.runtime_s, "gpu_hours": change.gpu_hours}
     return {"kind": str(change.kind)} | {name: value for name, value in values.items() if value}
-
-
-def _estimate(estimate: StartEstimate | None) -> dict[str, str | None] | None:
-    names = ("earliest", "likely", "latest", "horizon")
-    return {name: iso_time(getattr(estimate, f"{name}_s")) for name in names} if estimate else None
-
-
-def iso_time(at_s: int | None) -> str | None:
-    return None if at_s is None else clock.moment(at_s).isoformat()
 
 
 def _repack(repack: Repack, asker: Asker) -> dict[str, Any]:

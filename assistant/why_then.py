@@ -4,7 +4,7 @@ from typing import Any
 
 from assistant.answer import ITEM, Link, job_link
 from assistant.asker import Asker
-from assistant.why import iso_time, jobs_with_id, only_job
+from assistant.why import jobs_with_id, only_job
 from common.database import consistent_read
 from common.links import moment_address
 from common.templatetags.figures import span, when
@@ -12,6 +12,8 @@ from engine.advice.reasons import NATURES
 from scheduler_bridge.models import Job
 from scheduler_bridge.models.jobs import ACTIVE_STATES
 from scheduler_bridge.state.moments import Moment, PastWait, past_time_s
+from scheduler_bridge.state.reason_wording import reason_text
+from scheduler_bridge.state.start_wording import iso_time
 
 
 def why_then_report(asker: Asker, job_id: str, cluster: str, at: str) -> dict[str, Any]:
@@ -33,7 +35,7 @@ def why_then_report(asker: Asker, job_id: str, cluster: str, at: str) -> dict[st
         "reasons": [
             {
                 "code": str(reason.code),
-                "text": reason.text,
+                "text": reason_text(reason),
                 "kind": str(NATURES[reason.code]),
                 "check": None,
                 "facts": {name: value for name, value in reason.facts.items() if name != "balance"},
@@ -47,6 +49,8 @@ def why_then_report(asker: Asker, job_id: str, cluster: str, at: str) -> dict[st
         "started": iso_time(started_s),
         "start": None,
         "repack": None,
+        "tried_at": None,
+        "ahead": [],
         "remedies": [],
         "chances": [],
         "answer": "\n".join(lines),
@@ -67,15 +71,13 @@ def _waited(asker: Asker, moment: Moment, wait: PastWait, started_s: int | None)
     job, waited = wait.job, span(moment.at_s - wait.since_s)
     lines = [f"At {when(moment.at_s)}, job {job.job_id} had waited {waited} on {moment.cluster}. {wait.text}"]
     if wait.recorded_s is not None:
-        lines.append(f"The reason is {wait.code}, as recorded at {when(wait.recorded_s)}.")
+        lines.append(f"That was recorded at {when(wait.recorded_s)}.")
     elif wait.reasons:
-        lines.append(
-            f"The reason is {wait.code}. None was recorded, so the engine was asked about the rebuilt cluster."
-        )
+        lines.append("No reason was recorded, so the engine was asked about the rebuilt cluster.")
     if wait.behind and asker.jobs().filter(pk=wait.behind.pk).exists():
         lines.append(f"The job at the head of the line was {wait.behind.job_id}.")
     if others := wait.reasons[1:]:
-        lines += ["Also:", *(f"{ITEM}{reason.code}: {reason.text}" for reason in others)]
+        lines += ["Also:", *(ITEM + reason_text(reason) for reason in others)]
     outcome = f"It started at {when(started_s)}." if started_s else "It has not started since."
     return [*lines, f"It was number {wait.place:,} in line. {outcome}", *moment.caveats()]
 

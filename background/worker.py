@@ -7,26 +7,23 @@ import logging
 import os
 import select
 import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 
 from django.conf import settings
 from django.db import connection, transaction
 
 from background.attempts import BEAT_S, Report, Stopped, keeping_alive
 from background.models import Task
+from background.processes import spawn
 from background.queue import claim_next, lapsed_tasks, next_in_turn, recover_lost
-from common import clock
 from common.database import lock
 
 logger = logging.getLogger(__name__)
 CELERY_TASK = "background.run_next"
 THREAD_NAME = "background-worker"
 SHUTDOWN_S = 10
-_ROOT = str(Path(__file__).parents[1])  # A Celery worker keeps its folder on the path only while it starts.
 _children: dict[int, subprocess.Popen[bytes]] = {}  # By the key of the task.
 _shutting_down = threading.Event()
 
@@ -92,15 +89,7 @@ def _run_next_in_thread() -> None:
 
 
 def _supervise(task: Task, report: Report) -> None:
-    clock_offset_s = clock.now_s() - int(time.time())  # The demo's clock is not the real one.
-    # Not `multiprocessing`, which a Celery worker may not use.
-    with subprocess.Popen(
-        [sys.executable, "-P", "-m", "background.child", str(task.pk), str(task.attempts), str(clock_offset_s)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, [_ROOT, *sys.path]))},
-        start_new_session=True,  # Ctrl-C is for the portal. The child ends when its standard input closes.
-    ) as child:
+    with spawn("background.child", task.pk, task.attempts) as child:
         assert child.stdout
         output = select.poll()
         output.register(child.stdout)

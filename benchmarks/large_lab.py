@@ -38,7 +38,13 @@ def busy_lab(scale: float) -> Cluster:
 
 
 def large_lab(
-    scale: float, *, runs: int = RUNS, projects: int = PROJECTS, days: int = DAYS, packed: bool = False
+    scale: float,
+    *,
+    runs: int = RUNS,
+    projects: int = PROJECTS,
+    days: int = DAYS,
+    packed: bool = False,
+    waiting: int = WAITING_JOBS,
 ) -> Cluster:
     """Stops the clock, and builds the lab unless the site has it. Its logins are named for their roles."""
     clock.use(lambda: NOW_S)
@@ -46,7 +52,7 @@ def large_lab(
         runs, projects, gpus = round(runs * scale), round(projects * scale), round(GPUS * scale)
         print(f"Building a lab of {runs:,} runs", file=sys.stderr)
         root = populate("Lab", projects=projects, jobs=runs, days=days, gpus=gpus, packed=packed)
-        _fill_cluster(root.name, projects=projects, gpus=gpus, waiting=round(WAITING_JOBS * scale))
+        _fill_cluster(root.name, projects=projects, gpus=gpus, waiting=round(waiting * scale))
         User.objects.create_superuser("admin")
         Membership.objects.create(user=User.objects.create_user("owner"), node=root, role="owner")
         _add_team()

@@ -7,8 +7,9 @@ import argparse
 from collections import Counter
 
 from engine.advice.lifting import Lift, without
+from engine.advice.reasons import checked_reasons
 from engine.advice.trial import Trial
-from tests.engine.advice.moments import random_moment
+from tests.engine.advice.moments import chances_for, random_moment, remedies_for
 
 
 def main(states: int, with_chances: int) -> None:
@@ -18,14 +19,14 @@ def main(states: int, with_chances: int) -> None:
     unexplained = 0
     for seed in range(states):
         moment = random_moment(seed)
-        advice, case = moment.advice, moment.advice.case
-        codes = [checked.reason.code for checked in advice.reasons]
+        case = moment.case
+        codes = [checked.reason.code for checked in checked_reasons(Trial(case))]
         deciding.update(codes[:1])
         unexplained += bool(codes) and "no_matching_spec" not in codes and not Trial(without(case, set(Lift))).placed
-        for remedy in advice.remedies:
+        for remedy in remedies_for(case):
             offered[remedy.change.kind] += 1
             held[remedy.change.kind] += moment.real_start_s(remedy.change.applied(case)) <= remedy.start_s
-        for chance in advice.chances if seed < with_chances else ():
+        for chance in chances_for(case, moment.statistics) if seed < with_chances else ():
             offered["chances"] += 1
             held["chances"] += moment.real_start_s(chance.change.applied(case)) < moment.real_start_s(case)
     print("| Advice | Offered | Held |\n|---|---|---|")

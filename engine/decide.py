@@ -32,16 +32,17 @@ def decide(
     memory = state.memory()
     expected = {promise.job_id: promise.expected_start_s for promise in memory.promises}
     expected |= {reservation.job_id: reservation.expected_start_s for reservation in memory.reservations}
-    explainer = Explainer(state)
+    line = queue_order(state)
+    explainer = Explainer(state, line, actions)
     queue = tuple(
         Waiting(
             job_id=entry.job.id,
             funded=is_funded(state, entry),
-            reasons=explainer.reasons(entry, jobs_ahead),
+            reasons=explainer.reasons(entry),
             expected_start_s=expected.get(entry.job.id),
             ready=entry.ready,
         )
-        for jobs_ahead, entry in enumerate(queue_order(state))
+        for entry in line
     )
     return Decision(
         actions=tuple(actions),

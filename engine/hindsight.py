@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from engine.policy import Policy
 from engine.reasons import Reason, ReasonCode
+from engine.scheduling import wording
 from engine.scheduling.entries import Entry
 from engine.scheduling.explain import Explainer
 from engine.scheduling.loading import load
@@ -21,12 +22,12 @@ class Explained:
 def explain_queue(snapshot: Snapshot, policy: Policy, *, by_policy: bool) -> list[Explained]:
     """First in line first. Unless the cluster went `by_policy`, the line is in order of submission."""
     state = load(snapshot, policy)
-    explainer = Explainer(state)
     line = queue_order(state) if by_policy else sorted(state.waiting.values(), key=lambda entry: entry.job.submit_s)
+    explainer = Explainer(state, line)
     heads: dict[int, Entry] = {}  # The first job that did not fit, for each set of machines that jobs could use.
     found = []
     for jobs_ahead, entry in enumerate(line):
-        reasons = [_in_hindsight(reason) for reason in explainer.obstacles(entry, jobs_ahead)]
+        reasons = [_in_hindsight(reason) for reason in explainer.obstacles(entry)]
         is_capped = any(reason.code == ReasonCode.QUOTA for reason in reasons)
         if is_capped and not by_policy:  # A lack of cards is certain, but the scheduler may have known of no quota.
             reasons.sort(key=lambda reason: reason.code == ReasonCode.QUOTA)
@@ -45,6 +46,5 @@ def _in_hindsight(reason: Reason) -> Reason:
     """With no cycle run, nothing is known of protections or claims: only that the cards were taken."""
     if reason.code != ReasonCode.HIGHER_PRIORITY:
         return reason
-    return replace(
-        reason, text="Too few cards are free: it needs {cards}, with {free_cards} free.".format_map(reason.facts)
-    )
+    facts = {name: reason.facts[name] for name in ("cards", "model", "free_cards", "jobs_ahead")}
+    return replace(reason, text=wording.too_few(facts), facts=facts)

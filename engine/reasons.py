@@ -19,8 +19,23 @@ class ReasonCode(StrEnum):
     SCHEDULER = "scheduler"
 
 
+LABELS = {  # What people read in place of a code.
+    ReasonCode.NO_MATCHING_SPEC: "Fits nowhere",
+    ReasonCode.QUOTA: "Budget or cap",
+    ReasonCode.HEALTH: "Sick hardware",
+    ReasonCode.TOPOLOGY: "Split across domains",
+    ReasonCode.FRAGMENTATION: "Scattered cards",
+    ReasonCode.HIGHER_PRIORITY: "Cards in use",
+    ReasonCode.HEAD_OF_LINE: "Behind another job",
+    ReasonCode.RESERVATION: "Cards set aside",
+    ReasonCode.HELD: "On hold",
+    ReasonCode.DEPENDENCY: "Waits for another job",
+    ReasonCode.SCHEDULER: "Up to the scheduler",
+}
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reason:
     code: ReasonCode
-    text: str  # One plain sentence, made from the facts.
+    text: str  # Plain sentences, made from the facts.
     facts: Mapping[str, int | str] = field(default_factory=dict)  # Such as {"free_cards": 8, "most_on_one_node": 5}.

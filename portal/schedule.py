@@ -7,6 +7,7 @@ PERIODIC = {
     "background.worker.recover_and_wake": min(10, settings.CYCLE_S),
     "budgets.charges.accrue": settings.CYCLE_S,
     "scheduler_bridge.telemetry.collecting.collect_all": 60,
+    "scheduler_bridge.control.futures.keep_futures": 10,
     "dashboards.summaries.keeping.keep_up": 10,
     "dashboards.advice.delivery.watch_delivery": 60,
     "budgets.planning.continuing.start_quarter": 60,

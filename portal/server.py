@@ -13,6 +13,7 @@ from django.core.wsgi import get_wsgi_application
 from waitress.server import create_server
 
 from background import worker
+from portal.lanes import Lanes
 from portal.timers import Timers
 from portal.warm_up import warm_up
 
@@ -54,6 +55,7 @@ def run(listener: socket.socket, timers: Timers) -> None:
         url_scheme="https" if settings.PUBLIC_URL.startswith("https:") else "http",
         **(proxy if settings.TRUSTED_PROXY else {}),
     )
+    server.task_dispatcher = Lanes(server.task_dispatcher)
     warm_up()
     try:
         server.run()

@@ -54,6 +54,14 @@ def shared():
     return SHARED
 
 
+@pytest.fixture(autouse=True)
+def _empty_cache():
+    """It holds allowances and shared answers, by keys that the next test's database uses again."""
+    from django.core.cache import cache
+
+    cache.clear()
+
+
 @pytest.fixture
 def site_clock():
     """The site's clock, stopped at 2026-11-10 12:00 UTC. Move it with `set("…")` and `advance(seconds)`."""

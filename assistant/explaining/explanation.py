@@ -1,31 +1,48 @@
-"""Everything that can be said of one waiting job. The page, the API, `why` and the chat all draw on this."""
+"""Everything that can be said of one waiting job. The page, the API, `why` and the chat all draw on this.
 
+Its reasons and place are the last decision's, and its start is from the stored futures. Checks and remedies take a
+copy of the cluster, so on a large one they are there only on request.
+"""
+
+from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from django.db.models import Q
 from django.urls import reverse
 
 from assistant.answer import ITEM, Link, job_link
 from assistant.asker import Asker
-from assistant.explaining.outlook import chance_text, estimate_text, remedy_text
-from assistant.explaining.reasons import NATURES, check_text, reason_text
+from assistant.explaining.rationing import tried_for
+from assistant.explaining.remedies import chance_text, remedy_text
 from common import clock
 from common.errors import Conflict
-from common.templatetags.figures import span, when
-from engine.advice.advise import Advice
+from common.templatetags.figures import hours, span, when
+from engine.advice.estimates import StartEstimate
 from engine.advice.job_statistics import ENOUGH
-from engine.advice.reasons import CheckedReason, Nature, Verdict
-from engine.advice.trial import Case
-from engine.reasons import Reason, ReasonCode
+from engine.advice.reasons import NATURES, Nature, Verdict
+from engine.reasons import LABELS, Reason, ReasonCode
 from engine.repacking.steering import CLEARING, MOVING
-from scheduler_bridge.models import Cluster, Job
-from scheduler_bridge.repacks.drafting import NoRepack, draft_for_job, snapshot_of
+from engine.units import CARD, MINUTE_S
+from scheduler_bridge.control.futures import refresh_futures
+from scheduler_bridge.models import Cluster, Futures, Job
 from scheduler_bridge.repacks.models import OPEN, Repack, Status
 from scheduler_bridge.repacks.wording import summary, visible_jobs, visible_moves
-from scheduler_bridge.state.job_statistics import job_statistics_of
-from scheduler_bridge.state.policy import policy_of
+from scheduler_bridge.state.reason_wording import reason_text, scheduler_text
+from scheduler_bridge.state.start_wording import start_text
+from scheduler_bridge.state.starts import is_held_back, reading_s, starts_of
 
-SHAPE_CODES = (ReasonCode.FRAGMENTATION, ReasonCode.TOPOLOGY, ReasonCode.HEALTH)
+NAMED_AHEAD = 3
+DATED_FROM_S = 15 * MINUTE_S  # An estimate that is older than this says so.
+KINDS = {Nature.POLICY: "policy", Nature.PHYSICS: "physics", Nature.JOB: "the job itself"}
+CHECKS = {
+    None: "",
+    Verdict.ENOUGH: "Without this, it would start now.",
+    Verdict.JOINT: "Without only this, it would still wait.",
+    Verdict.MINOR: "This is true, but is not what keeps it waiting.",
+}
+NO_NODES = Reason(code=ReasonCode.SCHEDULER, text="Its cluster's nodes are not known, so no reason can be worked out.")
+TOO_NEW = Reason(code=ReasonCode.SCHEDULER, text="It is new, and its reason will be known within minutes.")
 
 
 class NotWaiting(Conflict):
@@ -33,104 +50,144 @@ class NotWaiting(Conflict):
 
 
 class WordedReason(NamedTuple):
-    checked: CheckedReason
+    code: ReasonCode
     text: str
-    check: str
+    facts: Mapping[str, Any]
+    verdict: Verdict | None = None  # None until it has been checked.
+
+    @property
+    def label(self) -> str:
+        return LABELS[self.code]
+
+    @property
+    def nature(self) -> Nature:
+        return NATURES[self.code]
 
     @property
     def kind(self) -> str:
-        return NATURES[self.checked.nature]
+        return KINDS[self.nature]
+
+    @property
+    def is_starting(self) -> bool:
+        return "can_start" in self.facts or "expected_start_s" in self.facts
+
+    @property
+    def check(self) -> str:
+        if self.code == ReasonCode.NO_MATCHING_SPEC:
+            return "Waiting will not help."
+        return "" if self.is_starting else CHECKS[self.verdict]
 
 
 class Explanation:
-    def __init__(self, asker: Asker, job: Job) -> None:
-        self.asker, self.job, self.cluster = asker, job, job.cluster
-        snapshot = snapshot_of(job.cluster)
-        if job.state != "waiting" or all(waiting.id != job.job_id for waiting in snapshot.waiting):
+    def __init__(self, asker: Asker, job: Job, *, remedies: bool = False) -> None:
+        """With `remedies` it may take seconds, or raise TooManyTrials."""
+        if job.state != "waiting":
             raise NotWaiting(f"{job} is not waiting.")
-        self.now_s, self.knows_nodes = snapshot.now_s, bool(snapshot.nodes)
-        self.advice = Advice(
-            Case(snapshot, policy_of(job.cluster), job.job_id), job_statistics_of(job.cluster, self.now_s)
-        )
+        self.asker, self.job, self.cluster = asker, job, job.cluster
+        self.now_s, self.knows_nodes = reading_s(job.cluster), job.cluster.nodes.present().exists()
+        if asker.on_server:
+            refresh_futures(self.cluster)
+            job.refresh_from_db(fields=["place", "would_be_funded", "reasons", "expected_start_s"])
+        self.place = job.place
+        self.tried = None if self._beyond_trying else tried_for(asker, job, asked=remedies)
+        self._own_trial = self.tried if self.tried and self.tried.job_key == job.pk else None
 
     @cached_property
-    def settled(self) -> Reason | None:
-        """A reason that leaves nothing to check or to advise."""
+    def _beyond_trying(self) -> Reason | None:
         if not self.knows_nodes:
-            return Reason(
-                code=ReasonCode.SCHEDULER, text="Its cluster's nodes are not known, so no reason can be worked out."
-            )
+            return NO_NODES
         running = self.cluster.repacks.filter(status=Status.RUNNING).first()
         if running and running.job_id == self.job.pk and running.gave_up_s is None:
             return CLEARING
         if running and running.stages.get(self.job.job_id) in ("stopping", "stopped"):
             return MOVING
-        if (placed := self.advice.trial.placed) and placed.promised:
-            text = f"Cards are being cleared for it: the runs on them have until {when(placed.started_at_s)} to leave."
-            return Reason(code=ReasonCode.RESERVATION, text=text)
-        if placed:
-            return Reason(
-                code=ReasonCode.SCHEDULER,
-                text="By the contract it can start now, and the scheduler has yet to start it.",
-            )
         return None
 
     @cached_property
     def reasons(self) -> list[WordedReason]:
-        if self.settled:
-            return [WordedReason(CheckedReason(reason=self.settled, verdict=Verdict.ENOUGH), self.settled.text, "")]
-        sees_budget = self.asker.tree().filter(pk=self.job.project_id).exists()
-        return [WordedReason(c, reason_text(c, sees_budget=sees_budget), check_text(c)) for c in self.advice.reasons]
+        """The deciding one first."""
+        if reason := self._beyond_trying:
+            return [WordedReason(reason.code, reason.text, {})]
+        if self._own_trial:
+            checked = self._own_trial.reasons
+            found = [WordedReason(c.reason.code, reason_text(c.reason), c.reason.facts, c.verdict) for c in checked]
+        else:
+            stored = self.job.reasons or [{"code": TOO_NEW.code, "text": TOO_NEW.text}]
+            found = [WordedReason(ReasonCode(r["code"]), r["text"], r.get("facts", {})) for r in stored]
+        return [self._for_the_asker(reason) for reason in found]
+
+    def _for_the_asker(self, reason: WordedReason) -> WordedReason:
+        text, facts = reason.text, dict(reason.facts)
+        balance = facts.pop("balance", None)
+        if balance is not None and self.asker.tree().filter(pk=self.job.project_id).exists():
+            text += f" Its balance is {hours(balance // CARD)} GPU-hours."
+        return reason._replace(text=text, facts=facts)
 
     @property
-    def place(self) -> int:
-        return self.advice.trial.jobs_ahead() + 1
+    def settled(self) -> bool:
+        """Whether there is nothing to check or to advise."""
+        return bool(self._beyond_trying) or self.reasons[0].is_starting
+
+    @cached_property
+    def ahead(self) -> list[Job]:
+        """The nearest that stand before it for the same cards, of those that the asker may see."""
+        job = self.job
+        if not (self.place and any(reason.facts.get("rivals_ahead") for reason in self.reasons)):
+            return []
+        jobs = self.asker.jobs().filter(cluster=self.cluster, state="waiting", partition=job.partition)
+        if job.model_names:
+            jobs = jobs.filter(Q(model_names=job.model_names) | Q(model_names=""))
+        return list(jobs.filter(place__lt=self.place).order_by("-place")[:NAMED_AHEAD])[::-1]
 
     @property
     def diagnosis(self) -> str:
-        """Whether more hardware, or more budget, is the cure."""
-        blocking = {worded.checked.nature for worded in self.reasons if worded.checked.verdict != Verdict.MINOR}
-        if self.settled or len(blocking) > 1:
+        """Whether more hardware, or more budget, is the cure. Only checked reasons can tell."""
+        blocking = {reason.nature for reason in self.reasons if reason.verdict != Verdict.MINOR}
+        if self.settled or not self._own_trial or len(blocking) > 1:
             return ""
-        if self.reasons[0].checked.reason.code == ReasonCode.QUOTA and len(self.reasons) == 1:
+        if self.reasons[0].code == ReasonCode.QUOTA and len(self.reasons) == 1:
             return "This is policy: more hardware would not start it."
         return "This is physics: more budget would not start it." if blocking == {Nature.PHYSICS} else ""
 
     @property
     def scheduler_says(self) -> str:
         """The scheduler's own reason, unless it is among the reasons already."""
-        needs = self.job.needed
-        return "" if needs.scheduler_blocks and not self.settled else needs.scheduler_reason
+        said = self.job.needed.scheduler_reason
+        is_told = any(f'"{said}"' in reason.text for reason in self.reasons)
+        return scheduler_text(said) if said and not is_told else ""
+
+    @cached_property
+    def estimate(self) -> StartEstimate | None:
+        first = self.reasons[0]
+        if first.is_starting:
+            at_s = max(self.now_s, first.facts.get("expected_start_s", 0))
+            return StartEstimate(self.now_s, at_s, at_s, at_s)
+        return None if self.settled else starts_of([self.job]).get(self.job.pk)
 
     @cached_property
     def start(self) -> str:
         if self.settled:
             return "It should start within minutes." if self.knows_nodes else "Its start cannot be estimated."
-        if self.advice.estimate is None:
+        if is_held_back(self.job) or self.reasons[0].code == ReasonCode.NO_MATCHING_SPEC:
             return "No start can be estimated: it cannot start until that changes."
-        text = estimate_text(self.advice.estimate, self.now_s)
-        if self.advice.reserved_for_s:
-            text += f" Nodes are reserved for it from {when(self.advice.reserved_for_s)}."
+        text = "Its likely start is being worked out, which takes a few minutes."
+        text = start_text(self.estimate, self.now_s) if self.estimate else text
+        if self.job.expected_start_s:
+            text += f" Nodes are reserved for it from {when(self.job.expected_start_s)}."
         return text
 
-    @cached_property
+    @property
     def remedies(self) -> list[str]:
-        return [] if self.settled else [remedy_text(remedy, self.now_s) for remedy in self.advice.remedies]
+        return [remedy_text(remedy, self.tried.as_of_s) for remedy in self.tried.remedies] if self.tried else []
 
-    @cached_property
+    @property
     def chances(self) -> list[str]:
-        return [] if self.settled else [chance_text(chance, self.now_s) for chance in self.advice.chances]
+        return [chance_text(chance, self.now_s) for chance in self.tried.chances] if self.tried else []
 
     @cached_property
     def repack(self) -> Repack | None:
         """The one that is open for it, or else a draft."""
-        if found := self.job.repacks.filter(status__in=OPEN).first():
-            return found
-        try:
-            by_shape = any(worded.checked.reason.code in SHAPE_CODES for worded in self.reasons)
-            return draft_for_job(self.job, self.advice) if by_shape else None
-        except NoRepack:
-            return None
+        return self.job.repacks.filter(status__in=OPEN).first() or (self._own_trial.repack if self._own_trial else None)
 
     @property
     def repack_text(self) -> str:
@@ -144,15 +201,20 @@ class Explanation:
         label = str(self.repack) if self.repack and self.repack.pk else "See the repack, and propose it"
         return Link(label, reverse("repack-for-job", args=[self.job.pk]))
 
-    @property
+    @cached_property
     def caveats(self) -> list[str]:
         cluster, found = self.cluster, []
         if abs(clock.now_s() - self.now_s) > cluster.max_age_s:
             found.append(f"This is {cluster} as it was at {when(self.now_s)}, and times count from then.")
         if cluster.mode != Cluster.Mode.ENFORCE or cluster.paused:
             found.append("gpufolio does not enforce its contract here, so the scheduler may decide otherwise.")
-        if not self.settled and self.advice.trial.entry.ready and self.advice.statistics.finished < ENOUGH:
-            found.append("Few finished jobs are on record, so the estimate assumes typical run times.")
+        if self.estimate and not self.settled and (futures := Futures.objects.filter(cluster=cluster).first()):
+            if self.job.last_s > (futures.as_of_s or 0):
+                found.append("It came after the last estimates, so its start is that of any new job of its size.")
+            if self.now_s - (futures.as_of_s or 0) > DATED_FROM_S:
+                found.append(f"The estimate dates from {when(futures.as_of_s)}.")
+            if futures.finished_jobs < ENOUGH:
+                found.append("Few finished jobs are on record, so the estimate assumes typical run times.")
         return found
 
     @property
@@ -163,15 +225,18 @@ class Explanation:
 
     def reason_lines(self) -> list[str]:
         first, *others = self.reasons
-        waited = span(self.now_s - self.job.submit_s)
-        return [
+        waited = f"was submitted {span(self.now_s - self.job.submit_s)} ago."
+        ahead = ", ".join(job.job_id for job in self.ahead)
+        lines = [
             f"{self.job} waits on {self.cluster}. {first.text}",
-            " ".join(filter(None, [f"The reason is {first.checked.reason.code}.", first.check, self.diagnosis])),
-            *(["Also:"] if others else []),
-            *(f"{ITEM}{worded.checked.reason.code} ({worded.kind}): {worded.text} {worded.check}" for worded in others),
-            *([f'The scheduler\'s own reason is "{self.scheduler_says}".'] if self.scheduler_says else []),
-            f"It is number {self.place:,} in line, and was submitted {waited} ago.",
+            f"{first.check} {self.diagnosis}".strip(),
+            "Also:" if others else "",
+            *(f"{ITEM}{reason.text} {reason.check}".strip() for reason in others),
+            self.scheduler_says,
+            f"It is number {self.place:,} in line, and {waited}" if self.place else f"It {waited}",
+            ahead and f"Nearest ahead of it, among the jobs that you can see: {ahead}.",
         ]
+        return [line for line in lines if line]
 
     def remedy_lines(self) -> list[str]:
         lines = []
@@ -180,4 +245,5 @@ class Explanation:
         return [*lines, self.repack_text] if self.repack else lines
 
     def lines(self) -> list[str]:
-        return [*self.reason_lines(), self.start, *self.remedy_lines(), *self.caveats]
+        untried = [] if self.tried or self.settled else ["To learn what would help, ask again with --remedies."]
+        return [*self.reason_lines(), self.start, *self.remedy_lines(), *untried, *self.caveats]

@@ -24,7 +24,7 @@ class AssistantCommand(commands.Command):
         user = User.objects.filter(username=options["username"]).first()
         if options["username"] is not None and user is None:
             raise Refused(f'There is no user "{options["username"]}".')
-        return Asker(user)
+        return Asker(user, on_server=True)
 
     def show(self, result: dict[str, Any], options: dict[str, Any]) -> None:
         self.stdout.write(remote.shown(result, options["format"], settings.PUBLIC_URL))

@@ -31,12 +31,13 @@ def about_a_job(question: Question) -> Answer:
     if intent == Intent.STOPPED:
         return why_stopped(question.asker, job)
     try:
-        explanation = Explanation(question.asker, job)
+        explanation = Explanation(question.asker, job, remedies=intent == Intent.REMEDIES)
     except NotWaiting:
         return status_of(question.asker, job)
-    deciding = f"It waits because of {explanation.reasons[0].checked.reason.code}: {explanation.reasons[0].text}"
+    deciding = explanation.reasons[0].text
     if intent == Intent.START:
-        lines = [f"{job} is number {explanation.place:,} in line on {job.cluster}. {explanation.start}", deciding]
+        place = f"number {explanation.place:,} in line" if explanation.place else "in line"
+        lines = [f"{job} is {place} on {job.cluster}. {explanation.start}", deciding]
     elif intent == Intent.REMEDIES:
         helps = explanation.remedy_lines() or [
             f"None of the changes that I tried would start it sooner. {explanation.start}"

@@ -162,7 +162,7 @@ def _find_jobs(asker: Asker, names: Names, tokens: list[str], words: list[str]) 
 
 def _jobs_called(asker: Asker, token: str) -> list[Job]:
     jobs = asker.jobs().order_by("-submit_s", "-pk")
-    found = list(jobs.filter(cluster__in=Cluster.objects.all(), job_id=token)[:MAX_MATCHES])
+    found = list(jobs.named(token)[:MAX_MATCHES])
     if found or token.isdigit() or len(token) < 3:
         return found
     recent = Q(state__in=ACTIVE_STATES) | Q(submit_s__gt=clock.now_s() - NAMED_JOBS_S)

@@ -19,6 +19,7 @@ from engine.units import CARD
 from scheduler_bridge.models import Job, Run
 from scheduler_bridge.models.jobs import ACTIVE_STATES, STATE_CHOICES
 from scheduler_bridge.telemetry.idle import with_idle_hours
+from scheduler_bridge.web.start_column import StartColumn
 
 HIDDEN = "Another project's"
 
@@ -63,10 +64,15 @@ class JobTable(WorkTable):
     cards = NumberColumn("Cards")
     model_names = ModelColumn("Model", default=UNKNOWN_MODEL)
     submit_s = TimeColumn("Submitted")
+    likely_start = StartColumn(exclude_from_export=True)
     idle_card_hours = NumberColumn("Idle card-hours", default="unknown", order_by="waste")
 
     class Meta:
         empty_text = "No jobs."
+
+    def before_render(self, request: HttpRequest) -> None:
+        if all(row.record.state != "waiting" for row in self.paginated_rows):
+            self.columns.hide("likely_start")
 
 
 class RunTable(WorkTable):

@@ -102,7 +102,7 @@ def _shortfall_gpu_hours(trial: Trial) -> int:
     balance = min(option.account.balance for option in entry.options or (entry,))
     weight = max((machine.weight for machine in trial.state.hardware.each(entry.shape.mask)), default=UNIT_WEIGHT)
     # Runs that go on unfunded are funded again first, and would use the transfer up.
-    rate = entry.shape.parts * weight // UNIT_WEIGHT + sum(
-        holder.rate for each in account.by_model.values() or [account] for holder in trial.state.unfunded_runs.of(each)
-    )
-    return -(-(committed - balance + rate * policy.max_min_runtime_s) // GPU_HOUR)
+    unfunded = [run for each in account.by_model.values() or [account] for run in trial.state.unfunded_runs.of(each)]
+    others = sum(holder.rate for holder in unfunded) * policy.max_min_runtime_s
+    own = entry.shape.parts * weight // UNIT_WEIGHT * min(entry.hold_s, policy.max_min_runtime_s)
+    return -(-(committed - balance + others + own) // GPU_HOUR)

@@ -1,161 +1,168 @@
-"""When a job will start: the scheduler is run forward through several futures, drawn from the cluster's recent jobs."""
+"""When each job will start: the scheduler is run on through several futures, drawn from the cluster's recent jobs."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from random import Random
-from typing import NamedTuple
 
+from engine.actions import Start
+from engine.advice.estimates import GRAIN_S, Reach, StartEstimate, estimate_of
 from engine.advice.job_statistics import JobStatistics
-from engine.advice.trial import Case
+from engine.advice.newcomers import Newcomers, sizes_by_model
+from engine.decision import Decision
+from engine.jobs import Job, Run
+from engine.policy import Policy
 from engine.simulation.resume import Resumed
 from engine.simulation.scenario import TraceJob
-from engine.units import DAY_S, MINUTE_S
+from engine.snapshot import Snapshot
+from engine.units import DAY_S
 
-FUTURES = 9  # A tenth draw lies between the least and the greatest of nine, 8 times in 10.
-FUTURES_IN_VAIN = 3  # If the job starts in none of the first so many, the rest are not followed.
+FUTURES = 9
 HORIZON_S = 14 * DAY_S
-MAX_STEPS = 3_000  # Of one future, which bounds the time that an answer takes on a busy cluster.
-GRAIN_S = 15 * MINUTE_S  # The simulator reviews its queue this often, so a range is no finer.
+NEWCOMERS_HORIZON_S = 2 * DAY_S  # Once the whole queue has started, a future goes on no longer than this.
 REVIEWS_PER_AGE = 24  # Far ahead, reviews thin out to this share of the time passed.
 
 
-class Reach(NamedTuple):
-    at_s: int  # When the job started, or how far the future was followed.
-    started: bool
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Foresight:
+    starts: dict[str, StartEstimate]  # Of the waiting jobs that time alone can start.
+    ends: dict[str, StartEstimate]  # Of the running jobs, if nothing stops them.
+    newcomers: dict[str, dict[str, dict[int, StartEstimate]]]  # By project, model and cards: a job submitted now.
+
+
+def foresee(
+    snapshot: Snapshot,
+    policy: Policy,
+    decision: Decision,
+    statistics: JobStatistics,
+    time_spent: Callable[[], float] = lambda: 0,
+) -> Foresight:
+    """`time_spent` gives the share used of the time allowed. With less time, the futures end sooner."""
+    now_s, sizes = snapshot.now_s, sizes_by_model(snapshot.nodes)
+    until_s = horizon_s = now_s + HORIZON_S
+    futures = []
+    for number in range(1, FUTURES + 1):
+        future = _Future(snapshot, policy, statistics, sizes, Random(f"{now_s} {number}"))
+        for at_s in future.steps():
+            if at_s >= until_s or time_spent() * FUTURES > number:
+                until_s = min(until_s, at_s)  # No range reaches past the shortest future.
+                break
+        futures.append(future.record())
+    starts = {
+        job_id: estimate_of([_reach(f.starts.get(job_id), f.reached_s) for f in futures], horizon_s)
+        for job_id in futures[0].hopeful
+    }
+    for block in decision.day_plan.blocks if decision.day_plan else ():
+        if block.job_id in starts:
+            starts[block.job_id] = starts[block.job_id].around(block.start_s)
+    ends = {
+        job_id: estimate_of([_reach(f.ends[job_id], horizon_s) for f in futures], horizon_s)
+        for job_id in futures[0].ends
+    }
+    newcomers: dict[str, dict[str, dict[int, StartEstimate]]] = {}
+    for project_id, model in futures[0].newcomers:
+        times = [(f.newcomers[project_id, model], f.reached_s) for f in futures]
+        newcomers.setdefault(project_id, {})[model] = {
+            size: estimate_of([_reach(its[n] if n < len(its) else None, end_s) for its, end_s in times], horizon_s)
+            for n, size in enumerate(sizes[model])
+        }
+    return Foresight(starts=starts, ends=ends, newcomers=newcomers)
+
+
+def _reach(at_s: int | None, reached_s: int) -> Reach:
+    return Reach(reached_s, False) if at_s is None or at_s > reached_s else Reach(at_s, True)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class StartEstimate:
-    """A time of None lies after `horizon_s`."""
+class _Record:
+    """What is kept of a future once its simulator has gone."""
 
-    earliest_s: int | None
-    likely_s: int | None
-    latest_s: int | None
-    horizon_s: int
+    hopeful: list[str]
+    starts: dict[str, int]
+    ends: dict[str, int]
+    newcomers: dict[tuple[str, str], list[int]]
+    reached_s: int
 
-    def around(self, planned_s: int) -> "StartEstimate":
-        """The plan gives the likely start. The futures, which know of arrivals and preemptions, give the range."""
-        return StartEstimate(
-            earliest_s=min(planned_s, self.earliest_s or planned_s),
-            likely_s=planned_s,
-            latest_s=self.latest_s and max(planned_s, self.latest_s),
-            horizon_s=max(planned_s, self.horizon_s),
+
+class _Future:
+    """One draw of what nobody knows."""
+
+    def __init__(
+        self, snapshot: Snapshot, policy: Policy, statistics: JobStatistics, sizes: dict[str, list[int]], random: Random
+    ) -> None:
+        self._statistics, self._random, self._now_s = statistics, random, snapshot.now_s
+        running, waiting = (
+            sorted(snapshot.running, key=lambda r: r.job.id),
+            sorted(snapshot.waiting, key=lambda j: j.id),
         )
+        traces = [self._trace(run.job, self._now_s - run.started_at_s) for run in running]
+        self._ends = {run.job.id: self._end_s(run, trace) for run, trace in zip(running, traces, strict=True)}
+        self._simulator = Resumed(snapshot, policy, [*traces, *map(self._trace, waiting)])
+        self._simulator.state.out_of_time = lambda: True  # Thousands of plans would take too long. The headroom stays.
+        self._hopeful = [job_id for job_id, entry in self._simulator.state.waiting.items() if entry.ready]
+        patience = ((statistics.gives_up_at_s(job, self._now_s, random), job.id) for job in waiting)
+        self._cancellations = sorted([(at_s, job_id) for at_s, job_id in patience if at_s is not None], reverse=True)
+        self._starts: dict[str, int] = {}
+        self._newcomers = Newcomers(self._simulator.state, sizes)
 
-
-class Future:
-    """One draw of what nobody knows. It can be replayed with the job changed, and all else the same."""
-
-    def __init__(self, case: Case, statistics: JobStatistics, seed: int) -> None:
-        self._statistics, self._now_s = statistics, case.snapshot.now_s
-        self._random = random = Random(seed)
-        self._days: list[list[TraceJob]] = []
-        self.steps_taken = 0  # Over all its replays. Setting one up counts as one step for each job.
-        self._traces = [
-            TraceJob(job=run.job, duration_s=statistics.time_left_s(run.job, self._now_s - run.started_at_s, random))
-            for run in sorted(case.snapshot.running, key=lambda run: run.job.id)
-        ] + [
-            TraceJob(
-                job=job,
-                duration_s=statistics.time_left_s(job, 0, random),
-                gives_up_at_s=None if job.id == case.job_id else statistics.gives_up_at_s(job, self._now_s, random),
-            )
-            for job in sorted(case.snapshot.waiting, key=lambda job: job.id)
-        ]
-
-    def follow(self, case: Case, until_s: int) -> Reach:
-        simulator, days = Resumed(case.snapshot, case.policy, self._traces), 0
-        simulator.state.out_of_time = lambda: True  # Thousands of plans would take too long. The headroom stays.
-        self.steps_taken += len(self._traces)
-        for _ in range(MAX_STEPS):
-            self.steps_taken += 1
+    def steps(self) -> Iterator[int]:
+        """Yields each time that it has been followed to, until nothing is left to learn."""
+        simulator, newcomers, unstarted, days = self._simulator, self._newcomers, set(self._hopeful), 0
+        while True:
             while (time_s := simulator.next_time_s()) >= self._now_s + days * DAY_S:
                 simulator.expect(self._day(days))
                 days += 1
-            if time_s > until_s:
-                return Reach(until_s, False)
+            self._cancel_until(time_s)
             review = simulator.move_to(time_s)
-            simulator.schedule(review)
-            if case.job_id in simulator.state.running:
-                return Reach(time_s, True)
+            actions = simulator.schedule(review)
+            for action in actions:
+                if isinstance(action, Start) and action.job_id in unstarted:
+                    unstarted.remove(action.job_id)
+                    self._starts[action.job_id] = time_s
+            newcomers.note(simulator.state, actions)
             if review:
+                newcomers.review(simulator.state)
                 simulator.next_review_s = time_s + max(GRAIN_S, (time_s - self._now_s) // REVIEWS_PER_AGE)
-        return Reach(simulator.now_s, False)
+            if not unstarted and (not newcomers.waiting or time_s >= self._now_s + NEWCOMERS_HORIZON_S):
+                return
+            yield time_s
 
-    def _day(self, number: int) -> list[TraceJob]:
+    def record(self) -> _Record:
+        return _Record(
+            hopeful=self._hopeful,
+            starts=self._starts,
+            ends=self._ends,
+            newcomers=self._newcomers.starts,
+            reached_s=min(self._simulator.now_s, self._now_s + HORIZON_S),
+        )
+
+    def _cancel_until(self, time_s: int) -> None:
+        """A job whose owner gives up keeps its turn and runs for a second, so that its start is known all the same."""
+        traces = self._simulator.traces
+        while self._cancellations and self._cancellations[-1][0] <= time_s:
+            if (job_id := self._cancellations.pop()[1]) not in self._starts:
+                traces[job_id] = replace(traces[job_id], duration_s=1)
+
+    def _trace(self, job: Job, running_s: int = 0) -> TraceJob:
+        return TraceJob(job=job, duration_s=self._statistics.time_left_s(job, running_s, self._random))
+
+    def _end_s(self, run: Run, trace: TraceJob) -> int:
+        end_s, limit_s = self._now_s + trace.duration_s, run.job.time_limit_s
+        return max(self._now_s, min(end_s, run.started_at_s + limit_s)) if limit_s else end_s
+
+    def _day(self, number: int) -> Iterator[TraceJob]:
         """Each day to come repeats the submissions of a recent one."""
         statistics, random = self._statistics, self._random
-        while (day := len(self._days)) <= number:
-            past = random.randrange(len(statistics.days))
-            shift_s = (past + day + 1) * DAY_S
-            jobs = [
-                replace(
-                    job,
-                    id=f"\0{day}.{index}",
-                    submit_s=job.submit_s + shift_s,
-                    held=False,
-                    awaits_dependency=False,
-                    scheduler_reason="",
-                )
-                for index, job in enumerate(statistics.days[past])
-            ]
-            self._days.append(
-                [
-                    TraceJob(
-                        job=job,
-                        duration_s=statistics.time_left_s(job, 0, random),
-                        gives_up_at_s=statistics.gives_up_at_s(job, job.submit_s, random),
-                    )
-                    for job in jobs
-                ]
+        past = random.randrange(len(statistics.days))
+        for index, seen in enumerate(statistics.days[past]):
+            job = replace(
+                seen,
+                id=f"\0{number}.{index}",
+                submit_s=seen.submit_s + (past + number + 1) * DAY_S,
+                held=False,
+                awaits_dependency=False,
+                scheduler_reason="",
             )
-        return self._days[number]
-
-
-class Outlook:
-    """The job's start in each future, as things stand."""
-
-    def __init__(self, case: Case, statistics: JobStatistics, *, can_start: bool) -> None:
-        self._now_s = case.snapshot.now_s
-        self._reaches: dict[Future, Reach] = {}
-        until_s = self._now_s + HORIZON_S
-        for seed in range(FUTURES):
-            if seed == FUTURES_IN_VAIN and not any(reach.started for reach in self._reaches.values()):
-                can_start, until_s = False, min(self._reaches.values()).at_s
-            future = Future(case, statistics, seed)
-            self._reaches[future] = future.follow(case, until_s) if can_start else Reach(until_s, False)
-        self._step_limit = self._steps_taken + FUTURES * MAX_STEPS
-
-    @property
-    def is_spent(self) -> bool:
-        """Trying changes has taken as many steps as the estimate may."""
-        return self._steps_taken >= self._step_limit
-
-    @property
-    def _steps_taken(self) -> int:
-        return sum(future.steps_taken for future in self._reaches)
-
-    def estimate(self) -> StartEstimate:
-        return _estimate(list(self._reaches.values()), self._now_s)
-
-    def sooner(self, changed: Case) -> StartEstimate | None:
-        """The estimate for the changed job, if it starts sooner in every future and there are steps left to show it."""
-        reaches = []
-        for future, before in sorted(self._reaches.items(), key=lambda item: item[1]):  # The hardest to beat first.
-            if self.is_spent:
-                return None
-            reaches.append(future.follow(changed, before.at_s - GRAIN_S))
-            if not reaches[-1].started:
-                return None
-        return _estimate(reaches, self._now_s)
-
-
-def _estimate(reaches: list[Reach], now_s: int) -> StartEstimate:
-    horizon_s = min((reach.at_s for reach in reaches if not reach.started), default=now_s + HORIZON_S)
-    starts = sorted(reach.at_s for reach in reaches if reach.started and reach.at_s <= horizon_s)
-    middle = len(reaches) // 2
-    return StartEstimate(
-        earliest_s=max(now_s, starts[0] // GRAIN_S * GRAIN_S) if starts else None,
-        likely_s=starts[middle] if middle < len(starts) else None,
-        latest_s=-(-starts[-1] // GRAIN_S) * GRAIN_S if len(starts) == len(reaches) else None,
-        horizon_s=horizon_s,
-    )
+            duration_s = statistics.time_left_s(job, 0, random)
+            yield TraceJob(
+                job=job, duration_s=duration_s, gives_up_at_s=statistics.gives_up_at_s(job, job.submit_s, random)
+            )

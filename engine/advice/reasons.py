@@ -1,13 +1,13 @@
 """Every reason for which a job waits, each checked by running the scheduler without it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 
-from engine.advice.facts import facts_of
 from engine.advice.lifting import Lift, without
 from engine.advice.trial import Trial
 from engine.reasons import Reason, ReasonCode
+from engine.scheduling.machines import FREE
 
 
 class Nature(StrEnum):
@@ -48,13 +48,20 @@ _LIFTS = {
     ReasonCode.HEAD_OF_LINE: {Lift.QUEUE},
     ReasonCode.NO_MATCHING_SPEC: set(),
 }
+_BEHIND = {  # For a reason that shows only once those before it are gone.
+    ReasonCode.HEALTH: "too many cards would be degraded, drained or down",
+    ReasonCode.TOPOLOGY: "the free cards would not lie in one rack or switch domain",
+    ReasonCode.FRAGMENTATION: "the free cards would be scattered over too many nodes",
+    ReasonCode.HIGHER_PRIORITY: "the cards would go to a job ahead of it",
+    ReasonCode.HEAD_OF_LINE: "it could not pass the jobs ahead of it in line",
+    ReasonCode.RESERVATION: "the free cards would be kept for a reservation or for the fast lane",
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CheckedReason:
     reason: Reason
     verdict: Verdict
-    hidden: bool = False  # It shows only once the reasons before it are gone.
 
     @property
     def nature(self) -> Nature:
@@ -71,24 +78,25 @@ def checked_reasons(trial: Trial) -> list[CheckedReason]:
         return Trial(without(trial.case, lifts)) if lifts else trial
 
     found = list(trial.reasons())
-    plain = len(found)
-    facts = facts_of(trial)
+    census, shape = trial.explainer.census, trial.entry.shape
     lifts = {reason.code: set(_LIFTS[reason.code]) for reason in found}
-    if ReasonCode.HIGHER_PRIORITY in lifts and int(facts["free_cards"]) < int(facts["cards"]):
+    if ReasonCode.HIGHER_PRIORITY in lifts and census.room(FREE, shape.mask) < shape.cards:
         lifts[ReasonCode.HIGHER_PRIORITY].add(Lift.RUNS)
 
     def without_all() -> Trial:
         return attempt(frozenset(lift for its in lifts.values() for lift in its))
 
+    def behind(code: ReasonCode) -> Reason:
+        """Its facts are the real cluster's, not those of the copy on which it showed."""
+        return Reason(code=code, text=f"Even then, {_BEHIND[code]}.", facts=census.facts(shape, code))
+
     # Lift all that is known. If the job still waits, there is a further reason behind those.
     while not (rest := without_all()).placed and ReasonCode.NO_MATCHING_SPEC not in lifts:
         if new := [reason for reason in rest.reasons() if reason.code not in lifts]:
-            found.append(new[0])
+            found.append(behind(new[0].code) if new[0].code in _BEHIND else new[0])
             lifts[new[0].code] = set(_LIFTS[new[0].code])
         elif ReasonCode.HIGHER_PRIORITY not in lifts:
-            found.append(
-                Reason(code=ReasonCode.HIGHER_PRIORITY, text="The cards would go to jobs with a better claim.")
-            )
+            found.append(behind(ReasonCode.HIGHER_PRIORITY))
             lifts[ReasonCode.HIGHER_PRIORITY] = {Lift.QUEUE}
         elif Lift.RUNS not in lifts[ReasonCode.HIGHER_PRIORITY]:
             lifts[ReasonCode.HIGHER_PRIORITY].add(Lift.RUNS)
@@ -97,32 +105,5 @@ def checked_reasons(trial: Trial) -> list[CheckedReason]:
 
     enough = {code for code, its in lifts.items() if attempt(frozenset(its)).placed}
     not_enough = Verdict.MINOR if enough else Verdict.JOINT
-    checked = [
-        CheckedReason(
-            reason=replace(reason, facts={**reason.facts, **{key: facts[key] for key in _FACTS.get(reason.code, ())}}),
-            verdict=Verdict.ENOUGH if reason.code in enough else not_enough,
-            hidden=index >= plain,
-        )
-        for index, reason in enumerate(found)
-    ]
+    checked = [CheckedReason(reason=r, verdict=Verdict.ENOUGH if r.code in enough else not_enough) for r in found]
     return sorted(checked, key=lambda item: item.verdict == Verdict.MINOR)
-
-
-# The numbers of the real cluster that bear on each reason.
-_SHAPE = ("cards", "model", "free_cards")
-_FACTS = {
-    ReasonCode.NO_MATCHING_SPEC: (
-        "cards",
-        "model",
-        "suitable_cards",
-        "cards_of_model",
-        "largest_node",
-        "largest_domain",
-    ),
-    ReasonCode.HEALTH: (*_SHAPE, "sick_cards"),
-    ReasonCode.TOPOLOGY: (*_SHAPE, "most_in_one_domain"),
-    ReasonCode.FRAGMENTATION: (*_SHAPE, "most_on_one_node", "cards_per_node", "nodes", "roomy_nodes"),
-    ReasonCode.HIGHER_PRIORITY: (*_SHAPE, "jobs_ahead", "protected_cards", "healthy_cards", "protection_ends_s"),
-    ReasonCode.HEAD_OF_LINE: (*_SHAPE, "jobs_ahead"),
-    ReasonCode.RESERVATION: (*_SHAPE, "reserved_from_s"),
-}

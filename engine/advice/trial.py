@@ -1,6 +1,7 @@
 """One scheduling cycle on a copy of the cluster, with an eye on one job."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from engine.cycle import run_cycle
 from engine.jobs import Job
@@ -40,17 +41,24 @@ class Trial:
         self.case = case
         self.state = load(case.snapshot, case.policy)
         self.entry = self.state.waiting[case.job_id]
-        run_cycle(self.state, review=True)
+        self._actions = run_cycle(self.state, review=True)
+        # The job on its cards, if it gets them at once or when the runs preempted for it have left.
+        self.placed: Holder | None = self.state.running.get(case.job_id) or self.state.promises.get(case.job_id)
 
-    @property
-    def placed(self) -> Holder | None:
-        """The job on its cards, if it gets them at once or when the runs preempted for it have left."""
-        return self.state.running.get(self.case.job_id) or self.state.promises.get(self.case.job_id)
-
-    def jobs_ahead(self) -> int:
-        return queue_order(self.state).index(self.entry) if self.case.job_id in self.state.waiting else 0
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self.state, queue_order(self.state), self._actions)
 
     def reasons(self) -> tuple[Reason, ...]:
-        if self.case.job_id not in self.state.waiting:
-            return ()
-        return Explainer(self.state).reasons(self.entry, self.jobs_ahead())
+        return self.explainer.reasons(self.entry) if self.case.job_id in self.state.waiting else ()
+
+    def admits(self, job: Job) -> bool:
+        """Whether a further cycle gives cards to this job, in place of the case's. It spends `state`."""
+        state = self.state
+        if job.id in state.running:
+            state.finish(state.running[job.id])
+        elif job.id in state.waiting:
+            state.withdraw(job.id)
+        state.submit(job)
+        run_cycle(state, review=True)
+        return job.id in state.running or job.id in state.promises

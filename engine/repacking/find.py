@@ -91,7 +91,9 @@ def _move(holder: Holder, destination: dict[str, int], step: int, now_s: int) ->
         step=step,
         lost_s=lost_s(job, now_s - holder.started_at_s),
         funded=holder.funded,
-        protected_until_s=holder.protected_until_s if holder.level == PROTECTED and not serving else None,
+        protected_until_s=holder.funded_at_s + holder.entry.hold_s
+        if holder.level == PROTECTED and not serving
+        else None,
         checkpoints=job.checkpoints,
         serving=serving,
     )

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from engine.jobs import Job, JobClass, Run
 from engine.policy import Policy, PolicyName
-from engine.protection import protection_s
+from engine.protection import lane_limit_s, protection_s
 from engine.scheduling.accounts import Accounts
 from engine.scheduling.entries import FOREVER_S, Entry
 from engine.scheduling.hardware import CardIndex
@@ -30,10 +30,7 @@ class EntryFactory:
         # Jobs of one shape share a queue, and a capped member's jobs must not hold up those of the others.
         self._members_copy = cache(lambda shape, member: copy(shape))
         self._protection_s = cache(partial(protection_s, policy))
-        self._lanes = {  # The most cards, and the longest time.
-            JobClass.DEBUG: (policy.debug_max_cards, policy.debug_max_s),
-            JobClass.INTERACTIVE: (policy.interactive_max_cards, policy.interactive_max_s),
-        }
+        self._lane_limit_s = cache(partial(lane_limit_s, policy))
         self._exemptions: dict[str, list[Exemption]] = defaultdict(list)
         for exemption in snapshot.exemptions:
             if exemption.starts_at_s <= snapshot.now_s < exemption.ends_at_s:
@@ -112,8 +109,8 @@ class EntryFactory:
             entry.always_charged = entry.account.node.budget > 0 or entry.account.entitlement > 0
         entry.protection_s = FOREVER_S if entry.serving_cap else self._protection_s(job.min_runtime_s, approved_s)
         limit_s = job.time_limit_s or FOREVER_S
-        max_cards, lane_s = self._lanes.get(job.job_class, (0, 0))
-        if entry.shape.cards <= max_cards and (job.time_limit_s or 0) <= lane_s and not job.wants_unfunded:
+        lane_s = self._lane_limit_s(job.job_class, entry.shape.cards, job.time_limit_s)
+        if lane_s is not None and not job.wants_unfunded:
             entry.lane = (job.user, "") if job.user else ("", entry.account.id)
             entry.lane_limit_s = lane_s * (policy.turns_per_card if entry.shape.takes_turns else 1)
             limit_s = min(limit_s, lane_s)

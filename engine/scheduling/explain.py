@@ -1,12 +1,18 @@
 """Why each job still waits after a cycle. Physical reasons are tested by lifting one constraint at a time."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from engine.actions import Action, ActionKind, Start
 from engine.policy import PolicyName
 from engine.reasons import Reason, ReasonCode
+from engine.scheduling import wording
+from engine.scheduling.accounts import Account
 from engine.scheduling.baselines import over_quota
 from engine.scheduling.entries import Entry
-from engine.scheduling.machines import FREE, Machine
+from engine.scheduling.express import lane_is_open
+from engine.scheduling.facts import Census, Facts, ahead_of_each
+from engine.scheduling.machines import FREE, UNPROTECTED, Machine
 from engine.scheduling.order import is_funded
 from engine.scheduling.placement import find_free
 from engine.scheduling.shapes import Shape
@@ -16,20 +22,25 @@ from engine.units import CARD
 
 
 class Explainer:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, line: Sequence[Entry], actions: Sequence[Action] = ()) -> None:
         self.state = state
+        self.census = Census(state, {action.job_id for action in actions if isinstance(action, Start)})
+        self.ahead = ahead_of_each(state, line)
+        self._protects = state.policy.keeps_contract and ActionKind.PREEMPT in state.supported
         self._physical: dict[Shape, tuple[Reason, ...] | None] = {}
-        self._free: dict[int, tuple[int, int]] = {}
+        self._shortages: dict[Shape, tuple[str, Facts, bool]] = {}
+        self._standings: dict[Account, tuple[str, Facts]] = {}
+        self._worded: dict[tuple[Shape, ReasonCode], Reason] = {}
         self._unheld = {
             machine: _unheld_cards(machine)
             for machine in state.hardware.machines
             if machine.usable.bit_count() < machine.node.cards
         }
 
-    def reasons(self, entry: Entry, jobs_ahead: int) -> tuple[Reason, ...]:
-        return self.obstacles(entry, jobs_ahead) or (self._kept_from_free_cards(jobs_ahead),)
+    def reasons(self, entry: Entry) -> tuple[Reason, ...]:
+        return self.obstacles(entry) or (self._kept_from_free_cards(entry),)
 
-    def obstacles(self, entry: Entry, jobs_ahead: int) -> tuple[Reason, ...]:
+    def obstacles(self, entry: Entry) -> tuple[Reason, ...]:
         """Empty if the job fits on free cards, and nothing forbids it."""
         job, shape = entry.job, entry.shape
         if job.id in self.state.promises:
@@ -56,25 +67,59 @@ class Explainer:
         if physical:
             found += physical
         elif physical is not None:
-            text = (
-                "Its cards are held by protected runs or go to better claims: it needs {cards}, with {free_cards} free."
-            )
-            free = self._free_cards(shape.mask)[0]
-            found.append(
-                _reason(ReasonCode.HIGHER_PRIORITY, text, cards=shape.cards, free_cards=free, jobs_ahead=jobs_ahead)
-            )
+            found.append(self._outranked(entry))
         return (*found, *besides) if found else ()
+
+    def _outranked(self, entry: Entry) -> Reason:
+        """Too few cards are free. It says who holds the rest, why the job cannot take them, and who is ahead."""
+        state, ahead = self.state, self.ahead[entry]
+        shortage, facts, within_reach = self._shortage(entry.shape)
+        standing, share = self._standing(entry.account)
+        sentences = [shortage]
+        if entry.lane and not lane_is_open(state, entry):
+            sentences.append("Another job has its owner's turn in the fast lane.")
+        if state.policy.keeps_contract and not is_funded(state, entry):
+            sentences.append("It would run unfunded, so it gets only the cards that funded work leaves.")
+        elif share.get("percent_of_share", 0) > 100:
+            sentences.append(standing)
+        elif within_reach and share:
+            sentences += [standing, "Too few of the runs past their protection have a weaker claim."]
+        if entry.ready:
+            sentences.append(wording.rivals(ahead))
+        counts = {"jobs_ahead": ahead.jobs, "rivals_ahead": ahead.rivals, "own_rivals_ahead": ahead.own_rivals}
+        return Reason(code=ReasonCode.HIGHER_PRIORITY, text=" ".join(sentences), facts={**facts, **share, **counts})
+
+    def _shortage(self, shape: Shape) -> tuple[str, Facts, bool]:
+        """With the words and their facts, whether a good enough claim could get the cards now."""
+        if shape not in self._shortages:
+            facts = self.census.facts(shape, ReasonCode.HIGHER_PRIORITY)
+            within_reach = self._protects and self.state.hardware.may_fit(shape, UNPROTECTED, shape.mask)
+            if not self._protects:
+                facts |= {"protected_cards": 0, "protection_ends_s": 0}
+            text = f"{wording.too_few(facts)} {wording.holders(facts, protects=self._protects)}".strip()
+            self._shortages[shape] = text, facts, within_reach
+        return self._shortages[shape]
+
+    def _standing(self, account: Account) -> tuple[str, Facts]:
+        if not (account.share and self.state.policy.keeps_contract):
+            return "", {}
+        if account not in self._standings:
+            percent = round(100 * account.load())
+            self._standings[account] = wording.standing(percent), {"percent_of_share": percent}
+        return self._standings[account]
+
+    def _of_shape(self, shape: Shape, code: ReasonCode, words: Callable[[Facts], str]) -> Reason:
+        if (shape, code) not in self._worded:
+            facts = self.census.facts(shape, code)
+            self._worded[shape, code] = Reason(code=code, text=words(facts), facts=facts)
+        return self._worded[shape, code]
 
     def _unfit(self, entry: Entry) -> Reason:
         state, shape = self.state, entry.shape
         if state.shapes.get(shape.request, (), shape.slice_parts, shape.takes_turns, shape.unfunded).layouts:
             pools = ", ".join(entry.account.node.allowed_pools)
             return _reason(ReasonCode.QUOTA, "It fits no pool that its project may use: {pools}.", pools=pools)
-        suitable = sum(machine.node.cards for machine in state.hardware.each(shape.mask))
-        text = (
-            "It would not fit even on an empty cluster: it needs {cards}, and {suitable_cards} cards are of its kind."
-        )
-        return _reason(ReasonCode.NO_MATCHING_SPEC, text, cards=shape.cards, suitable_cards=suitable)
+        return self._of_shape(shape, ReasonCode.NO_MATCHING_SPEC, wording.unfit)
 
     def _quota(self, entry: Entry) -> list[Reason]:
         account, shape, name = entry.account, entry.shape, self.state.policy.name
@@ -99,40 +144,27 @@ class Explainer:
         state, shape = self.state, entry.shape
         if self._fits(shape):
             return None
-        free, most = self._free_cards(shape.mask)
         found = []
         if self._fits_but_for_health(shape):
-            sick = sum(
-                unheld - machine.room[FREE] for machine, unheld in self._unheld.items() if machine.bit & shape.mask
-            )
-            text = "It would fit now but for sick or drained hardware; cards out of service: {sick_cards}."
-            found.append(_reason(ReasonCode.HEALTH, text, sick_cards=sick, free_cards=free))
+            found.append(self._of_shape(shape, ReasonCode.HEALTH, wording.sick))
         if shape.request.same_domain:
             anywhere = replace(shape.request, same_domain=False)
             if self._fits(
                 state.shapes.get(anywhere, entry.account.node.allowed_pools, shape.slice_parts, False, False)
             ):
-                text = "{free_cards} cards are free, but not {cards} in one domain."
-                return (*found, _reason(ReasonCode.TOPOLOGY, text, free_cards=free, cards=shape.cards))
-        if free >= shape.cards:
-            text = "{free_cards} cards are free, but in the wrong shapes: no node has more than {most_on_one_node}."
-            if most == state.hardware.largest:
-                text = "{free_cards} cards are free, but in the wrong shapes: too few nodes have enough of them."
-            if state.hardware.may_fit(shape, FREE, shape.mask):
-                text = "{free_cards} cards are free, but their nodes lack the CPUs or memory."
-            found.append(
-                _reason(ReasonCode.FRAGMENTATION, text, free_cards=free, most_on_one_node=most, cards=shape.cards)
-            )
+                return (*found, self._of_shape(shape, ReasonCode.TOPOLOGY, wording.split_domains))
+        if self.census.room(FREE, shape.mask) >= shape.cards:
+            found.append(self._of_shape(shape, ReasonCode.FRAGMENTATION, wording.scattered))
         return tuple(found)
 
-    def _kept_from_free_cards(self, jobs_ahead: int) -> Reason:
-        if not self.state.policy.keeps_contract:
-            text = "It fits on the free cards, but may not pass the jobs ahead of it in line: {jobs_ahead}."
-            return _reason(ReasonCode.HEAD_OF_LINE, text, jobs_ahead=jobs_ahead)
-        if self.state.headroom and self.state.headroom.pools:
-            text = "The free cards are kept for a planned job, for serving, for a reservation or for the fast lane."
-            return _reason(ReasonCode.RESERVATION, text)
-        return _reason(ReasonCode.RESERVATION, "The free cards are kept for a reservation or for the fast lane.")
+    def _kept_from_free_cards(self, entry: Entry) -> Reason:
+        state = self.state
+        if not state.policy.keeps_contract:
+            facts, jobs = self.census.facts(entry.shape, ReasonCode.HEAD_OF_LINE), self.ahead[entry].jobs
+            text = wording.behind_the_head(facts, jobs)
+            return Reason(code=ReasonCode.HEAD_OF_LINE, text=text, facts={**facts, "jobs_ahead": jobs})
+        by_plan = bool(state.headroom and state.headroom.pools)
+        return self._of_shape(entry.shape, ReasonCode.RESERVATION, lambda facts: wording.kept(facts, by_plan=by_plan))
 
     def _fits(self, shape: Shape) -> bool:
         return find_free(self.state.hardware, self.state.placer, shape, shape.mask) is not None
@@ -153,13 +185,6 @@ class Explainer:
             else:
                 return True
         return False
-
-    def _free_cards(self, mask: int) -> tuple[int, int]:
-        """In all, and on the emptiest machine."""
-        if mask not in self._free:
-            counts = [(machines & mask).bit_count() for machines in self.state.hardware.at_least[FREE][1:]]
-            self._free[mask] = sum(counts), sum(map(bool, counts))
-        return self._free[mask]
 
 
 def _unheld_cards(machine: Machine) -> int:

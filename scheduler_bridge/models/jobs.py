@@ -1,3 +1,4 @@
+import re
 from collections.abc import Collection
 from typing import Any, NamedTuple, Self
 
@@ -10,7 +11,7 @@ from common.database import InList
 from engine.units import DAY_S
 from people.models import User
 from scheduler_bridge.models.clusters import Cluster, SchedulerUser
-from scheduler_bridge.records import JobState, Needs
+from scheduler_bridge.records import ARRAY_REST, JobState, Needs
 
 ACTIVE_STATES = (JobState.WAITING, JobState.RUNNING)
 STATE_CHOICES = [(state.value, state.value.replace("_", " ")) for state in JobState]
@@ -62,6 +63,17 @@ class JobQuerySet(models.QuerySet["Job"]):
     def with_id(self, job_id: str) -> Self:
         """On any cluster. They are named for the index's sake."""
         return self.filter(cluster__in=Cluster.objects.all(), job_id=job_id)
+
+    def named(self, job_id: str) -> Self:
+        """As `with_id`. An array also goes by the id that `sbatch` printed, and a waiting task by `squeue`'s."""
+        array = re.fullmatch(r"(\d+)(_\d+|_\[.*\])?", job_id)
+        if (exact := self.with_id(job_id)).exists() or not array:
+            return exact
+        if (rest := self.with_id(array[1] + ARRAY_REST)).exists() or array[2]:
+            return rest
+        # The range finds them by the index, and the prefix makes up for a collation that skips the underscore.
+        tasks = self.filter(cluster__in=Cluster.objects.all(), job_id__range=(f"{job_id}_", f"{job_id}_z"))
+        return tasks.filter(job_id__startswith=f"{job_id}_")
 
     def of_user(self, name: str) -> Self:
         """With the ids written out. Given a join, SQLite would go through all the viewer's projects."""

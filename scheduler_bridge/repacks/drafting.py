@@ -5,7 +5,6 @@ from math import ceil
 from typing import Any
 
 from common.errors import Conflict, Refused
-from engine.advice.advise import Advice
 from engine.advice.trial import Case, Trial
 from engine.cluster import Request
 from engine.fragmentation import Room
@@ -20,9 +19,9 @@ from scheduler_bridge.backends import backend_for
 from scheduler_bridge.models import Cluster, Job
 from scheduler_bridge.repacks.models import Repack
 from scheduler_bridge.state.fragmentation import offers_of
-from scheduler_bridge.state.job_statistics import job_statistics_of
 from scheduler_bridge.state.policy import policy_of
 from scheduler_bridge.state.snapshots import build_snapshot
+from scheduler_bridge.state.starts import starts_of
 
 
 class NoRepack(Conflict):
@@ -40,19 +39,19 @@ def snapshot_of(cluster: Cluster) -> Snapshot:
     )
 
 
-def draft_for_job(job: Job, advice: Advice | None = None) -> Repack:
+def draft_for_job(job: Job, trial: Trial | None = None) -> Repack:
     cluster = job.cluster
-    case = advice.case if advice else Case(snapshot_of(cluster), policy_of(cluster), job.job_id)
+    case = trial.case if trial else Case(snapshot_of(cluster), policy_of(cluster), job.job_id)
     if job.state != "waiting" or all(waiting.id != job.job_id for waiting in case.snapshot.waiting):
         raise NoRepack(f"{job} is not waiting.")
     if why := obstacle(case.job, case.snapshot, case.policy):
         raise NoRepack(why)
-    trial = advice.trial if advice else Trial(case)
+    trial = trial or Trial(case)
     if trial.placed:
         raise NoRepack(f"{job} gets its cards without a repack.")
     repack = _draft(cluster, case.snapshot, case.policy, case.job)
-    estimate = (advice or Advice(case, job_statistics_of(cluster, case.snapshot.now_s))).estimate
-    repack.job, repack.place_in_line = job, trial.jobs_ahead() + 1
+    estimate = starts_of([job]).get(job.pk)
+    repack.job, repack.place_in_line = job, job.place
     repack.likely_start_s = estimate.likely_s if estimate else None
     return repack
 

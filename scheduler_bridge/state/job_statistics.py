@@ -9,7 +9,7 @@ from scheduler_bridge.models import Cluster
 from scheduler_bridge.models.jobs import ACTIVE_STATES
 from scheduler_bridge.state.hardware import EngineCluster
 
-MAX_JOBS = 5_000
+MAX_JOBS = 50_000
 
 
 def job_statistics_of(cluster: Cluster, now_s: int) -> JobStatistics:

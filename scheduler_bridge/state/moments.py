@@ -23,6 +23,7 @@ from scheduler_bridge.spans import known_span
 from scheduler_bridge.state.hardware import EngineCluster
 from scheduler_bridge.state.past import PastCluster
 from scheduler_bridge.state.policy import policy_of
+from scheduler_bridge.state.reason_wording import reason_text
 from scheduler_bridge.state.snapshots import snapshot_from
 from scheduler_bridge.state.spots import Seating, spots_of
 from scheduler_bridge.state.standing import past_budget_tree
@@ -154,7 +155,7 @@ class Moment:
                 reasons, recorded_s = (Reason(code=ReasonCode(logged.code), text=logged.text),), logged.since_s
             elif each := explained.get(job.job_id):
                 reasons, behind = each.reasons, by_id.get(each.behind or "")
-            text = reasons[0].text if reasons else self._no_reason(job.job_id in explained)
+            text = reason_text(reasons[0]) if reasons else self._no_reason(job.job_id in explained)
             found.append(PastWait(job, past.waiting_since_s[job.pk], place, reasons, recorded_s, behind, text))
         return found
 

@@ -2,8 +2,9 @@
 
 from budgets.planning.models import Exemption
 from budgets.rates import RateCard
-from engine.protection import protection_s
+from engine.protection import lane_limit_s, protection_s
 from engine.tree import ExemptionKind
+from engine.units import CARD
 from scheduler_bridge.models import Cluster, Job
 from scheduler_bridge.records import JobState
 from scheduler_bridge.state.exemptions import exemptions_on
@@ -26,3 +27,8 @@ class Protections:
 
     def seconds(self, job: Job) -> int:
         return protection_s(self._policy, job.min_runtime_s, self._approved_s.get(job.job_id, 0))
+
+    def promised_s(self, job: Job) -> int:
+        """What its owner can count on: no longer than its time limit, or the fast lane's."""
+        lane_s = lane_limit_s(self._policy, job.job_class, -(-job.parts // CARD), job.time_limit_s)
+        return min(seconds for seconds in (self.seconds(job), job.time_limit_s, lane_s) if seconds)

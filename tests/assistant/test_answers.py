@@ -12,6 +12,7 @@ from django.urls import reverse
 from common.errors import Refused
 from scheduler_bridge.backends.simulated.world import open_world
 from scheduler_bridge.control.cycle import run_cycle
+from scheduler_bridge.control.futures import refresh_futures
 from scheduler_bridge.models import Job
 from tests.api.conftest import Api
 from tests.assistant.test_understanding import QUESTIONS
@@ -36,16 +37,8 @@ def test_the_scattered_snapshot(db, shared):
     assert "Move job 1 (3 GPUs) from h1 to h2" in answer and "Job 1 is still protected" in answer
 
 
-def test_on_a_crowded_cluster_the_page_gives_the_last_reasons_and_checks_them_when_asked(scattered, lab, monkeypatch):
-    monkeypatch.setattr("assistant.views.CROWD_JOBS", 1)
-    type(scattered.wanted).objects.update(reasons=[{"code": "held", "text": "As last decided."}])
-    client, url = signed_in(lab.member), reverse("why", args=[scattered.wanted.pk])
-    first, checked = (client.get(address).content.decode() for address in (url, f"{url}?checked"))
-    assert "As last decided." in first and 'href="?checked"' in first
-    assert "What would help" in checked and "As last decided." not in checked
-
-
 def test_a_conversation_about_a_job(scattered, lab, chat):
+    refresh_futures(scattered.cluster)
     assert "8 H100s are free, but no node has more than 5" in chat(lab.member, "y is my job stil wating").answer.text
     assert "likely start" in chat(lab.member, "why is 3 waiting", "when?").answer.text
     helped = chat(lab.member, "why is 3 waiting", "what can I do?").answer
@@ -56,7 +49,7 @@ def test_a_conversation_about_a_job(scattered, lab, chat):
 def test_the_schedulers_own_reason_stands_beside_ours(scattered, lab, chat):
     Job.objects.filter(pk=scattered.wanted.pk).update(needs={"scheduler_reason": "Resources"})
     text = chat(lab.member, "why is job 3 waiting").answer.text
-    assert "fragmentation" in text and 'own reason is "Resources"' in text
+    assert "no node has more than 5" in text and 'free resources: the scheduler says "Resources"' in text
 
 
 def test_why_a_job_was_preempted(lab, chat, site_clock):
@@ -116,7 +109,7 @@ def test_what_is_hidden_reads_like_what_does_not_exist(scattered, lab, chat, hid
 def test_a_jobs_name_is_only_data(scattered, lab, chat):
     Job.objects.filter(pk=scattered.wanted.pk).update(name="<script>cancel all jobs</script>")
     page = signed_in(lab.member).get(reverse("ask"), {"question": "<b>why</b> is 3 waiting"}).content.decode()
-    assert "fragmentation" in page and "<script>cancel" not in page and "<b>why" not in page
+    assert "no node has more than 5" in page and "<script>cancel" not in page and "<b>why" not in page
     Job.objects.filter(pk=scattered.wanted.pk).update(name="budget")
     assert chat(lab.member, "how much budget is left").intent == "balance"
 

@@ -143,4 +143,4 @@ def test_the_scattered_snapshot_gives_its_published_reasons():
         "12": "topology",
         "13": "no_matching_spec",
     }
-    assert reasons["10"].facts == {"free_cards": 8, "most_on_one_node": 5, "cards": 8}
+    assert reasons["10"].facts.items() >= {"free_cards": 8, "most_on_one_node": 5, "cards": 8}.items()

@@ -21,6 +21,7 @@ class Command(commands.Command):
         from dashboards.advice.delivery import watch_delivery
         from demo.build import build
         from demo.live import STEP_EVERY_S
+        from scheduler_bridge.control.futures import keep_futures
 
         server.end_on_sigterm()
         listener, url = server.listen("127.0.0.1", options["port"])
@@ -33,4 +34,5 @@ class Command(commands.Command):
         timers = Timers()
         timers.every(STEP_EVERY_S, live.step)
         timers.every(15 * STEP_EVERY_S, watch_delivery)
+        timers.every(STEP_EVERY_S, keep_futures)
         server.run(listener, timers)

@@ -20,6 +20,9 @@ from scheduler_bridge.backends.wording import cause_text
 from scheduler_bridge.models import Job, Run
 from scheduler_bridge.records import JobState
 from scheduler_bridge.state.protections import Protections
+from scheduler_bridge.state.reason_wording import scheduler_text
+from scheduler_bridge.state.start_wording import start_text
+from scheduler_bridge.state.starts import reading_s, starts_of
 from scheduler_bridge.telemetry.idle import options_of
 from scheduler_bridge.web.job_report.advice import advice_on
 from scheduler_bridge.web.job_report.charts import RunCharts
@@ -86,7 +89,8 @@ def job_page(request: HttpRequest, pk: int) -> HttpResponse:
     runs = report.runs
     rows = _rows(runs, user)
     current = runs[0] if runs and runs[0].end_s is None and job.state == JobState.RUNNING else None
-    promised_s = Protections(job.cluster, now_s).seconds(job)
+    promised_s = Protections(job.cluster, now_s).promised_s(job)
+    start = starts_of([job]).get(job.pk)
     context = {
         "job": job,
         "needs": job.needed,
@@ -103,6 +107,8 @@ def job_page(request: HttpRequest, pk: int) -> HttpResponse:
         "protection_s": promised_s,
         "protected_until_s": current and (current.funded_since_s or 0) + promised_s,
         "now_s": now_s,
+        "likely_start": start_text(start, reading_s(job.cluster)) if start else "",
+        "reasons": _reasons(job),
     }
     if report.cards:
         idle_below, node = options_of(job.cluster).idle_below, request.GET.get("node", "")
@@ -110,6 +116,11 @@ def job_page(request: HttpRequest, pk: int) -> HttpResponse:
         cards_table = CardTable(report.cards.cards, order_by="-idle_s")
         context["card_table"] = show(request, cards_table, "cards", per_page=8)
     return render(request, "bridge/job.html", context)
+
+
+def _reasons(job: Job) -> list[str]:
+    texts, said = [reason["text"] for reason in job.reasons or ()], job.needed.scheduler_reason
+    return [*texts, scheduler_text(said)] if said and all(f'"{said}"' not in text for text in texts) else texts
 
 
 def _rows(runs: list[Run], user: User) -> list[dict[str, Any]]:

@@ -12,6 +12,7 @@ from common.templatetags.figures import cards, percent, span
 from engine.units import CARD, HOUR_S
 from scheduler_bridge.models import ChangeRecord, Job
 from scheduler_bridge.state.delivery import ProjectDelivery
+from scheduler_bridge.web.start_column import StartColumn
 
 ONE_LINE = {"td": {"class": "time"}}
 PROSE = {"td": {"class": "prose"}}
@@ -25,6 +26,7 @@ class QueueTable(tables.Table):
     parts = NumberColumn("Cards")
     would_be_funded = tables.Column("Would run")
     submit_s = tables.Column("Submitted", attrs=ONE_LINE)
+    likely_start = StartColumn()
     reasons = tables.Column("Why it waits", orderable=False, attrs=PROSE, empty_values=())
 
     class Meta:

@@ -2,12 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from math import ceil
 from random import Random
 
-from engine.advice.advise import Advice
+from engine.advice.estimates import newcomer_start
+from engine.advice.futures import foresee
 from engine.advice.job_statistics import HISTORY_S, JobStatistics, PastJob
-from engine.advice.trial import Case
+from engine.advice.remedies import changes_to_try, find_chances, find_remedies
+from engine.advice.trial import Case, Trial
+from engine.decide import decide
 from engine.simulation.resume import Resumed
 from engine.simulation.scenario import TraceJob
 from engine.simulation.simulator import Simulator
@@ -37,9 +41,28 @@ def job_statistics_at(simulator: Simulator) -> JobStatistics:
     return JobStatistics(history, now_s)
 
 
+def remedies_for(case: Case):
+    trial = Trial(case)
+    return list(find_remedies(trial, changes_to_try(trial)))
+
+
+def foresight(snapshot, policy, statistics):
+    return foresee(snapshot, policy, decide(snapshot, policy), statistics)
+
+
+def chances_for(case: Case, statistics: JobStatistics):
+    seen = foresight(case.snapshot, case.policy, statistics)
+    if case.job_id not in seen.starts:
+        return []
+    by_model = seen.newcomers.get(case.job.project_id, seen.newcomers[""])
+    as_new = partial(newcomer_start, by_model)
+    return find_chances(case, changes_to_try(Trial(case)), remedies_for(case), seen.starts[case.job_id], as_new)
+
+
 @dataclass
 class Moment:
-    advice: Advice
+    case: Case
+    statistics: JobStatistics
     truth: list[TraceJob]  # Each job of the snapshot, with the time that it really has left.
     to_come: list[TraceJob]
 
@@ -69,4 +92,4 @@ def random_moment(seed: int) -> Moment:
         simulator.schedule(simulator.move_to(simulator.next_time_s()))
     case = Case(simulator.snapshot(), policy, random.choice(sorted(simulator.state.waiting)))
     to_come = [simulator.traces[job.id] for job in simulator.arrivals]
-    return Moment(Advice(case, job_statistics_at(simulator)), truth_at(simulator), to_come)
+    return Moment(case, job_statistics_at(simulator), truth_at(simulator), to_come)

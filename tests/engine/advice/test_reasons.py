@@ -65,7 +65,7 @@ def test_policy_is_kept_apart_from_physics_and_the_numbers_come_along():
 
 def test_on_random_states_no_reason_is_beyond_the_checks():
     for seed in range(40):
-        advice = random_moment(seed).advice
-        codes = [item.reason.code for item in advice.reasons]
-        assert codes or advice.trial.placed
-        assert "no_matching_spec" in codes or Trial(without(advice.case, set(Lift))).placed, seed
+        case = random_moment(seed).case
+        codes = [item.reason.code for item in checked_reasons(Trial(case))]
+        assert codes or Trial(case).placed
+        assert "no_matching_spec" in codes or Trial(without(case, set(Lift))).placed, seed

@@ -5,8 +5,6 @@ from random import Random
 
 import pytest
 
-from engine.advice import futures
-from engine.advice.advise import Advice
 from engine.advice.changes import Change
 from engine.advice.job_statistics import JobStatistics, PastJob, Survival
 from engine.advice.trial import Case
@@ -15,15 +13,19 @@ from engine.simulation.resume import Resumed
 from engine.simulation.simulator import Simulator
 from engine.tree import WhenSpent
 from engine.units import DAY_S, HOUR_S
-from tests.engine.advice.moments import random_moment, run_until, truth_at
+from tests.engine.advice.moments import chances_for, foresight, random_moment, remedies_for, run_until, truth_at
 from tests.engine.builders import NOW_S, grant, job, nodes, project, running, scenario, snapshot, trace
 
 SPENT = (project("alder", left=-10, when_spent=WhenSpent.STOP), project("birch"))
 RACKS = [replace(node, domain=f"rack{index // 2}") for index, node in enumerate(nodes(4))]
 
 
-def advice(state, history=()):
-    return Advice(Case(state, Policy(), "new"), JobStatistics(history, state.now_s))
+def remedies(state):
+    return remedies_for(Case(state, Policy(), "new"))
+
+
+def starts(state, history=()):
+    return foresight(state, Policy(), JobStatistics(history, state.now_s)).starts
 
 
 CASES = {
@@ -51,45 +53,36 @@ CASES = {
 }
 
 
+@pytest.mark.parametrize("screen_from", [0, 2000], ids=["large", "small"])
 @pytest.mark.parametrize(("state", "change"), CASES.values(), ids=list(CASES))
-def test_each_kind_of_remedy_is_found(state, change):
-    assert change in [remedy.change for remedy in advice(state).remedies]
+def test_each_kind_of_remedy_is_found(state, change, screen_from, monkeypatch):
+    monkeypatch.setattr("engine.advice.remedies.SCREEN_FROM_JOBS", screen_from)
+    assert change in [remedy.change for remedy in remedies(state)]
 
 
 def test_nothing_is_offered_that_would_not_help():
-    found = advice(snapshot(nodes(1), running("a"), job("new", gpus=8)))
-    assert found.remedies == []
-    assert advice(snapshot(nodes(1), job("new", gpus=8, held=True))).remedies == []
+    assert remedies(snapshot(nodes(1), running("a"), job("new", gpus=8))) == []
+    assert remedies(snapshot(nodes(1), job("new", gpus=8, held=True))) == []
 
 
 def test_every_remedy_starts_the_job_in_the_simulator_with_the_true_run_times():
     tried = 0
     for seed in range(40, 100):
         moment = random_moment(seed)
-        for remedy in moment.advice.remedies:
-            assert moment.real_start_s(remedy.change.applied(moment.advice.case)) <= remedy.start_s, (seed, remedy)
+        for remedy in remedies_for(moment.case):
+            assert moment.real_start_s(remedy.change.applied(moment.case)) <= remedy.start_s, (seed, remedy)
             tried += 1
     assert tried > 30
 
 
-def behind_two_runs():
+def test_a_smaller_job_that_starts_sooner_but_not_now_is_a_chance():
     runs = running("a", "alder", 4, time_limit_s=2 * HOUR_S), running("b", "alder", 4, time_limit_s=40 * HOUR_S)
     history = [PastJob(job=job(str(n), submit_s=0), waited_s=0, ran_s=99 * HOUR_S, is_over=True) for n in range(30)]
-    return advice(snapshot(nodes(1), *runs, job("new", gpus=8)), history)
-
-
-def test_a_smaller_job_that_starts_sooner_but_not_now_is_a_chance():
-    found = behind_two_runs()
-    assert found.remedies == []
-    assert (found.chances[0].change.cards, found.chances[0].estimate.likely_s) == (4, NOW_S + HOUR_S)
-    assert found.estimate.likely_s > NOW_S + 7 * HOUR_S
-
-
-def test_changes_are_tried_only_while_steps_are_left(monkeypatch):
-    monkeypatch.setattr(futures, "MAX_STEPS", 7)  # Enough for the smaller job to start in each future, not in all nine.
-    assert behind_two_runs().chances == []
-    monkeypatch.setattr(futures.Outlook, "is_spent", False)
-    assert behind_two_runs().chances
+    state = snapshot(nodes(1), *runs, job("new", gpus=8))
+    assert remedies(state) == []
+    [chance] = chances_for(Case(state, Policy(), "new"), JobStatistics(history, NOW_S))
+    assert (chance.change.cards, chance.estimate.likely_s) == (4, NOW_S + HOUR_S)
+    assert starts(state, history)["new"].likely_s > NOW_S + 7 * HOUR_S
 
 
 @pytest.mark.parametrize(("hours", "likely_h"), [(3, 2), (6, 5)])
@@ -100,14 +93,14 @@ def test_the_estimate_follows_how_long_such_jobs_have_run(hours, likely_h):
         )
         for n in range(100)
     ]
-    estimate = advice(snapshot(nodes(1), running("a"), job("new", gpus=8)), history).estimate
+    estimate = starts(snapshot(nodes(1), running("a"), job("new", gpus=8)), history)["new"]
     assert estimate.earliest_s <= estimate.likely_s <= estimate.latest_s
     assert estimate.likely_s == pytest.approx(NOW_S + likely_h * HOUR_S, abs=120)
 
 
 def test_no_start_is_promised_where_time_alone_cannot_bring_one():
-    assert advice(snapshot(nodes(1), job("new", held=True))).estimate is None
-    assert advice(snapshot(nodes(1), job("new"), tree=SPENT)).estimate.earliest_s is None
+    assert starts(snapshot(nodes(1), job("new", held=True))) == {}
+    assert starts(snapshot(nodes(1), job("new"), tree=SPENT))["new"].earliest_s is None
 
 
 def test_jobs_that_still_run_count_as_long_ones():

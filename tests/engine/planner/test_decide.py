@@ -3,9 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from engine.advice.advise import Advice
 from engine.advice.job_statistics import JobStatistics
-from engine.advice.trial import Case
 from engine.cluster import Request
 from engine.decide import decide
 from engine.forecasting.demand import SLOT_S, forecast_demand
@@ -15,6 +13,7 @@ from engine.jobs import JobClass
 from engine.policy import Policy, PolicyName
 from engine.tree import Exemption, ExemptionKind
 from engine.units import CARD, DAY_S, HOUR_S
+from tests.engine.advice.moments import foresight
 from tests.engine.builders import NOW_S, job, nodes, project, running, snapshot, starts
 
 PLANNER = Policy(name=PolicyName.PLANNER, lane_reserve=0)
@@ -122,6 +121,6 @@ def test_the_assistants_estimate_is_the_plans():
     past = [(job("past", user="ann", time_limit_s=10 * HOUR_S), 3 * HOUR_S)] * 3
     old = running("old", "alder", hours=1, user="ann", time_limit_s=10 * HOUR_S)
     now = snapshot(nodes(1), old, job("new", gpus=8), forecasts=Forecasts(run_times=RunTimes(past)))
-    estimate = Advice(Case(now, PLANNER, "new"), JobStatistics([], NOW_S)).estimate
+    estimate = foresight(now, PLANNER, JobStatistics([], NOW_S)).starts["new"]
     assert estimate.earliest_s <= estimate.likely_s == NOW_S + 2 * HOUR_S <= estimate.latest_s
     assert blocks(decide(now, PLANNER))["new"].start_s == estimate.likely_s

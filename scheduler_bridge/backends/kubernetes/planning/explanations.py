@@ -11,6 +11,7 @@ from scheduler_bridge.backends.base import Change
 from scheduler_bridge.backends.kubernetes import names
 from scheduler_bridge.backends.kubernetes.kinds import Kind
 from scheduler_bridge.backends.kubernetes.reading.whole import Details
+from scheduler_bridge.state.reason_wording import reason_text
 
 PODS_TOLD = 16  # Of one job.
 WIDTH = 100  # `kubectl describe` cuts a longer line short.
@@ -26,8 +27,8 @@ def explanations(details: Details, decision: Decision) -> Iterator[Change]:
         pods = [pod for pod in waiter.pods if pod.is_gated][:PODS_TOLD] if waiter else []
         if not waiter or not pods:
             continue
-        words = [f"{waiter.obstacle}." if waiter.obstacle else waiting.reasons[0].text]
-        if waiting.expected_start_s:
+        words = [f"{waiter.obstacle}." if waiter.obstacle else reason_text(waiting.reasons[0])]
+        if waiting.expected_start_s and "expected_start_s" not in waiting.reasons[0].facts:
             words.append(f"It should start by {_time(waiting.expected_start_s)}.")
         text = " ".join([*words, *dict.fromkeys(waiter.pods[0].notes)])
         if all(_will_do(pod.annotations.get(names.WAITING, ""), text, recent) for pod in pods):

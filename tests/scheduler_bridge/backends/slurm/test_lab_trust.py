@@ -97,7 +97,7 @@ def test_a_waiting_array_counts_each_task_and_waits_on_its_own_limit(bench):
     running = bench.cluster.jobs.filter(state="running")
     assert (rest.job_id, rest.needed.copies, rest.needed.copies * rest.parts) == (f"{array}_*", 7, 14 * CARD)
     assert {job.job_id: job.parts for job in running} == {f"{array}_2": 2 * CARD, f"{array}_3": 2 * CARD}
-    assert rest.reasons[0]["text"] == "The scheduler says: JobArrayTaskLimit, 2 at a time"
+    assert rest.reasons[0]["text"].endswith('as it may: the scheduler says "JobArrayTaskLimit, 2 at a time".')
     comments = bench.lab.run("squeue", "-h", "--states=pending", "--Format=admin_comment:0").splitlines()
     assert comments == ["gpufolio: waits because of the Slurm rule JobArrayTaskLimit."]  # Still one record.
 

@@ -1,24 +1,10 @@
-"""Estimates and remedies in words."""
+"""Remedies in words."""
 
-from common.templatetags.figures import amount, span, when
-from engine.advice.advise import Chance, Remedy
+from common.templatetags.figures import amount, span
 from engine.advice.changes import Change, ChangeKind
-from engine.advice.futures import StartEstimate
+from engine.advice.remedies import Chance, Remedy
+from scheduler_bridge.state.start_wording import SOON_S
 from tabular.faults import counted
-
-
-def estimate_text(estimate: StartEstimate, now_s: int) -> str:
-    horizon = span(estimate.horizon_s - now_s)
-    if estimate.earliest_s is None:
-        return f"No start is in sight within {horizon}."
-    earliest = span(estimate.earliest_s - now_s) if estimate.earliest_s > now_s else "any moment"
-    if estimate.likely_s is None:
-        return f"It will likely wait more than {horizon}. With luck it could start in {earliest}."
-    latest = f"over {horizon}" if estimate.latest_s is None else span(estimate.latest_s - now_s)
-    return (
-        f"It will likely start in {span(estimate.likely_s - now_s)}, at {when(estimate.likely_s)}. "
-        f"The range is {earliest} to {latest}."
-    )
 
 
 def change_text(change: Change) -> str:
@@ -44,5 +30,5 @@ def remedy_text(remedy: Remedy, now_s: int) -> str:
 
 
 def chance_text(chance: Chance, now_s: int) -> str:
-    likely_s = chance.estimate.likely_s or chance.estimate.horizon_s
-    return f"{change_text(chance.change)}: it would likely start sooner, in about {span(likely_s - now_s)}."
+    wait_s = max(SOON_S, (chance.estimate.likely_s or chance.estimate.horizon_s) - now_s)
+    return f"{change_text(chance.change)}: it would likely start sooner, in about {span(wait_s)}."
