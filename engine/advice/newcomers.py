@@ -16,6 +16,7 @@ from engine.scheduling.claims import Claims
 from engine.scheduling.machines import FREE, UNFUNDED, UNPROTECTED
 from engine.scheduling.shapes import Shape
 from engine.scheduling.state import State
+from engine.tree import OTHER_MODELS
 from engine.units import CARD
 
 SIZES = (1, 2, 3, 4, 6, 8, 16, 32, 64, 128, 256, 512, 1024)
@@ -42,6 +43,7 @@ class Newcomers:
         self.starts: dict[tuple[str, str], list[int]] = {
             (account.id, model): [] for account in state.accounts.projects for model in sizes
         }
+        self._keys = {machine.node.model: machine.node.model_key for machine in state.hardware.machines}
         self.waiting = list(self.starts)
         self._places = _places(state)
         # Since the last review, by model and cards: the worst place in line from which a job got them.
@@ -52,16 +54,18 @@ class Newcomers:
             if isinstance(action, Start) and action.cause not in _OUT_OF_TURN:
                 holder = state.running[action.job_id]
                 entry, is_later = holder.entry, holder.entry.job.submit_s > self._since_s
+                model = holder.places[0][0].node.model
+                account = self._account(state, entry.account.id, model)
                 in_turn = action.funded and state.policy.keeps_contract
                 # Between two jobs of one place, the earlier goes first.
-                place = (*(self._places[entry.account.id] if in_turn else _LAST), is_later)
-                served = self._served[holder.places[0][0].node.model]
+                place = (*(self._places[account.id, account.model] if in_turn else _LAST), is_later)
+                served = self._served[model]
                 served[entry.shape.cards] = max(place, served.get(entry.shape.cards, place))
 
     def review(self, state: State) -> None:
         claims, still = Claims(state.unprotected_runs.accounts, state.policy), []
         for project_id, model in self.waiting:
-            account, times = state.accounts.of(project_id), self.starts[project_id, model]
+            account, times = self._account(state, project_id, model), self.starts[project_id, model]
             for request in self._requests[model][len(times) :]:
                 shape = state.shapes.get(request, account.node.allowed_pools, 0, False, False)
                 if not shape.layouts:
@@ -72,6 +76,13 @@ class Newcomers:
                 times.append(state.now_s)
         self.waiting, self._places = still, _places(state)
         self._served.clear()
+
+    def _account(self, state: State, project_id: str, model: str) -> Account:
+        """Where grants name models, a project has a place in the line of each."""
+        account = state.accounts.of(project_id)
+        if not (account.by_model and state.policy.keeps_contract):
+            return account
+        return account.by_model.get(self._keys[model], account.by_model[OTHER_MODELS])
 
     def _would_start(self, state: State, claims: Claims, account: Account, shape: Shape, model: str) -> bool:
         hardware, policy = state.hardware, state.policy
@@ -104,7 +115,7 @@ class Newcomers:
 
     def _place(self, state: State, account: Account, shape: Shape) -> Place:
         """Its project's, which would have been owed more for as long as the newcomer has waited."""
-        lag, *ranks = self._places[account.id]
+        lag, *ranks = self._places[account.id, account.model]
         waited_s = state.now_s - self._since_s
         more = min(account.share, account.demand + shape.rate) - min(account.share, account.demand)
         if more and account.catches_up and (account.owed or waited_s):
@@ -113,5 +124,6 @@ class Newcomers:
         return lag, *ranks
 
 
-def _places(state: State) -> dict[str, Place]:
-    return {account.id: (account.line[0], *map(tuple, account.line[1:])) for account in state.accounts.projects}
+def _places(state: State) -> dict[tuple[str, str], Place]:
+    accounts = (each for project in state.accounts.projects for each in (project, *project.by_model.values()))
+    return {(each.id, each.model): (each.line[0], *map(tuple, each.line[1:])) for each in accounts}

@@ -72,9 +72,9 @@ class Explainer:
 
     def _outranked(self, entry: Entry) -> Reason:
         """Too few cards are free. It says who holds the rest, why the job cannot take them, and who is ahead."""
-        state, ahead = self.state, self.ahead[entry]
+        state, ahead = self.state, self.ahead[entry.whole or entry]
         shortage, facts, within_reach = self._shortage(entry.shape)
-        standing, share = self._standing(entry.account)
+        standing, share = self._standing(entry.best_option(state.now_s).account if entry.options else entry.account)
         sentences = [shortage]
         if entry.lane and not lane_is_open(state, entry):
             sentences.append("Another job has its owner's turn in the fast lane.")

@@ -9,9 +9,11 @@ from engine.advice.futures import foresee
 from engine.advice.job_statistics import JobStatistics, PastJob
 from engine.decide import decide
 from engine.policy import Policy
+from engine.tree import WhenSpent
 from engine.units import DAY_S, HOUR_S
 from tests.engine.advice.moments import foresight
-from tests.engine.builders import NOW_S, job, nodes, running, snapshot
+from tests.engine.builders import NOW_S, grant, job, nodes, running, snapshot
+from tests.engine.test_model_budgets import H100, HARDWARE, tree_of
 
 LONG_AGO = job("past", submit_s=NOW_S - 20 * DAY_S)
 THREE_HOURS = [PastJob(job=LONG_AGO, waited_s=0, ran_s=3 * HOUR_S, is_over=True)] * 300
@@ -35,6 +37,13 @@ def test_a_newcomer_starts_at_once_on_the_model_that_is_free():
     state = snapshot([*nodes(1, model="A"), *nodes(1, prefix="b", model="B")], running("a"))
     by_model = foresight(state, Policy(), JobStatistics(THREE_HOURS, NOW_S)).newcomers["alder"]
     assert [hours(newcomer_start(by_model, 5, models).likely_s) for models in (["a"], ["B"], [])] == [2, 0, 0]
+
+
+def test_a_newcomer_gets_no_start_on_a_model_that_its_project_cannot_pay_for():
+    tree = tree_of(grant("alder", 5_760, models=H100), when_spent=WhenSpent.STOP)
+    state = snapshot(HARDWARE, running("a", "alder", on="h0"), job("w", gpus=8), tree=tree)
+    by_model = foresight(state, Policy(), JobStatistics(THREE_HOURS, NOW_S)).newcomers["alder"]
+    assert (hours(by_model["H100"][8].likely_s), by_model["A100"][8].earliest_s) == (5, None)
 
 
 def test_a_job_has_a_start_though_people_like_its_owner_give_up():
