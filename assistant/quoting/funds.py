@@ -70,7 +70,8 @@ class Funds:
         balance, taken = (self.balance, self.committed) if quarter == self.quarter else self._next
         first_day = max(clock.today(), quarter.first_day)
         wallet, unpaid = Wallet(balance, taken, first_day), 0.0
-        later_days = (quarter.last_day - first_day).days if balance.sources else 0
+        last_day = clock.moment(min(quarter.end_s - 1, max(option.end_s for option in options))).date()
+        later_days = max(0, (last_day - first_day).days) if balance.sources else 0
         days = [first_day + timedelta(days=count) for count in range(later_days + 1)]
         edges_s = [since_s, *map(clock.midnight_s, days[1:]), until_s]
         for day, span_s in zip(days, pairwise(edges_s), strict=True):

@@ -1,6 +1,8 @@
 """Reads the work in a Kubernetes manifest."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import yaml
@@ -28,7 +30,7 @@ _PODLESS = (
 def read_manifest(text: str) -> Script:
     script = Script()
     for item in _objects(text):
-        metadata = item.get("metadata") if isinstance(item.get("metadata"), dict) else {}
+        metadata = item["metadata"] if isinstance(item.get("metadata"), dict) else {}
         name = f"{item['kind']} {metadata.get('name') or metadata.get('generateName') or ''}".strip()[:100]
         try:
             asks = [] if item["kind"] in _PODLESS else asks_of(item)
@@ -42,6 +44,7 @@ def read_manifest(text: str) -> Script:
             if ask.other_labels:
                 labels = ", ".join(map(str, ask.other_labels))[:200]
                 script.notes.append(f"{name} also selects nodes by {labels}, which may rule some options out.")
+    script.works = _merged(script.works)
     return script
 
 
@@ -66,12 +69,11 @@ def _work(name: str, ask: Ask) -> Work:
 
 def _objects(text: str) -> Iterator[dict[str, Any]]:
     try:
-        documents = [document for document in yaml.safe_load_all(text) if document is not None]
+        documents = [document for document in _documents(text) if document is not None]
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "it cannot be read"
         place = f", line {mark.line + 1}" if mark else ""
         raise Refused(f"The manifest{place}: {problem[:200]}. Correct its YAML.", field="script") from None
-    _check_size(documents)
     for number, document in enumerate(documents, 1):
         is_list = isinstance(document, dict) and isinstance(document.get("items"), list)
         for item in document["items"] if is_list else [document]:
@@ -80,10 +82,31 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
             yield item
 
 
-def _check_size(documents: list[Any]) -> None:
-    values = list(documents)
-    for value in values:  # The list grows as it is read.
-        if isinstance(value, dict | list | tuple):
-            values += value.values() if isinstance(value, dict) else value
-        if len(values) > MOST_VALUES:
-            raise Refused(f"The manifest holds over {MOST_VALUES:,} values. Quote a part of it.", field="script")
+def _documents(text: str) -> Iterator[Any]:
+    """Each is measured before it is built, since building would already write merged aliases out."""
+    loader, room = yaml.SafeLoader(text), MOST_VALUES
+    while loader.check_node() and (root := loader.get_node()):
+        nodes = [root]
+        for node in nodes:  # The list grows as it is read.
+            if isinstance(node, yaml.CollectionNode):
+                nodes += chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+            if len(nodes) > room:
+                raise Refused(f"The manifest holds over {MOST_VALUES:,} values. Quote a part of it.", field="script")
+        room -= len(nodes)
+        yield loader.construct_document(root)
+
+
+def _merged(works: list[Work]) -> list[Work]:
+    """A sweep is often written as many Jobs that differ only in their names and arguments."""
+    alike: dict[Work, list[Work]] = {}
+    for work in works:
+        alike.setdefault(replace(work, name=""), []).append(work)
+    return [
+        replace(
+            first,
+            name=f"{first.name} and {len(rest):,} more" if rest else first.name,
+            count=first.count * (len(rest) + 1),
+            at_once=first.at_once * (len(rest) + 1),
+        )
+        for first, *rest in alike.values()
+    ]

@@ -11,9 +11,11 @@ from budgets.models import GpuModel, TreeNode
 from budgets.rates import RateCard, RateStep, charge_ahead
 from common import clock
 from common.errors import Refused
-from engine.units import CARD, DAY_S
+from common.templatetags.figures import span
+from engine.units import CARD, DAY_S, HOUR_S
 from scheduler_bridge.backends.kubernetes.accounting import unit_parts_on
 from scheduler_bridge.backends.slurm.connection import Connection
+from scheduler_bridge.backends.slurm.notes import partition_terms_on
 from scheduler_bridge.gres import slice_parts, split_type
 from scheduler_bridge.models import Cluster
 from scheduler_bridge.state.offers import Offer, matching, offers_of
@@ -60,8 +62,8 @@ class Option:
 
     def gpu_seconds(self, since_s: int = 0, until_s: int = 2**62) -> float:
         """What it takes from the budget, in all or between two moments."""
-        spans = [(parts, max(start_s, since_s), min(end_s, until_s)) for parts, start_s, end_s in self._waves()]
-        return 0 if self.is_unfunded else sum(charge_ahead(self.steps, *span)[0] for span in spans) / 1000
+        waves = [(parts, max(start_s, since_s), min(end_s, until_s)) for parts, start_s, end_s in self._waves()]
+        return 0 if self.is_unfunded else sum(charge_ahead(self.steps, *wave)[0] for wave in waves) / 1000
 
     def _waves(self) -> Iterator[tuple[int, int, int]]:
         """Parts held, from and until. As many jobs run together as may, and the last wave takes the rest."""
@@ -78,12 +80,16 @@ class Market:
     def __init__(self, project: TreeNode) -> None:
         self._rates, self._clusters = RateCard(), list(Cluster.objects.all())
         self._offers, self._unit_parts = cache(offers_of), cache(unit_parts_on)
+        self._terms = cache(partition_terms_on)
         self._project = project
         caps = [node.max_cards for node in (project, *TreeNode.objects.above(project))]
         self._max_cards = min((cap for cap in caps if cap is not None), default=None)
 
     def options(self, work: Work) -> list[Option]:
         clusters = self._clusters_for(work)
+        if len(clusters) == 1 and work.scheduler == "slurm":
+            work = self._as_slurm_would_take(work, clusters[0])
+        work.check()
         found = [
             self._option(work, cluster, offers)
             for cluster in clusters
@@ -94,9 +100,8 @@ class Market:
             return found
         if offers := [offer for cluster in clusters for offer in self._offers(cluster)]:
             raise _nothing_matches(work, offers)
-        return [
-            self._by_rate_alone(work, cluster, name) for cluster in clusters or [None] for name in work.types or [""]
-        ]
+        places: Sequence[Cluster | None] = clusters
+        return [self._by_rate_alone(work, place, name) for place in places or [None] for name in work.types or [""]]
 
     def _clusters_for(self, work: Work) -> list[Cluster]:
         if not work.cluster:
@@ -108,6 +113,17 @@ class Market:
             known = _listed([cluster.name for cluster in self._clusters])
             raise Refused(f'There is no cluster "{work.cluster[:100]}". The site has {known}.', field="cluster")
         return found
+
+    def _as_slurm_would_take(self, work: Work, cluster: Cluster) -> Work:
+        """With the default partition and its time limit, where the script names none."""
+        terms = self._terms(cluster)
+        usual = tuple(name for name in terms if terms[name]["is_default"])
+        if not work.partitions and usual and matching(self._offers(cluster), work.types, usual):
+            work = replace(work, partitions=usual)
+        limits_s = [terms[name]["default_limit_s"] for name in work.partitions if name in terms]
+        if work.hours is None and work.has_default_limit and limits_s and all(limits_s):
+            work = replace(work, hours=max(filter(None, limits_s)) / HOUR_S)
+        return work
 
     def _advertises(self, cluster: Cluster, resource: str, model: str) -> bool:
         units = self._unit_parts(cluster) if resource else None
@@ -172,6 +188,11 @@ class Market:
             return f"There are only {offer.nodes:,} such nodes."
         if nodes and option.gpus > nodes * offer.gpus_per_node:
             return f"No node has more than {offer.gpus_per_node:,} such GPUs."
+        terms = self._terms(option.cluster) if option.cluster else {}
+        names = option.work.partitions or offer.partitions
+        limits_s = [terms[name]["longest_s"] if name in terms else None for name in names]
+        if limits_s and all(limits_s) and option.work.duration_s > (longest_s := max(filter(None, limits_s))):
+            return f"No job may run there for more than {span(longest_s)}."
         if self._max_cards is not None and option.parts > self._max_cards * CARD:
             return f"The project may hold only {self._max_cards:,} cards at once."
         return ""

@@ -13,7 +13,7 @@ from common.errors import Refused
 from dashboards.outlook import Outlook
 from engine.units import CARD, DECIMALS, HOUR_S
 
-MOST_WORKS = 100
+MOST_WORKS = 25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,8 +66,6 @@ def quote(asker: Asker, project: TreeNode, *works: Work, notes: Sequence[str] = 
         raise Refused(f"{project} has ended, and runs no more jobs.", field="project")
     if not 0 < len(works) <= MOST_WORKS:
         raise Refused(f"A quote takes from 1 to {MOST_WORKS} different jobs.")
-    for work in works:
-        work.check()
     accrue()
     market, funds = Market(project), Funds(project, asker.user)
     choices = [market.options(work) for work in works]

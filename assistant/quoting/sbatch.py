@@ -6,11 +6,13 @@ import shlex
 from math import ceil
 from typing import NoReturn
 
-from assistant.quoting.work import MOST_JOBS, Script, Work
+from assistant.quoting.work import Script, Work
 from common.errors import Refused
+from engine.units import MINUTE_S
 from scheduler_bridge.backends.slurm.declarations import declared_by
 from scheduler_bridge.backends.slurm.facts import listed, waiting_tasks
 from scheduler_bridge.gres import Resource, parse_gres
+from scheduler_bridge.job_values import slurm_duration_s
 from scheduler_bridge.state.offers import SHARD
 from tabular.faults import quoted
 
@@ -27,7 +29,8 @@ _HARMLESS = (
     "--mem-per-gpu", "--ntasks-per-core", "--open-mode", "-o/--output", "--signal", "--threads-per-core", "--tmp",
     "--wait-all-nodes", "--wckey",
 )  # fmt: skip
-_TIME = re.compile(r"(?:(\d{1,9})-)?(\d{1,9})(?::(\d{1,9}))?(?::(\d{1,9}))?", re.ASCII)
+MOST_WORDS = 1_000  # In all the directives.
+MOST_DISTINCT = 50_000  # A larger array is taken to name no task twice.
 _TASKS = r"\d{1,9}(?:-\d{1,9}(?::[1-9]\d{0,8})?)?"
 _ARRAY = re.compile(rf"{_TASKS}(?:,{_TASKS})*(?:%\d{{1,9}})?", re.ASCII)
 
@@ -47,7 +50,7 @@ class _Parser(argparse.ArgumentParser):
 def read_sbatch(text: str) -> Script:
     script, parser = Script(), _Parser()
     components = [parser.parse_args([])]  # A heterogeneous job has several.
-    has_commands = False
+    has_commands, word_count = False, 0
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         if not line.lstrip().startswith("#"):
             has_commands |= bool(line.strip())
@@ -60,6 +63,8 @@ def read_sbatch(text: str) -> Script:
                 continue
             try:
                 words = shlex.split(line.removeprefix("#SBATCH"), comments=True)
+                if (word_count := word_count + len(words) + 1) > MOST_WORDS:
+                    raise ValueError(f"the directives have over {MOST_WORDS:,} words.")
                 if words[:1] in (["hetjob"], ["packjob"]):
                     components.append(parser.parse_args([]))
                 elif unknown := parser.parse_known_args(words, components[-1])[1]:
@@ -90,6 +95,7 @@ def _works(options: argparse.Namespace, notes: list[str]) -> list[Work]:
             gpus=gpus,
             model=gpu_type,
             hours=_hours(options.time),
+            has_default_limit=options.time is None,
             count=count,
             at_once=at_once,
             nodes=nodes,
@@ -168,15 +174,9 @@ def _nodes(options: argparse.Namespace, notes: list[str]) -> int:
 
 
 def _hours(text: str | None) -> float | None:
-    if text is None or text.upper() in ("UNLIMITED", "INFINITE", "-1"):
-        return None
-    if not (match := _TIME.fullmatch(text)):
-        raise ValueError(f"--time is {quoted(text)}. Write it as in 90, 12:00:00 or 2-12.")
-    days, *numbers = match.groups()
-    if days is None and numbers[2] is None:  # Without days, one or two numbers are minutes and seconds.
-        numbers = ["0", *numbers[:2]]
-    hours, minutes, seconds = (int(number or 0) for number in numbers)
-    return (int(days or 0) * 24 + hours + (minutes + ceil(seconds / 60)) / 60) or None
+    """Slurm rounds a limit up to whole minutes."""
+    seconds = slurm_duration_s(text, MINUTE_S) if text and text != "-1" else None
+    return ceil(seconds / MINUTE_S) / 60 if seconds else None
 
 
 def _array(text: str | None) -> tuple[int, int]:
@@ -190,4 +190,4 @@ def _array(text: str | None) -> tuple[int, int]:
     if not (ranges and all(ranges)):
         raise ValueError(f"--array is {quoted(text)}. Write it as in 0-99, 1,3,5 or 0-99:2%10.")
     count = sum(map(len, ranges))
-    return len(set().union(*ranges)) if count <= MOST_JOBS else count, at_once
+    return len(set().union(*ranges)) if count <= MOST_DISTINCT else count, at_once

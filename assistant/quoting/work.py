@@ -23,6 +23,7 @@ class Work:
     scheduler: str = ""  # The backend for which it was written.
     resource: str = ""  # What Kubernetes calls its GPUs.
     partitions: tuple[str, ...] = ()
+    has_default_limit: bool = False  # Without `hours`, its partition gives it a time limit.
     qos: str = ""
     nodes: int = 0
     whole_nodes: bool = False  # It holds every GPU of its nodes, however few it asks for.

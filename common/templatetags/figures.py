@@ -28,7 +28,7 @@ def amount(value: float | None) -> str:
 
 
 @register.filter
-def hours(seconds: int | None) -> str:
+def hours(seconds: float | None) -> str:
     return amount(seconds / HOUR_S) if isinstance(seconds, int | float) else UNKNOWN
 
 

@@ -11,7 +11,7 @@ class Wallet:
 
     def __init__(self, balance: Balance, taken: Committed, day: date) -> None:
         self._sources = balance.sources
-        self._left: list[float] = [max(0, source.unspent) for source in self._sources] + [max(0, balance.spare)]
+        self._left: list[float] = [*(max(0, source.unspent) for source in self._sources), max(0, balance.spare)]
         for model_key, amount in taken.by_model.items():
             self.spend(model_key, day, amount)
 

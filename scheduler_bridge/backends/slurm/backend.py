@@ -53,6 +53,7 @@ class SlurmBackend:
             notes.spent, notes.pools, notes.starting, notes.refusals = {}, {}, {}, {}
         notes.forget_the_past(site)
         notes.note_work_without_gpus(site)
+        notes.note_partitions(site)
         with understood():
             reading = reading_of(site, notes, self.connection.qoses)
         notes.save(self.cluster)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self, TypedDict
 
 from engine.units import DAY_S
 from scheduler_bridge.backends.slurm.facts import ROOT, Site, SlurmJob
+from scheduler_bridge.job_values import time_limit_s
 from scheduler_bridge.models import Cluster, ControlState
 
 WITHOUT_GPUS_S = 7 * DAY_S  # Slurm's default half-life of usage.
@@ -48,6 +49,18 @@ class Pools(TypedDict):
     since_s: int
 
 
+class PartitionTerms(TypedDict):
+    is_default: bool
+    default_limit_s: int | None  # What a job that sets no time limit gets.
+    longest_s: int | None
+
+
+def partition_terms_on(cluster: Cluster) -> dict[str, PartitionTerms]:
+    """`Notes.partitions`, without reading the rest. Empty for any other kind of cluster."""
+    states = ControlState.objects.filter(cluster=cluster)
+    return states.values_list("backend_state__partitions", flat=True).first() or {}
+
+
 @dataclass(slots=True, kw_only=True)
 class Notes:
     made_qoses: list[str] = field(default_factory=list)
@@ -83,6 +96,7 @@ class Notes:
     settled_s: int = 0
     settling_s: int = 0
     without_gpus: dict[str, int] = field(default_factory=dict)  # By account, when it last had a job without GPUs.
+    partitions: dict[str, PartitionTerms] = field(default_factory=dict)  # As last read, for quotes.
 
     @classmethod
     def of(cls, cluster: Cluster) -> Self:
@@ -101,6 +115,14 @@ class Notes:
         with_gpus = {job.id.partition("+")[0] for job in site.queue if job.gpus}
         accounts = {job.account for job in site.queue if job.id.partition("+")[0] not in with_gpus}
         self.without_gpus = recent | dict.fromkeys(accounts - {ROOT}, site.at_s)
+
+    def note_partitions(self, site: Site) -> None:
+        self.partitions = {}
+        for name, told in site.partitions.items():
+            default_s, longest_s = (time_limit_s(told.get(key, "")) for key in ("DefaultTime", "MaxTime"))
+            self.partitions[name] = PartitionTerms(
+                is_default=told.get("Default") == "YES", default_limit_s=default_s or longest_s, longest_s=longest_s
+            )
 
     def holds_back(self, job: SlurmJob, now_s: int) -> bool:
         hold = self.holds.get(job.family)

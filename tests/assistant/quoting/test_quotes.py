@@ -159,6 +159,22 @@ def test_a_members_cap_counts_with_their_own_waiting_jobs(busy, lab):
     assert quoted(lab.lead, gpus=1, hours=21)["affordable"]
 
 
+def test_time_for_one_model_or_from_an_award_pays_only_there_and_then(priced):
+    header = "path,period,gpu_hours,model"
+    load_budgets("Lab/Vision/alder,2026Q4,500,A100", header=header)
+    quote = quoted(gpus=8, hours=150, cluster="main")
+    assert [(o["model"], o["gpu_hours"], o["affordable"]) for o in quote["options"]] == [
+        ("A100", 1200, True),
+        ("H100", 2400, False),
+    ]
+    assert "1,400 GPU-hours short of what it may spend on H100" in quote["answer"]
+    award = "Lab/Vision/alder,2026Q4,5000,NSF-1,2026-10-01,2026-11-12"
+    load_budgets(award, header="path,period,gpu_hours,award,first_day,last_day")
+    # The award's last 60 hours pay for 960 GPU-hours, and the ordinary 1,000 for 62.5 hours more.
+    on_h100 = {"gpus": 8, "cluster": "main", "model": "H100"}
+    assert [quoted(hours=hours, **on_h100)["affordable"] for hours in (122.5, 123)] == [True, False]
+
+
 def test_time_after_the_quarter_is_held_against_the_next_budget_once_there_is_one(lab, site_clock):
     site_clock.set("2026-12-31T14:00Z")
     assert not quoted(gpus=50, hours=30)["affordable"]

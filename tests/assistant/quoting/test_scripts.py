@@ -170,6 +170,11 @@ def test_manifests(given_item, expected):
     assert read_manifest(json.dumps({"kind": "List", "items": [given_item]})).works == [work]
 
 
+def test_like_jobs_are_one_sweep():
+    [work] = manifest(*[job()] * 30).works
+    assert (work.name, work.count, work.at_once) == ("Job train and 29 more", 30, 30)
+
+
 def test_models_and_slices_come_from_selectors_and_resources():
     term = {"matchExpressions": [{"key": "nvidia.com/gpu.product", "operator": "In", "values": ["A100", "H100"]}]}
     affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}}

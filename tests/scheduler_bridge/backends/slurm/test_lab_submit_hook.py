@@ -77,6 +77,7 @@ def told(bench, options, account=None):
 
 
 REQUESTS = (
+    "--gpus=1",  # The partition gives it a day.
     "--gres=gpu:2 -t 6:00:00",
     "--gres=gpu:a100:2 -t 90",
     "--gres=gpu:a100_3g.20gb:2 -t 7:00:00",
@@ -99,7 +100,8 @@ def test_it_prints_what_a_quote_gives_what_is_left_and_each_warning(hooked):
         quote = quote_asked(Asker(None), project=alder, script=f"#SBATCH {options}")
         gpu_hours, cost = re.search(r"up to (\S+) GPU-hours \((\S+) USD", told(hooked, options)[0]).groups()
         assert (float(gpu_hours), float(cost)) == (quote.gpu_hours, pytest.approx(quote.cost, abs=0.005)), options
-    assert "up to 48 GPU-hours" in told(hooked, "--gpus=1")[0]  # The partition's limit is a day.
+    too_long = quote_asked(Asker(None), project=alder, gpus=1, hours=25)
+    assert {option.obstacle for option in too_long.options} == {"No job may run there for more than 1 d."}
     assert told(hooked, "-n 1") == []
 
     assert told(hooked, "--gpus=8 -t 1-0 --array=1-3 --no-requeue")[1:] == [
