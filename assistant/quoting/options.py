@@ -12,13 +12,15 @@ from budgets.rates import RateCard, RateStep, charge_ahead
 from common import clock
 from common.errors import Refused
 from common.templatetags.figures import span
+from engine.advice.estimates import StartEstimate
 from engine.units import CARD, DAY_S, HOUR_S
 from scheduler_bridge.backends.kubernetes.accounting import unit_parts_on
 from scheduler_bridge.backends.slurm.connection import Connection
 from scheduler_bridge.backends.slurm.notes import partition_terms_on
 from scheduler_bridge.gres import slice_parts, split_type
 from scheduler_bridge.models import Cluster
-from scheduler_bridge.state.offers import Offer, matching, offers_of
+from scheduler_bridge.state.offers import SHARD, Offer, matching, offers_of
+from scheduler_bridge.state.starts import likely_start
 
 LONGEST_SWEEP_S = 5 * 366 * DAY_S  # One that would take longer is priced as if it were done by then.
 LISTED = 12
@@ -37,6 +39,8 @@ class Option:
     obstacle: str = ""  # Why it could never start there.
     at_once: int = 1
     start_s: int = field(default_factory=clock.now_s)  # From which it is priced.
+    start: StartEstimate | None = None  # Of the first job, if it were submitted now.
+    is_narrowed: bool = False  # It may use only some of the cluster's GPUs of this kind.
     affordable: bool = False
 
     @property
@@ -145,7 +149,8 @@ class Market:
             gpus *= min(1, unit_parts / offer.parts)  # A card that takes turns is advertised several times over.
         if work.whole_nodes:
             gpus = max(gpus, offer.gpus_per_node * (work.nodes or ceil(gpus / offer.gpus_per_node)))
-        is_free = cluster.backend == "slurm" and work.qos == Connection.from_json(cluster.connection).qoses.free
+        qoses = Connection.from_json(cluster.connection).qoses
+        is_free = cluster.backend == "slurm" and work.qos == qoses.free
         option = Option(
             work=work,
             cluster=cluster,
@@ -155,7 +160,12 @@ class Market:
             is_unfunded=is_free or (work.unfunded and cluster.mode == Cluster.Mode.ENFORCE),
         )
         option.obstacle = self._obstacle(option) if allowed else "The project may not use these nodes."
+        option.is_narrowed = offer.gpus < sum(each.gpus for each in self._offers(cluster) if each.name == offer.name)
         self._set_pace(option, int(offer.gpus / gpus))
+        # The futures follow an ordinary funded job, and the fast lane and unfunded work wait in other lines.
+        in_lane = work.qos in (qoses.debug, qoses.interactive) or work.job_class in ("debug", "interactive")
+        if not (option.obstacle or option.is_unfunded or in_lane):
+            self._set_start(option, cluster)
         return option
 
     def _by_rate_alone(self, work: Work, cluster: Cluster | None, gpu_type: str) -> Option:
@@ -196,6 +206,12 @@ class Market:
         if self._max_cards is not None and option.parts > self._max_cards * CARD:
             return f"The project may hold only {self._max_cards:,} cards at once."
         return ""
+
+    def _set_start(self, option: Option, cluster: Cluster) -> None:
+        offer = option.offer
+        gpus, model = (option.parts / CARD, offer.model) if offer.profile == SHARD else (option.gpus, offer.name)
+        if start := likely_start(cluster, self._project.pk, gpus, model):
+            option.start, option.start_s = start, max(option.start_s, start.likely_s or start.horizon_s)
 
     def _set_pace(self, option: Option, room: int) -> None:
         work = option.work

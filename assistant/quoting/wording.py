@@ -8,10 +8,12 @@ from assistant.answer import ITEM
 from assistant.quoting.options import Option
 from assistant.quoting.quote import Quote
 from budgets.models import TreeNode
+from common import clock
 from common.templatetags.figures import amount, hours, span
 from dashboards.outlook import Outlook, State
 from engine.units import DECIMALS, HOUR_S
 from scheduler_bridge.models import Cluster
+from scheduler_bridge.state import start_wording
 from scheduler_bridge.state.committed import committed_text
 
 
@@ -70,7 +72,10 @@ def work_text(option: Option) -> str:
 def start_text(option: Option) -> str:
     if option.obstacle:
         return f"Cannot start. {option.obstacle}"
-    return "Start unknown."
+    if option.start is None:
+        return "Its start is unknown."
+    caveat = " That is for any node of this model, and it may use only some." if option.is_narrowed else ""
+    return start_wording.start_text(option.start, clock.now_s()) + caveat
 
 
 def pace_text(option: Option) -> str:
@@ -143,6 +148,7 @@ def _option_json(option: Option) -> dict[str, Any]:
         "gpu_hours": _hours(option.gpu_seconds()),
         "cost": option.cost,
         "affordable": option.affordable,
+        "start": start_wording.start_json(option.start),
         "obstacle": option.obstacle or None,
     }
 

@@ -14,13 +14,14 @@ from common import clock
 from common.errors import Refused
 from scheduler_bridge.backends.simulated.world import open_world
 from scheduler_bridge.control.cycle import run_cycle
+from scheduler_bridge.control.futures import refresh_futures
 from scheduler_bridge.models import Cluster, SchedulerUser
 from scheduler_bridge.records import NodeRecord
 from scheduler_bridge.state.committed import Committed, committed
 from scheduler_bridge.store.nodes import store_nodes
 from tests.assistant.quoting.conftest import rate
 from tests.builders import HOUR, Q4, job_row, load_budgets, load_jobs, signed_in
-from tests.scheduler_bridge.control.simulated import simulated_cluster, submit
+from tests.scheduler_bridge.control.simulated import run_for, simulated_cluster, submit
 
 SACCT = "JobID|Account|AllocTRES|Submit|Start|End|State|NodeList"
 
@@ -150,6 +151,23 @@ def test_it_is_affordable_only_beside_what_runs_and_waits(busy):
     assert quoted(gpus=1, hours=341)["warnings"] == [
         "With the budget spent, jobs run unfunded, and can be preempted at once."
     ]
+
+
+def test_a_job_that_must_wait_is_priced_from_its_likely_start(lab, site_clock):
+    cluster = simulated_cluster(nodes=1)
+    rate("H100", "1", "1")
+    rate("H100", "3", "2", since="2026-11-11")
+    site_clock.set("2026-11-10T20:00Z")
+    submit(cluster, "birch", 8, hours=8, time_limit_s=8 * HOUR)
+    run_cycle(cluster)
+    assert quoted(gpus=8, hours=2)["options"][0]["start"] is None
+    refresh_futures(cluster)
+    quote = quoted(gpus=8, hours=2)
+    assert quote["options"][0]["start"]["likely"].startswith("2026-11-11T0") and "likely start in" in quote["answer"]
+    submit(cluster, "alder", 8, hours=2)
+    run_for(cluster, site_clock, 12 * HOUR, step=2 * HOUR)
+    DailyUsage.objects.filter(project=lab.birch).delete()
+    assert (quote["gpu_hours"], quote["cost"]) == charged() == (48, 32)
 
 
 def test_a_members_cap_counts_with_their_own_waiting_jobs(busy, lab):
