@@ -49,7 +49,8 @@ def offered_day(node: TreeNode) -> date:
     """A node's first cost centre covers all that has not been billed, and a later one holds from today."""
     if node.cost_centres.filter(since__lte=clock.today()).exists():
         return clock.today()
-    return max((day for _, day in unbilled_sought.send(sender=CostCentre) if day), default=THE_START)
+    answers = unbilled_sought.send(sender=CostCentre)
+    return max((day for _, day in answers if isinstance(day, date)), default=THE_START)
 
 
 def own_cost_centres() -> dict[int, str]:

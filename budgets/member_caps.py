@@ -17,6 +17,7 @@ from people.audit import audit
 from people.models import User
 from people.notices import notify
 
+CAP_CHANGED = "A member's cap was changed"
 Member = tuple[int, int]  # The ids of a project and of a login.
 
 

@@ -1,12 +1,11 @@
 """The runs of whole local days that a report can cover."""
 
 import calendar
-import re
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Self
 
-from budgets.quarters import Quarter
+from budgets.quarters import MONTH, Quarter
 from common import clock
 from common.errors import Refused
 
@@ -38,7 +37,7 @@ class Month(Days):
 
 
 def parse_period(text: str) -> Quarter | Month:
-    if match := re.fullmatch(r"(19[7-9][0-9]|2[01][0-9][0-9])-(0[1-9]|1[0-2])", text.strip()):
+    if match := MONTH.fullmatch(text.strip()):
         return Month.containing(date(int(match[1]), int(match[2]), 1))
     try:
         return Quarter.parse(text)

@@ -10,6 +10,8 @@ from django.conf import settings
 from common import clock
 from common.errors import Refused
 
+MONTH = re.compile(r"(19[7-9][0-9]|2[01][0-9][0-9])-(0[1-9]|1[0-2])")
+
 
 @dataclass(frozen=True, order=True, slots=True)
 class Quarter:
@@ -22,6 +24,10 @@ class Quarter:
     @classmethod
     def parse(cls, text: str) -> Self:
         match = re.fullmatch(r"(19[7-9][0-9]|2[01][0-9][0-9])[-_ ]?Q([1-4])", text.strip().upper())
+        if month := MONTH.fullmatch(text.strip()):
+            quarter = cls.containing(date(int(month[1]), int(month[2]), 1))
+            message = f"{month[0]} is a month, but budgets are kept by the quarter. Its quarter is {quarter}."
+            raise Refused(message, field="period")
         if not match:
             raise Refused(f'"{text[:40]}" is not a quarter. Put the year first, as in 2026Q4.', field="period")
         return cls(int(match[1]), int(match[2]))

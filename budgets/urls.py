@@ -1,6 +1,6 @@
 from django.urls import path
 
-from budgets.views import archiving, exporting, funding, members, rates, tree
+from budgets.views import archiving, cost_centres, exporting, funding, member_caps, members, rates, tree
 
 urlpatterns = [
     path("budgets/grant/", funding.grant, name="grant"),
@@ -21,6 +21,8 @@ urlpatterns = [
     path("budgets/<int:pk>/settings/", tree.configure, name="budget-settings"),
     path("budgets/<int:pk>/members/", members.members, name="members"),
     path("budgets/<int:pk>/members/<int:user_id>/remove/", members.remove, name="remove-member"),
+    path("budgets/<int:pk>/members/<int:user_id>/cap/", member_caps.member_cap, name="member-cap"),
+    path("budgets/<int:pk>/cost-centre/", cost_centres.cost_centre, name="cost-centre"),
     path("rates/", rates.rates, name="rates"),
     path("rates/set/", rates.change, name="set-rate"),
     path("rates/<int:pk>/delete/", rates.delete, name="delete-rate"),

@@ -44,7 +44,7 @@ class PercentColumn(NumberColumn):
     """Takes a ratio."""
 
     def __init__(self, verbose_name: str, **options: Any) -> None:
-        super().__init__(verbose_name, default=UNKNOWN, **options)
+        super().__init__(verbose_name, **{"default": UNKNOWN, **options})
 
     def render(self, value: float) -> str:
         return percent(value)

@@ -8,7 +8,7 @@ from django.utils import timezone
 from budgets.quarters import Quarter
 from common import clock
 from dashboards.summaries.keeping import summarize
-from demo import creating, planning
+from demo import billing, creating, planning
 from demo.adoption import adopt
 from demo.clock import LabClock
 from demo.handover import hand_over
@@ -53,6 +53,8 @@ def build() -> LiveLab:
     backfill(lab_clock)
     adopt(lab_clock)
     planning.run_cycle_so_far(lab_clock)
+    billing.bill(lab_clock, quarters[0])
+    billing.cap_a_member()
 
     Notice.objects.filter(at_s__lt=lab_clock.now_s - NOTICES_UNREAD_S).update(read_at=timezone.now())
     summarize(most_days=DAYS_A_STEP)  # This and the first step sum up each cluster's last week.

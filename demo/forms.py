@@ -33,7 +33,7 @@ class SubmitForm(forms.Form):
     priority = forms.IntegerField(
         initial=5, min_value=0, max_value=1000, help_text="Orders it only inside its project, where others use 0 or 1."
     )
-    unfunded = forms.BooleanField(label="Run unfunded: free, but it can be preempted at once", required=False)
+    unfunded = forms.BooleanField(label="Run unfunded: it uses no budget, but can be preempted at once", required=False)
 
     def __init__(self, data: Any, cluster: Cluster, user: User) -> None:
         super().__init__(data)

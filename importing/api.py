@@ -42,6 +42,10 @@ class RatesFile(TableFile, Previewable):
     pass
 
 
+class MembersFile(TableFile, Previewable):
+    pass
+
+
 class ClusterFile(TableFile):
     cluster = serializers.CharField(help_text=HELP["cluster"])
 
@@ -118,6 +122,11 @@ class ImportViewSet(ViewSet):
     @action(detail=False, methods=["post"])
     def rates(self, request: Request) -> Response:
         return self._import("rates", RatesFile)
+
+    @extend_schema(request=MembersFile)
+    @action(detail=False, methods=["post"])
+    def members(self, request: Request) -> Response:
+        return self._import("members", MembersFile)
 
     @extend_schema(request=NodesFile)
     @action(detail=False, methods=["post"])

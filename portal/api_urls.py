@@ -5,7 +5,10 @@ from rest_framework.routers import DefaultRouter
 
 from background.api import TaskViewSet
 from budgets.api import accounts, entries, exports, memberships, movements, periods, rates, tree, usage
+from budgets.api.cost_centres import CostCentreViewSet
+from budgets.api.member_caps import MemberCapViewSet
 from budgets.planning.api import default_plans, drafts, maintenance, proposals, reports, requests, rounds
+from budgets.statements.api import StatementTotalViewSet, StatementViewSet, UnfundedBillingViewSet
 from common.api.views import NoSuchRoute
 from dashboards.api.delivery import DeliveryViewSet
 from dashboards.api.moments import MomentViewSet
@@ -31,6 +34,7 @@ router = DefaultRouter()
 router.include_format_suffixes = False
 router.register("tree", tree.TreeViewSet, "tree")
 router.register("memberships", memberships.MembershipViewSet, "membership")
+router.register("member-caps", MemberCapViewSet, "member-cap")
 router.register("accounts", accounts.AccountViewSet, "account")
 router.register("assignments", accounts.AssignmentViewSet, "assignment")
 router.register("periods", periods.PeriodViewSet, "period")
@@ -45,6 +49,10 @@ router.register("adjustments", movements.AdjustmentViewSet, "adjustment")
 router.register("exports", exports.ExportViewSet, "export")
 router.register("rates", rates.RateViewSet, "rate")
 router.register("usage", usage.UsageViewSet, "usage")
+router.register("cost-centres", CostCentreViewSet, "cost-centre")
+router.register("statements", StatementViewSet, "statement")
+router.register("statement-totals", StatementTotalViewSet, "statement-total")
+router.register("unfunded-billing", UnfundedBillingViewSet, "unfunded-billing")
 router.register("rounds", rounds.RoundViewSet, "round")
 router.register("proposals", proposals.ProposalViewSet, "proposal")
 router.register("drafts", drafts.DraftViewSet, "draft")

@@ -150,6 +150,7 @@ GPUFOLIO_APPS = [
     "scheduler_bridge.telemetry",
     "scheduler_bridge",
     "budgets.planning",
+    "budgets.statements",
     "budgets",
     "background",
     "people.delivery",

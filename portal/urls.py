@@ -24,6 +24,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("planning/drafts/<int:pk>/what-if/", what_if, name="what-if"),
     path("planning/moves/", moves, name="suggested-moves"),
     path("planning/", include("budgets.planning.urls")),
+    path("statements/", include("budgets.statements.urls")),
     path("settings/notices/", include("people.delivery.urls")),
     path("", include("people.urls")),
     path("", include("budgets.urls")),

@@ -26,7 +26,7 @@ def change_text(change: Change) -> str:
 
 def remedy_text(remedy: Remedy, now_s: int) -> str:
     start = "now" if remedy.start_s <= now_s else f"within {span(remedy.start_s - now_s)}"
-    return f"{change_text(remedy.change)}: it starts {start}{'' if remedy.funded else ', free but open to preemption'}."
+    return f"{change_text(remedy.change)}: it starts {start}{'' if remedy.funded else ', but open to preemption'}."
 
 
 def chance_text(chance: Chance, now_s: int) -> str:

@@ -9,6 +9,7 @@ from rest_framework.response import Response
 from budgets.api.fields import SubtreeFilter
 from budgets.charges import accrue
 from budgets.models import DailyUsage, QuarterUsage, SiteUsage, TreeNode
+from budgets.periods import Month, parse_period
 from budgets.quarters import Quarter
 from budgets.usage import GROUPINGS, totals
 from common.api.fields import Scaled
@@ -31,7 +32,7 @@ class UsageFilter(FilterSet):
         help_text="Default: project.",
         error_messages={"invalid_choice": f"Use one of: {', '.join(GROUPINGS)}."},
     )
-    period = django_filters.CharFilter(method="in_period", help_text="Default: all time.")
+    period = django_filters.CharFilter(method="in_period", help_text="A quarter or a month. Default: all time.")
     first_day = django_filters.DateFilter("day", lookup_expr="gte", input_formats=["%Y-%m-%d"])
     last_day = django_filters.DateFilter("day", lookup_expr="lte", input_formats=["%Y-%m-%d"])
     project = SubtreeFilter("project")
@@ -45,7 +46,7 @@ class UsageFilter(FilterSet):
         return usage
 
     def in_period(self, usage: Any, name: str, value: str) -> QuerySet[Any]:
-        return usage.during(Quarter.parse(value))
+        return usage.during(parse_period(value))
 
 
 class UsageViewSet(ViewSet):
@@ -59,11 +60,15 @@ class UsageViewSet(ViewSet):
         """The shortest table that has the columns asked for."""
         query = self.request.query_params
         named = {query.get("by") or "project", *(name for name, value in query.items() if value)}
-        if not named & {"day", "first_day", "last_day"}:
+        is_month = isinstance(self._period(), Month)
+        if not (is_month or named & {"day", "first_day", "last_day"}):
             return QuarterUsage.objects.visible_to(self.user)
         if not named & {"project", "account", "user"} and self._sees_every_node():
             return SiteUsage.objects.all()
         return DailyUsage.objects.visible_to(self.user)
+
+    def _period(self) -> Quarter | Month | None:
+        return parse_period(text) if (text := self.request.query_params.get("period", "").strip()) else None
 
     def _sees_every_node(self) -> bool:
         return not TreeNode.objects.exclude(pk__in=TreeNode.objects.visible_to(self.user)).exists()
@@ -71,5 +76,5 @@ class UsageViewSet(ViewSet):
     def list(self, request: Request) -> Response:
         usage = self.filter_queryset(self.get_queryset())
         accrue()
-        by, period = request.query_params.get("by") or "project", request.query_params.get("period")
-        return self.answer_page(totals(usage, by, Quarter.parse(period) if period else None))
+        by, period = request.query_params.get("by") or "project", self._period()
+        return self.answer_page(totals(usage, by, Quarter.containing(period.first_day) if period else None))

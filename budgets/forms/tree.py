@@ -1,9 +1,11 @@
 """Forms that change the tree, its members and its accounts."""
 
+from datetime import date
 from typing import Any
 
 from django import forms
 
+from budgets import cost_centres
 from budgets.access import has_role
 from budgets.forms.fields import DayField, LongSelect, NodeField
 from budgets.models import Role, TreeNode
@@ -95,6 +97,31 @@ class RoleForm(forms.Form):
             label="Person", choices=[("", "Choose…"), *names], coerce=users.get, widget=LongSelect
         )
         self.fields["role"] = forms.ChoiceField(choices=[(role, ROLES[role]) for role in roles], initial=Role.MEMBER)
+
+
+class MemberCapForm(EditForm):
+    percent = forms.IntegerField(
+        label="Percent of the project's budget",
+        required=False,
+        min_value=0,
+        max_value=100,
+        help_text="Empty is no cap.",
+    )
+
+
+class CostCentreForm(forms.Form):
+    name = forms.CharField(
+        label="Cost centre",
+        required=False,
+        max_length=cost_centres.MAX_NAME_LENGTH,
+        help_text="Its code or name, as your finance office writes it. Empty takes that of the portfolio above.",
+    )
+    since = DayField(label="From", required=False)
+
+    def __init__(self, data: Any, *, offered: date) -> None:
+        super().__init__(data)
+        day = "the start" if offered == cost_centres.THE_START else f"{offered.day} {offered:%b %Y}"
+        self.fields["since"].help_text = f"Empty is from {day}."
 
 
 class AccountForm(forms.Form):

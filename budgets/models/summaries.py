@@ -6,6 +6,7 @@ from django.db import models
 
 from budgets.models.hardware import GpuModel
 from budgets.models.tree import Account, TreeNode
+from budgets.periods import Days
 from budgets.quarters import Quarter
 from people.models import User
 
@@ -20,8 +21,8 @@ class QuarterQuerySet(models.QuerySet[Any]):
 
 
 class SiteUsageQuerySet(models.QuerySet["SiteUsage"]):
-    def during(self, quarter: Quarter) -> Self:
-        return self.filter(day__range=(quarter.first_day, quarter.last_day), is_late=False)
+    def during(self, period: Quarter | Days) -> Self:
+        return self.filter(day__range=(period.first_day, period.last_day), is_late=False)
 
 
 class Summary(models.Model):

@@ -9,8 +9,10 @@ from django.db import transaction
 from django.urls import reverse
 
 from budgets.charges import accrued_once
+from budgets.member_caps import member_caps
 from budgets.models import Membership, Role, TreeNode
 from budgets.preview.confirmation import Confirmation
+from budgets.preview.members import cap_changes
 from budgets.preview.table import Change, Holdings, Preview, changes_between
 from budgets.quarters import Quarter
 from common.database import lock
@@ -42,10 +44,10 @@ def previewed(
     with transaction.atomic():
         lock("budgets")
         with accrued_once():
-            before = Holdings.read()
+            before, caps = Holdings.read(), member_caps()
             yield preview
             after = Holdings.read()
-        changes = changes_between(before, after)
+        changes = changes_between(before, after) + cap_changes(caps)
         ends_a_node = any(after.places[key].archived_s != old.archived_s for key, old in before.places.items())
         confirmation = Confirmation(cause, changes, ends_a_node=ends_a_node)
         preview.changes, preview.confirm = visible_changes(changes, actor), confirmation.token()

@@ -13,6 +13,7 @@ from budgets.models import Line, ProjectUsage, TreeNode
 from budgets.quarters import Quarter
 from budgets.sources import kept_by_quarter
 
+MEMBER = "member"  # The kind of a change to one person's cap, beside the kinds of node.
 Amounts = Counter[tuple[str, int]]  # By period and node id.
 
 
@@ -70,6 +71,10 @@ class Preview:
     @property
     def losing_projects(self) -> int:
         return len({c.node_id for c in self.changes if c.loss and c.kind == TreeNode.Kind.PROJECT})
+
+    @property
+    def losing_members(self) -> int:
+        return sum(1 for change in self.changes if change.loss and change.kind == MEMBER)
 
     @property
     def moves_usage(self) -> bool:

@@ -16,6 +16,7 @@ from budgets.forms.tree import RoleForm
 from budgets.models import Membership, Role, TreeNode
 from budgets.tree import set_role
 from budgets.views.lookup import node_with_role
+from budgets.views.member_caps import use_table
 from common.forms import form_page, posted
 from common.tables import show
 from people.access import user_of
@@ -60,7 +61,8 @@ def members(request: HttpRequest, pk: int) -> HttpResponse:
     )
     table = member_table(request, node, extra_columns=[("remove", removal)])
     form = RoleForm(posted(request), roles=roles)
-    return form_page(request, form, perform, template="budgets/members.html", node=node, members=table)
+    caps = use_table(request, node, may_change=True) if node.kind == TreeNode.Kind.PROJECT else None
+    return form_page(request, form, perform, template="budgets/members.html", node=node, members=table, caps=caps)
 
 
 @require_POST

@@ -1,6 +1,7 @@
 """How numbers, times and charts are written. Every template has these without a `load`."""
 
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from django import template
@@ -25,6 +26,11 @@ def amount(value: float | None) -> str:
     decimals = 0 if abs(value) >= 100 else 1 if abs(value) >= 1 else 2
     text = f"{abs(value):,.{decimals}f}"
     return ("−" if value < 0 else "") + (text.rstrip("0").rstrip(".") if decimals else text)
+
+
+@register.filter
+def two_decimals(value: Decimal | float | None) -> str:
+    return f"{value:,.2f}".replace("-", "−") if isinstance(value, Decimal | float) else UNKNOWN
 
 
 @register.filter

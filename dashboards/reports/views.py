@@ -3,6 +3,7 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from budgets.statements.months import has_statements
 from common.tables import show
 from dashboards.views.parts import period_choices
 from people.access import user_of
@@ -13,7 +14,8 @@ MOST_ROWS = 10  # Of a table in the brief, which has to fit one sheet.
 
 
 def index(request: HttpRequest) -> HttpResponse:
-    return render(request, "reports/index.html", {"may_replay": answers_for_supply(user_of(request))})
+    context = {"may_replay": answers_for_supply(user_of(request)), "has_statements": has_statements()}
+    return render(request, "reports/index.html", context)
 
 
 def brief(request: HttpRequest) -> HttpResponse:

@@ -8,9 +8,12 @@ from django.shortcuts import render
 
 from budgets.access import has_role, holders
 from budgets.balances import Balance, balance_of
+from budgets.cost_centres import CostCentres
 from budgets.models import AccountMapping, Role, TreeNode
 from budgets.views.lookup import period_picker, visible_node
+from budgets.views.member_caps import use_table
 from budgets.views.members import member_table
+from common import clock
 from dashboards.burndown import burn_down
 from dashboards.charts.burndown import burndown_figure
 from dashboards.delivery import summed_deliveries
@@ -59,6 +62,8 @@ def budget(request: HttpRequest, pk: int) -> HttpResponse:
         **_usage(request, standing),
         "ledger": ledger_table(request, entries, per_page=SHORT_TABLE),
         "members": member_table(request, node, per_page=SHORT_TABLE),
+        "caps": use_table(request, node, may_change=False) if node.member_caps.exists() else None,
+        "cost_centre": CostCentres().on(clock.today(), node.pk),
         "accounts": _accounts(node),
         **_burn_down(request, standing),
         **_rights(user, node),

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import islice
 
 from budgets.imports.importer import rows_for
+from budgets.imports.members import NONE, read_members
 from budgets.imports.rates import read_rates
 from budgets.quarters import Quarter
 from common.templatetags.figures import cards, when
@@ -20,6 +21,7 @@ def first_rows(kind: str, source: Source, quarter: Quarter | None = None) -> lis
     readers: dict[str, Callable[[Source], Iterator[list[str]]]] = {
         "budgets": partial(_budgets, quarter=quarter),
         "rates": _rates,
+        "members": _members,
         "nodes": _nodes,
         "jobs": _jobs,
     }
@@ -52,6 +54,13 @@ def _rates(source: Source) -> Iterator[list[str]]:
             price,
             f"{rate.weight.normalize():,f}",
         ]
+
+
+def _members(source: Source) -> Iterator[list[str]]:
+    yield ["Project or portfolio", "Person", "Role", "Cap, in percent", "Card cap"]
+    for row in read_members(source):
+        cells = [row.values.get(name, "") for name in ("role", "cap_percent", "max_cards")]
+        yield [row.path, row.user, *(NONE if cell is None else str(cell) for cell in cells)]
 
 
 def _nodes(source: Source) -> Iterator[list[str]]:

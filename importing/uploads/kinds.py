@@ -7,6 +7,7 @@ from typing import Any
 from django.db import transaction
 
 from budgets.imports.importer import import_budgets
+from budgets.imports.members import import_members
 from budgets.imports.rates import import_rates
 from budgets.imports.summary import Summary
 from importing.node_import import import_nodes
@@ -18,12 +19,12 @@ from tabular import Source
 
 def kinds_for(user: User) -> list[str]:
     require_operator(user, "import files")
-    return ["budgets", "nodes", "jobs", "rates"] if user.is_superuser else ["nodes", "jobs"]
+    return ["budgets", "nodes", "jobs", "rates", "members"] if user.is_superuser else ["nodes", "jobs"]
 
 
 def require_right(user: User, kind: str) -> None:
     """The imports check this too. Asking first spares taking in a large file only to refuse it."""
-    (require_admin if kind in ("budgets", "rates") else require_operator)(user, f"import {kind}")
+    (require_admin if kind in ("budgets", "rates", "members") else require_operator)(user, f"import {kind}")
 
 
 def run_import(
@@ -58,5 +59,7 @@ def _import_small(actor: User, kind: str, source: Source, options: Mapping[str, 
         )
     if kind == "rates":
         return import_rates(actor=actor, source=source, dry_run=dry_run, confirm=options.get("confirm"))
+    if kind == "members":
+        return import_members(actor=actor, source=source, dry_run=dry_run, confirm=options.get("confirm"))
     given = {name: options[name] for name in ("model", "replace", "correct_past", "confirm") if name in options}
     return import_nodes(actor=actor, source=source, cluster=options["cluster"], dry_run=dry_run, **given)

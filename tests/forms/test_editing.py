@@ -44,6 +44,7 @@ EDITING = {
     "budgets.forms.tree.SettingsForm": Page(
         "/budgets/$alder/settings/", "description", "Mine", "Theirs", {"max_cards": "4", "when_spent": "stop"}
     ),
+    "budgets.forms.tree.MemberCapForm": Page("/budgets/$empty/members/$owner/cap/", "percent", "20", "30", {}),
     "budgets.forms.rates.RateForm": Page("/rates/set/?model=H100", "weight", "2", "3", {"price": "1.5"}),
     "budgets.planning.forms.rounds.RoundForm": Page(
         "/planning/portfolios/$vision/round/?period=2027Q1",

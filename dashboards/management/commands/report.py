@@ -3,11 +3,15 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from budgets.balances import balances
+from budgets.balances import Spending, balances
 from budgets.charges import accrue
 from budgets.models import DailyUsage, QuarterUsage
 from budgets.periods import parse_period
 from budgets.quarters import Quarter
+from budgets.statements import lines
+from budgets.statements.months import last_ended
+from budgets.statements.reading import statements_of
+from budgets.statements.rows import write_statements
 from budgets.usage import GROUPINGS, totals
 from common import commands
 from common.templatetags.figures import amount, when
@@ -17,7 +21,7 @@ from scheduler_bridge.models import Job
 
 
 class Command(commands.Command):
-    help = "Print usage, balances, delivery, jobs, fragmentation or a past moment, as a table, JSON or CSV."
+    help = "Print usage, balances, delivery, statements, jobs, fragmentation or a past moment, as a table, JSON or CSV."
 
     def add_arguments(self, parser: CommandParser) -> None:
         reports = parser.add_subparsers(dest="report", required=True)
@@ -28,12 +32,19 @@ class Command(commands.Command):
         commands.add_format_argument(usage)
 
         balance = reports.add_parser("balances", help="Weighted GPU-hours for each node of the tree.")
-        balance.add_argument("--period", metavar="P", help="Such as 2026Q4. Default: the current quarter.")
+        balance.add_argument("--period", metavar="P", help="Such as 2026Q4 or 2026-08. Default: the current quarter.")
         commands.add_format_argument(balance)
 
         delivery = reports.add_parser("delivery", help="Weighted GPU-hours owed and delivered, for each node.")
         delivery.add_argument("--period", metavar="P", help="Such as 2026Q4 or 2026-08. Default: the current quarter.")
         commands.add_format_argument(delivery)
+
+        statement = reports.add_parser("statement", help="What a month costs: as it was issued, or else its draft.")
+        statement.add_argument(
+            "--by", choices=list(lines.GROUPINGS), default="cost_centre", help="Default: cost_centre."
+        )
+        statement.add_argument("--period", metavar="P", help="Such as 2026-08 or 2026Q3. Default: last month.")
+        commands.add_format_argument(statement)
 
         fragmentation = reports.add_parser("fragmentation", help="Free against deployable cards for each spec.")
         fragmentation.add_argument("--cluster", required=True, metavar="NAME")
@@ -81,11 +92,17 @@ class Command(commands.Command):
         self.write_rows(rows, ["name", *names], options["format"])
 
     def report_balances(self, options: dict[str, Any]) -> None:
-        quarter = Quarter.current() if options["period"] is None else Quarter.parse(options["period"])
+        period = Quarter.current() if options["period"] is None else parse_period(options["period"])
+        if isinstance(period, Quarter):
+            found: dict[str, Spending] = {balance.path: balance for balance in balances(period).values()}
+        else:
+            from dashboards.delivery import deliveries  # It has a month's part of each budget, and loads pandas.
+
+            found = {node.path: Spending(budget=node.budget, used=node.used) for node in deliveries(period).values()}
         amounts = ["budget", "used", "remaining"]
         rows = [
-            {"path": balance.path} | {name: round(getattr(balance, name) / HOUR_S, DECIMALS) for name in amounts}
-            for balance in balances(quarter).values()
+            {"path": path} | {name: round(getattr(balance, name) / HOUR_S, DECIMALS) for name in amounts}
+            for path, balance in found.items()
         ]
         self.write_rows(rows, ["path", *amounts], options["format"])
 
@@ -106,6 +123,10 @@ class Command(commands.Command):
             for node in found
         ]
         self.write_rows(rows, ["path", *amounts, "of_owed", "verdict"], options["format"])
+
+    def report_statement(self, options: dict[str, Any]) -> None:
+        period = last_ended() if options["period"] is None else parse_period(options["period"])
+        write_statements(self, statements_of(period), options["by"], options["format"])
 
     def report_advice(self, options: dict[str, Any]) -> None:
         from dashboards.reports.printing import print_advice  # It loads pandas.

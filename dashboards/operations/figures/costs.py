@@ -1,4 +1,4 @@
-"""What card-hours and tokens cost. Unfunded hours count too: they are free to the project, not to the lab."""
+"""What card-hours and tokens cost. Unfunded hours count too: they cost the lab money, whether or not it bills them."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple

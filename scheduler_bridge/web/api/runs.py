@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from budgets.api.fields import SubtreeFilter
 from budgets.charges import accrue
 from budgets.models import Segment
-from budgets.quarters import Quarter
+from budgets.periods import parse_period
 from common.api.fields import CardHours, Cards, Time
 from common.api.filters import FilterSet, IdFilter, Ordering, TimeFilter
 from common.api.protocol import LongPagination
@@ -47,14 +47,14 @@ class RunFilter(FilterSet):
     account = django_filters.CharFilter("job__account__name", lookup_expr="iexact")
     user = django_filters.CharFilter("job__user__name")
     state = django_filters.MultipleChoiceFilter(choices=STATE_CHOICES, distinct=False)
-    period = django_filters.CharFilter(method="in_period", help_text="Ran in that quarter, wholly or in part.")
+    period = django_filters.CharFilter(method="in_period", help_text="Ran in that quarter or month, wholly or in part.")
     since = TimeFilter("start_s", lookup_expr="gte", help_text="Started then or later.")
     until = TimeFilter("start_s", lookup_expr="lt", help_text="Started before then.")
     ordering = Ordering(id="id", start="start_s", end="end_s", gpus="parts")
 
     def in_period(self, runs: QuerySet[Run], name: str, value: str) -> QuerySet[Run]:
-        quarter = Quarter.parse(value)
-        return runs.filter(runs_alive(quarter.start_s, quarter.end_s))
+        period = parse_period(value)
+        return runs.filter(runs_alive(period.start_s, period.end_s))
 
 
 class RunViewSet(ReadOnlyViewSet):

@@ -10,6 +10,7 @@ from django.utils.html import format_html
 
 from budgets.models import Segment, TreeNode
 from budgets.rates import RateCard
+from budgets.statements.unfunded import unfunded_price
 from common import clock
 from common.tables import NumberColumn, PercentColumn, TimeColumn, show
 from common.templatetags.figures import cards, span
@@ -102,6 +103,7 @@ def job_page(request: HttpRequest, pk: int) -> HttpResponse:
         "charged": sum(row["charged"] for row in rows),
         "preemptions": job.runs.preempted().count(),
         "current": current,
+        "unfunded_price": unfunded_price,
         "stop_reason": current and cause_text(current.stop_cause),
         "is_enforced": job.cluster.mode == job.cluster.Mode.ENFORCE,
         "protection_s": promised_s,
