@@ -37,7 +37,14 @@ def hand_over(jobs: Jobs, scenario: Scenario, replay: Replay, lab_clock: LabCloc
     _store_failures(scenario, replay, lab_clock)
     period = str(Quarter.current())
     ProjectShare.objects.bulk_create(
-        ProjectShare(project_id=int(n.id), period=period, at_s=scenario.until_s, owed=n.owed, delivered=n.delivered)
+        ProjectShare(
+            project_id=int(n.id),
+            period=period,
+            at_s=scenario.until_s,
+            owed=n.owed,
+            delivered=n.delivered,
+            by_model={model: [each.owed, each.delivered] for model, each in n.by_model.items()} or None,
+        )
         for n in replay.final.tree
         if n.owed or n.delivered
     )

@@ -1,6 +1,7 @@
 """One of the two things that a replay compares: a policy under a set of budgets, or what really happened."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from datetime import date
 from enum import StrEnum
 from typing import Any, Self
 
@@ -51,7 +52,9 @@ class Side:
     portfolio: str = ""  # A draft's. Outside it, the ledger's grants hold.
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        """Of an award, a replay needs only the days."""
+        rows = [asdict(replace(row, terms=None)) | {"days": row.days and list(map(str, row.days))} for row in self.rows]
+        return asdict(replace(self, rows=())) | {"rows": rows}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -63,10 +66,7 @@ class Side:
             warnings=tuple(stored.get("warnings", ())),
             is_draft=stored.get("is_draft", False),
             portfolio=stored.get("portfolio", ""),
-            rows=tuple(
-                BudgetRow(**row | {"path": tuple(row["path"]), "accounts": tuple(row["accounts"])})
-                for row in stored["rows"]
-            ),
+            rows=tuple(map(_row_from, stored["rows"])),
         )
 
     @property
@@ -92,3 +92,12 @@ def labels(a: Side, b: Side) -> tuple[str, str]:
     else:
         first, second = (s.policy_label if s.is_actual else f"{s.policy_label} ({s.budgets_label})" for s in (a, b))
     return (first, second) if first != second else (f"A: {first}", f"B: {second}")
+
+
+def _row_from(stored: dict[str, Any]) -> BudgetRow:
+    values: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()
+    }
+    if days := values.get("days"):
+        values["days"] = tuple(map(date.fromisoformat, days))
+    return BudgetRow(**values)

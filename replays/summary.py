@@ -8,11 +8,21 @@ from budgets.models.tree import UNASSIGNED
 from engine.simulation.figures import figures
 from engine.simulation.replay import Outcome, Replay
 from engine.simulation.scenario import Scenario
+from engine.tree import GPU_HOUR
+
+OTHERS = "(others)"  # The models that no budget names.
 
 
 def summarise(scenario: Scenario, replay: Replay) -> dict[str, Any]:
     found = asdict(figures(scenario, replay))
     found["teams"] = [{"team": team.pop("project_id") or UNASSIGNED, **team} for team in found["teams"]]
+    for team in found["teams"]:
+        if by_model := replay.shares_by_model.get(team["team"]):
+            team["models"] = [
+                {"model": model or OTHERS, "owed": totals.owed / GPU_HOUR, "delivered": totals.delivered / GPU_HOUR}
+                for model, totals in by_model.items()
+                if any(totals)
+            ]
     causes = Counter(str(run.cause or "scheduler") for run in replay.runs if run.outcome == Outcome.PREEMPTED)
     return found | {"preemptions_by_cause": dict(causes.most_common())}
 

@@ -1,7 +1,8 @@
 """The runs and waits that count toward what a project is owed and delivered."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 from django.db.models import Max, Q
@@ -18,19 +19,46 @@ def claim_rows(records: Records, model_ids: Sequence[int], midnight_s: int) -> I
     unfunded = {key for key, needs, _ in marks if needs and needs.get("wants_unfunded")}
     blocked = {key: spans for key, _, spans in marks if spans}
     installed = _most_installed(records)
+    reached = _reached_by_partition(records) if len(model_ids) > 1 else {}
     claims: Counter[tuple[Any, ...]] = Counter()
     for span in records.run_spans:
         if span.job_key not in unfunded:
-            claims[(span.model_id or 0,), span.project_id, span.start_s, span.end_s, 1] += span.parts
+            claims[str(span.model_id or 0), span.project_id, span.start_s, span.end_s, 1] += span.parts
     for wait in records.waits:
         suited = tuple(key for key in model_ids if not wait.model_ids or key in wait.model_ids)
         if suited and wait.job_key not in unfunded and wait.parts <= sum(installed[key] for key in suited):
+            within = reached.get(wait.job_key, suited)
+            models = _text(suited, tuple(key for key in suited if key in within and wait.parts <= installed[key]))
             for start_s, end_s in _outside(blocked.get(wait.job_key, ()), wait.start_s, wait.end_s):
-                claims[suited, wait.project_id, start_s, end_s, 0] += wait.parts * wait.copies
+                claims[models, wait.project_id, start_s, end_s, 0] += wait.parts * wait.copies
     for (models, project_id, start_s, end_s, is_held), parts in claims.items():
         start_s, end_s = max(start_s, records.start_s), min(end_s, records.end_s)
         if start_s < end_s:
-            yield ",".join(map(str, models)), project_id, start_s - midnight_s, end_s - midnight_s, parts, is_held
+            yield models, project_id, start_s - midnight_s, end_s - midnight_s, parts, is_held
+
+
+def models_in(text: str) -> tuple[list[int], list[int]]:
+    """The ids of the models that a claim accepts, and of those that its partitions have and that can hold it."""
+    suited, _, usable = text.partition(";")
+    return list(map(int, suited.split(","))), list(map(int, (usable or suited).split(",")))
+
+
+@cache
+def _text(suited: tuple[int, ...], usable: tuple[int, ...]) -> str:
+    return ";".join(",".join(map(str, ids)) for ids in ((suited,) if usable in ((), suited) else (suited, usable)))
+
+
+def _reached_by_partition(records: Records) -> dict[int, set[int]]:
+    """By job, the models of the nodes that its partitions have today."""
+    by_partition: dict[str, set[int]] = defaultdict(set)
+    for model_id, mix, partitions in records.cluster.nodes.values_list("model_id", "mix", "partitions"):
+        for name in partitions:
+            by_partition[name.casefold()].update([model_id, *(group[0] for group in mix or ())])
+    if not by_partition:
+        return {}
+    reached = cache(lambda names: {key for name in names.casefold().split(",") for key in by_partition[name]})
+    jobs = records.jobs.exclude(partition="").values_list("pk", "partition")
+    return {key: reached(names) for key, names in jobs if reached(names)}
 
 
 def _most_installed(records: Records) -> Counter[int]:

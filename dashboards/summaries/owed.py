@@ -6,7 +6,7 @@ follows from, and is worked out afresh where none matches.
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from functools import cache
 from itertools import pairwise
@@ -16,20 +16,22 @@ import numpy as np
 import pandas as pd
 from django.db.models import Max, Q
 
-from budgets.models import Capacity, TreeNode
+from budgets.models import Capacity, GpuModel, TreeNode
 from budgets.models.hardware import WEIGHT_ONE
 from budgets.quarters import Quarter
 from budgets.rates import RateCard
 from common.database import InList, consistent_read
 from dashboards.summaries.calendar import Calendar, day_at, midnight_s
-from dashboards.summaries.claims import claim_rows
+from dashboards.summaries.claims import claim_rows, models_in
+from dashboards.summaries.levels import Claims, Levels
 from dashboards.summaries.models import OwedByDay, OwedByQuarter
 from dashboards.summaries.period import OutdatedDay, Period, read_sheet
 from dashboards.summaries.records import Records
 from dashboards.summaries.sheets import LAYOUTS
 from dashboards.summaries.storage import unpack_numbers
-from engine.shares import allowances
-from engine.tree import owed_rate
+from engine.earmarks import named_models, supply_by_model
+from engine.shares import Allowance, allowances, allowances_by_model
+from engine.tree import OTHER_MODELS, owed_by_model, owed_rate
 from engine.units import CARD
 from scheduler_bridge.models import Cluster
 from scheduler_bridge.state.ledger import QuarterHistory, digest_of
@@ -37,7 +39,7 @@ from scheduler_bridge.state.ledger import QuarterHistory, digest_of
 # Each day is stored in pieces of these lengths. Charts with finer steps cover few days, which are quickly worked out.
 STORED_HOURS = (24, 6)
 AMOUNTS = ("asked", "owed", "delivered", "behind_s")
-SECONDS_BITS = 17  # Enough for the longest day.
+ALL_MODELS = -1  # In the column `model`, which otherwise has a model's id, or 0 for those that no grant names.
 
 
 class Delivery(NamedTuple):
@@ -75,17 +77,24 @@ def delivery_between(
     keys = TreeNode.objects.filter(kind=TreeNode.Kind.PROJECT).order_by("pk").values_list("pk", flat=True)
     projects = pd.Index(np.array(keys, np.int64))
     amounts = np.zeros((len(AMOUNTS), len(edges_s) - 1, len(projects)))
-    owed_in: dict[Quarter, np.ndarray] = defaultdict(lambda: np.zeros(len(projects)))
+    owed_in: dict[tuple[Quarter, int], np.ndarray] = defaultdict(lambda: np.zeros(len(projects)))
     for day, pieces in days.pieces():
-        so_far = owed_in[quarter_of(day)]
+        quarter = quarter_of(day)
+        models = pieces["model"] if "model" in (pieces.dtype.names or ()) else np.full(len(pieces), ALL_MODELS)
         places = projects.get_indexer(pd.Index(pieces["project"].astype(np.int64)))
         starts_s = pieces["start_s"]
         figures = np.array([pieces[name] for name in (*AMOUNTS, "ceiling")])
+        whole_last = np.unique(models)[::-1].tolist()
         for start_s in np.unique(starts_s).tolist():
-            rows = (starts_s == start_s) & (places >= 0)
-            columns, (asked, accrued, delivered, behind_s, ceiling) = places[rows], figures[:, rows]
-            owed = np.minimum(accrued, ceiling - so_far[columns])
-            so_far[columns] += owed
+            beyond_budgets = np.zeros(len(projects))
+            for model in whole_last:  # What passes the budget for one model is not owed in the whole either.
+                rows, so_far = (starts_s == start_s) & (places >= 0) & (models == model), owed_in[quarter, model]
+                columns, (asked, accrued, delivered, behind_s, ceiling) = places[rows], figures[:, rows]
+                if model == ALL_MODELS:
+                    accrued = accrued - beyond_budgets[columns]
+                owed = np.minimum(accrued, ceiling - so_far[columns])
+                so_far[columns] += owed
+                beyond_budgets[columns] += accrued - owed
             stretch = bisect_right(days.edges_s, midnight_s(day) + start_s) - 1
             if 0 <= stretch < len(edges_s) - 1:
                 amounts[:, stretch, columns] += asked, owed, delivered, behind_s
@@ -148,7 +157,8 @@ class OwedDays:
         self.numbers = sorted(self._lags.keys() | self._summaries.keys())
         self._weights_on = cache(lambda day, cluster: rates.weights_on(date.fromordinal(day), cluster))
         self._history_of = cache(QuarterHistory)
-        self._allowances_from = cache(self._allowances)
+        self._tree_from = cache(_Tree)
+        self._model_keys = cache(lambda: dict(GpuModel.objects.values_list("pk", "key")))
         self._healthy = _HealthyCards(midnight_s(period.first))
 
     def digest(self, day: int) -> str:
@@ -167,88 +177,120 @@ class OwedDays:
             yield day, self.work_out(day).to_records(index=False) if archive is None else unpack_numbers(bytes(archive))
 
     def work_out(self, day: int) -> pd.DataFrame:
-        """A row for each project and piece. In the piece, the quarter's owed grows by `owed`, up to `ceiling`."""
+        """A row for each project and piece. In the piece, the quarter's owed grows by `owed`, up to `ceiling`.
+
+        On a day when grants name models, further rows give these two for each `model`.
+        """
         began_s, history = midnight_s(day), self._history_of(quarter_of(day))
         claims = self._claims(day)
         # A cut in budget lowers what a project is owed, even on a day when it asks for nothing.
-        projects = np.union1d(claims["project"], history.funded_between(began_s, midnight_s(day + 1))).astype(np.int64)
+        projects = np.union1d(claims.project, history.funded_between(began_s, midnight_s(day + 1))).astype(np.int64)
         # Within a step, no share, cap or budget changes.
         pieces_s = [began_s, *_inside(self.edges_s, day)]
         steps_s = sorted({*pieces_s, *_inside(history.turning_points, day), *_inside(self._healthy.times_s, day)})
-        limits = [
-            self._allowances_from(history, history.last_change_s(at_s)).reindex(projects, fill_value=0)
-            for at_s in steps_s
-        ]
+        trees = [self._tree_from(history, history.last_change_s(at_s)) for at_s in steps_s]
+        supplies = [self._supply(day, at_s) for at_s in steps_s]
+        limits = [tree.allowances.reindex(projects, fill_value=0) for tree in trees]
         part_of_supply, cap_parts, budget = np.array(limits, float).transpose(2, 0, 1)
-        share = part_of_supply * np.array([self._supply(day, at_s) for at_s in steps_s])[:, None]
+        share = part_of_supply * np.array([sum(supply.values()) for supply in supplies])[:, None]
         edges_s = np.array([*steps_s, midnight_s(day + 1)]) - began_s
-        asked, owed, delivered, behind_s = _integrate(claims, projects, edges_s, share, cap_parts)
-        pieces = []
-        for first, stop in pairwise([*map(steps_s.index, pieces_s), len(steps_s)]):
-            accrued = owed[first:stop].cumsum(0)
-            amounts = {
-                "asked": asked[first:stop].sum(0),
-                "owed": accrued[-1],
-                "ceiling": (budget[first:stop] + accrued[-1] - accrued).min(0),
-                "delivered": delivered[first:stop].sum(0),
-                "behind_s": behind_s[first:stop].sum(0),
-            }
-            narrow = {name: values.astype(np.float32) for name, values in amounts.items()}
-            pieces.append(pd.DataFrame({"project": projects, "start_s": edges_s[first], **narrow}))
+        levels = Levels(claims, projects, edges_s)
+        asked, asked_parts = levels.of(claims.rate) / WEIGHT_ONE, levels.of(claims.parts)
+        held = levels.of(claims.rate * claims.is_held) / WEIGHT_ONE
+        owed = owed_rate(asked, asked_parts, levels.at(share), levels.at(cap_parts), np.minimum)
+        by_model = _by_model(levels, projects, trees, supplies, np.minimum(asked_parts, levels.at(cap_parts)))
+        if by_model:
+            names_models = np.array([bool(tree.named) for tree in trees])[levels.step]
+            owed = np.where(names_models, sum(rate for rate, _ in by_model.values()), owed)
+
+        cuts = list(pairwise([*map(steps_s.index, pieces_s), len(steps_s)]))
+
+        def rows(owed: np.ndarray, budget: np.ndarray, **others: np.ndarray) -> Iterator[pd.DataFrame]:
+            owed, others = levels.integral(owed), {name: levels.integral(level) for name, level in others.items()}
+            for first, stop in cuts:
+                accrued = owed[first:stop].cumsum(0)
+                amounts = {"owed": accrued[-1], "ceiling": (budget[first:stop] + accrued[-1] - accrued).min(0)}
+                amounts |= {name: values[first:stop].sum(0) for name, values in others.items()}
+                narrow = {name: values.astype(np.float32) for name, values in amounts.items()}
+                yield pd.DataFrame({"project": projects, "start_s": edges_s[first], **narrow})
+
+        pieces = list(rows(owed, budget, asked=asked, delivered=held, behind_s=held < owed))
+        if by_model:
+            ids = {key: model_id for model_id, key in self._model_keys().items()} | {OTHER_MODELS: 0}
+            pieces = [piece.assign(model=ALL_MODELS) for piece in pieces]
+            for model, (rate, ceiling) in by_model.items():
+                if model in ids:  # A model that was never seen has no cards, and none of it is owed.
+                    pieces += [piece.assign(model=ids[model]) for piece in rows(rate, ceiling)]
         return pd.concat(pieces)
 
-    def _claims(self, day: int) -> dict[str, np.ndarray]:
-        """The sheet's columns, and each claim's `rate`. A wait weighs as the lightest model that suits it."""
+    def _claims(self, day: int) -> Claims:
         sheets = [(cluster, read_sheet("claims", [key])) for cluster, key in self._summaries[day]]
         for lag in self._lags[day]:
             records = Records(lag.calendar.cluster, lag.day.start_s, lag.day.end_s)
             rows = list(claim_rows(records, lag.calendar.ever_installed, midnight_s(day)))
             sheets.append((lag.calendar.cluster.name, LAYOUTS["claims"].frame(rows)))
-        parts = []
+        parts, choices, keys = [], list[dict[str, int]](), self._model_keys()
         for cluster, frame in sheets:
             claims = {name: frame[name].to_numpy() for name in frame.columns}
             weights = self._weights_on(day, cluster)
-            places, models = pd.factorize(claims.pop("models"))
-            lightest = [min(weights.get(int(key), WEIGHT_ONE) for key in keys.split(",")) for keys in models]
-            parts.append(claims | {"rate": claims["parts"] * np.array(lightest, np.int64)[places]})
-        return {name: np.concatenate([claims[name] for claims in parts]) for name in parts[0]}
+            places, texts = pd.factorize(claims.pop("models"))
+            models = [models_in(text) for text in texts]
+            lightest = [min(weights.get(key, WEIGHT_ONE) for key in suited) for suited, _ in models]
+            rate = claims["parts"] * np.array(lightest, np.int64)[places]
+            parts.append(claims | {"rate": rate, "choice": places + len(choices)})
+            choices += [{keys.get(key, ""): weights.get(key, WEIGHT_ONE) for key in usable} for _, usable in models]
+        return Claims(choices=choices, **{name: np.concatenate([each[name] for each in parts]) for name in parts[0]})
 
-    @staticmethod
-    def _allowances(history: QuarterHistory, at_s: int) -> pd.DataFrame:
-        found = allowances(history.tree_at(at_s))
-        return pd.DataFrame(list(found.values()), index=list(map(int, found)), columns=["part", "cap", "budget"])
-
-    def _supply(self, day: int, at_s: int) -> float:
-        """Healthy weighted parts, over all clusters."""
-        pools = self._healthy.at(at_s).items()
-        weighted = (parts * self._weights_on(day, cluster).get(key, WEIGHT_ONE) for (cluster, key), parts in pools)
-        return sum(weighted) / WEIGHT_ONE
+    def _supply(self, day: int, at_s: int) -> dict[str, float]:
+        """Healthy weighted parts by model, over all clusters."""
+        supply: dict[str, float] = defaultdict(float)
+        for (cluster, key), parts in self._healthy.at(at_s).items():
+            supply[self._model_keys()[key]] += parts * self._weights_on(day, cluster).get(key, WEIGHT_ONE) / WEIGHT_ONE
+        return dict(supply)
 
 
-def _integrate(
-    claims: dict[str, np.ndarray], projects: np.ndarray, edges_s: np.ndarray, share: np.ndarray, cap_parts: np.ndarray
-) -> list[np.ndarray]:
-    """The `AMOUNTS`. Like `share`, each has a row for each step and a column for each project."""
-    # An event is a project's place and a time, in one number. Each project's changes cancel out, so one running sum
-    # over all events in order gives every project's level.
-    owners = projects.searchsorted(claims["project"]) << SECONDS_BITS
-    marks = ((np.arange(len(projects)) << SECONDS_BITS)[:, None] + edges_s).ravel()
-    events = np.concatenate([owners + claims["start_s"], owners + claims["end_s"], marks])
-    order = np.argsort(events)
-    events = events[order]
-    demand, demand_parts, held = (
-        np.concatenate([change, -change, np.zeros_like(marks)])[order].cumsum()
-        for change in (claims["rate"], claims["parts"], claims["rate"] * claims["is_held"])
-    )
-    seconds = np.diff(events, append=events[-1:])
-    counts = (demand_parts > 0) & (seconds > 0)
-    events, seconds, held = events[counts], seconds[counts], held[counts] / WEIGHT_ONE
-    step = edges_s.searchsorted(events % (1 << SECONDS_BITS), "right") - 1
-    cell = step * len(projects) + (events >> SECONDS_BITS)
-    asked = demand[counts] / WEIGHT_ONE
-    owed = owed_rate(asked, demand_parts[counts], share.ravel()[cell], cap_parts.ravel()[cell], np.minimum)
-    levels = asked, owed, held, held < owed
-    return [np.bincount(cell, level * seconds, share.size).reshape(share.shape) for level in levels]
+class _Tree:
+    """The budget tree from one change to the next."""
+
+    def __init__(self, history: QuarterHistory, at_s: int) -> None:
+        self.nodes = history.tree_at(at_s)
+        self.named = tuple(named_models(self.nodes))
+        self.allowances = _table(allowances(self.nodes))
+        self.by_model = cache(self._by_model)
+
+    def _by_model(self, supplies: tuple[tuple[str, float], ...]) -> dict[str, pd.DataFrame]:
+        """Each model's allowances, with the share as a rate in place of a part."""
+        supply = supply_by_model(self.nodes, supplies)
+        found = allowances_by_model(self.nodes, supply)
+        return {model: _table(each) * np.array([supply[model], 1, 1]) for model, each in found.items()}
+
+
+def _table(found: Mapping[str, Allowance]) -> pd.DataFrame:
+    return pd.DataFrame(list(found.values()), index=list(map(int, found)), columns=["part", "cap", "budget"])
+
+
+def _by_model(
+    levels: Levels,
+    projects: np.ndarray,
+    trees: Sequence[_Tree],
+    supplies: Sequence[Mapping[str, float]],
+    most_parts: np.ndarray,
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """For the steps in which grants name models: the rate owed of each model, and its budget by step and project."""
+    shape = len(trees), len(projects)
+    shares: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(shape))
+    budgets: dict[str, np.ndarray] = defaultdict(lambda: np.full(shape, np.inf))
+    for step, (tree, supply) in enumerate(zip(trees, supplies, strict=True)):
+        for model, table in tree.by_model(tuple(supply.items())).items() if tree.named else ():
+            shares[model][step], _, budgets[model][step] = table.reindex(projects, fill_value=0).to_numpy(float).T
+    rates = {model: np.zeros(len(most_parts)) for model in shares}
+    for named in {tree.named for tree in trees if tree.named}:
+        models, holds = (*named, OTHER_MODELS), np.array([tree.named == named for tree in trees])[levels.step]
+        demands, parts = zip(*(levels.demand_on(model, named) for model in models), strict=True)
+        owed = owed_by_model(demands, parts, [levels.at(shares[model]) for model in models], most_parts, np.minimum)
+        for model, rate in zip(models, owed, strict=True):
+            rates[model] += rate * holds
+    return {model: (rate, budgets[model]) for model, rate in rates.items()}
 
 
 class _HealthyCards:

@@ -68,7 +68,7 @@ LAYOUTS = {
     "demand": Layout(("cluster", "model", "level"), ("seconds", "whole", "sliced")),
     # Each job that first started, or gave up.
     "waits": Layout(("cluster", "model_names", "parts", "job_class", "project", "user", "wait_s")),
-    # Each run and wait, in seconds from midnight. `models` has the ids of those that it could use, joined by commas.
+    # Each run and wait, in seconds from midnight. `claims.models_in` reads `models`.
     "claims": Layout(("models", "project", "start_s", "end_s", "parts", "is_held")),
     # Each node's or job's share of those parts, and since when it had each, or 0 where that is not kept.
     **{

@@ -13,6 +13,7 @@ from budgets.quarters import Quarter
 from common import clock
 from common.errors import Refused
 from engine.grants import Grant
+from engine.tree import Models
 from engine.units import CARD, HOUR_S
 from replays.inputs.cluster_parts import parts_replayed
 from replays.inputs.funding import Funding
@@ -32,16 +33,16 @@ def funding_for(side: Side, scope: Scope) -> tuple[Funding, list[str]]:
     if side.budgets == Budgets.LEDGER:
         funding.grants = ledger.grants_replayed()
     elif side.budgets == Budgets.QUARTER:
-        amounts = ledger.funded_in(Quarter.parse(side.quarter))
+        amounts = ledger.funded_by_models(Quarter.parse(side.quarter))
         for quarter in scope.quarters:
-            for path, gpu_seconds in amounts.items():
-                funding.grant(path, gpu_seconds, quarter)
+            for (path, models), gpu_seconds in amounts.items():
+                funding.grant(path, gpu_seconds, quarter, models)
     elif side.is_draft:
         inside = f"{side.portfolio}/".casefold()
         funding.grants = [g for g in ledger.grants_replayed() if not f"{g.project_id}/".casefold().startswith(inside)]
         for quarter in scope.quarters:
             for row in side.rows:
-                funding.grant(funding.add_branch(row.path)[-1], row.gpu_seconds, quarter)
+                funding.grant(funding.add_branch(row.path)[-1], row.gpu_seconds, quarter, row.model_keys)
     elif side.budgets == Budgets.FILE:
         _add_file(funding, side, scope)
 
@@ -112,9 +113,15 @@ class _Ledger:
     def funded_in(self, quarter: Quarter) -> Counter[str]:
         """GPU-seconds by path, without refunds."""
         amounts: Counter[str] = Counter()
+        for (path, _), amount in self.funded_by_models(quarter).items():
+            amounts[path] += amount
+        return amounts
+
+    def funded_by_models(self, quarter: Quarter) -> Counter[tuple[str, Models]]:
+        amounts: Counter[tuple[str, Models]] = Counter()
         for grant in self._by_path(grants_in(quarter)):
             if not grant.is_refund:
-                amounts[grant.project_id] += grant.amount // CARD
+                amounts[grant.project_id, grant.models] += grant.amount // CARD
         return amounts
 
     def _by_path(self, grants: list[Grant]) -> list[Grant]:
@@ -125,7 +132,11 @@ def _add_file(funding: Funding, side: Side, scope: Scope) -> None:
     """A file with one quarter stands for every quarter replayed."""
     periods = [str(quarter) for quarter in scope.quarters]
     if len({row.period for row in side.rows}) == 1:
-        rows = [replace(row, period=period) for period in periods for row in side.rows]
+        rows = [
+            replace(row, period=period, days=row.days if period == row.period else None)
+            for period in periods
+            for row in side.rows
+        ]
     else:
         rows = [row for row in side.rows if row.period in periods]
     funding.add_rows(rows, side.file_name)

@@ -47,8 +47,10 @@ def read_scenario(
     funding, quarters = Funding(), quarters_between(first_s, until_s)
     funding.add_rows(read_budgets(budgets, quarters), budgets.name)
     scenario = build_scenario(trace, funding, checkpoint_percent)
-    funded_starts_s = {grant.starts_at_s for grant in scenario.grants}
-    if unfunded := [str(q) for q in quarters if q.start_s not in funded_starts_s]:
+    named = {model for grant in scenario.grants for model in grant.models}
+    if absent := sorted(named - {node.model_key for node in scenario.nodes}):
+        budgets.warn(f"no node has the model {' or '.join(absent)}, so the time for it cannot be spent.")
+    if unfunded := [str(q) for q in quarters if not any(q.start_s <= g.starts_at_s < q.end_s for g in scenario.grants)]:
         budgets.warn(f"has no budget for {', '.join(unfunded)}, so jobs run unfunded then.")
     if unassigned := sum(traced.job.project_id == NO_PROJECT for traced in scenario.jobs):
         budgets.warn(f"no project has the account of {counted(unassigned, 'job')}. Such jobs run unfunded.")

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import date
 
 from budgets.imports.budget_row import BudgetRow
 from budgets.quarters import Quarter
 from engine.grants import Grant
 from engine.tree import TreeNode
 from engine.units import CARD
+from scheduler_bridge.state.ledger import limited_to
 from tabular import BadFile, Fault
 from tabular.faults import quoted
 
@@ -26,11 +28,18 @@ class Funding:
             return NO_PROJECT
         return projects[max((since_s for since_s in projects if since_s <= at_s), default=min(projects))]
 
-    def grant(self, project_id: str, gpu_seconds: int, quarter: Quarter) -> None:
+    def grant(
+        self,
+        project_id: str,
+        gpu_seconds: int,
+        quarter: Quarter,
+        models: Iterable[str] = (),
+        days: tuple[date, date] | None = None,
+    ) -> None:
+        """`days` are those of an award."""
         start_s, end_s = quarter.start_s, quarter.end_s
-        self.grants.append(
-            Grant(project_id=project_id, amount=gpu_seconds * CARD, starts_at_s=start_s, ends_at_s=end_s)
-        )
+        whole = Grant(project_id=project_id, amount=gpu_seconds * CARD, starts_at_s=start_s, ends_at_s=end_s)
+        self.grants.append(limited_to(whole, models, days, quarter))
 
     def add_rows(self, rows: Iterable[BudgetRow], file_name: str) -> None:
         """Projects, grants and mappings as `import_budgets` would make them, or BadFile."""
@@ -48,7 +57,7 @@ class Funding:
                 message = f"{quoted(project_id)} is a portfolio here, or lies under a project. Choose another path."
                 faults.append(Fault(row.row, "path", message))
             quarter, own_name = Quarter.parse(row.period), row.path[-1].casefold()
-            self.grant(project_id, row.gpu_seconds, quarter)
+            self.grant(project_id, row.gpu_seconds, quarter, row.model_keys, row.days)
             known = accounts_of.setdefault(project_id, set())
             default = [own_name] if row.maps_accounts and (not known or own_name in known) else []
             for account in map(str.casefold, row.accounts or default):

@@ -50,12 +50,19 @@ def update_shares(now_s: int, policy: Policy, at_hand: Mapping[int, Snapshot]) -
         first = replace(first, tree=tuple(with_share_totals(first.tree, period)))
         ProjectShare.objects.bulk_create(
             [
-                ProjectShare(project_id=int(key), period=period, since_s=now_s, at_s=now_s, **meter.totals._asdict())
+                ProjectShare(
+                    project_id=int(key),
+                    period=period,
+                    since_s=now_s,
+                    at_s=now_s,
+                    **meter.totals._asdict(),
+                    by_model={model: list(part.totals) for model, part in meter.by_model.items()} or None,
+                )
                 for key, meter in advance_shares([first, *others], policy, seconds).items()
             ],
             update_conflicts=True,
             unique_fields=["period", "project"],
-            update_fields=["at_s", "owed", "delivered"],
+            update_fields=["at_s", "owed", "delivered", "by_model"],
         )
 
 

@@ -58,6 +58,7 @@ class ProjectShare(models.Model):
     at_s = models.BigIntegerField()
     owed = models.BigIntegerField(default=0)
     delivered = models.BigIntegerField(default=0)
+    by_model = models.JSONField(null=True, blank=True)  # Both again by model, where grants name models.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["period", "project"], name="one_share_a_period")]

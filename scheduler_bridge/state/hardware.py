@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from django.db.models import Count
+from django.db.models import Count, Max
 
-from budgets.models import GpuModel
+from budgets.models import Capacity, GpuModel
 from budgets.rates import RateCard
 from common import clock
 from engine import cluster as hardware
 from engine import jobs as work
 from engine.placement.demand import MAX_SHAPES, Demand, Mix, demand_of, mix_of
+from engine.tree import UNIT_WEIGHT
 from engine.units import CARD, DAY_S, HOUR_S
 from scheduler_bridge.gres import slice_parts
 from scheduler_bridge.models import Cluster, Job, Node, Run
@@ -45,7 +46,7 @@ class EngineCluster:
     """
 
     def __init__(self, cluster: Cluster, rates: RateCard, now_s: int, nodes: Iterable[Node] | None = None) -> None:
-        self.cluster = cluster
+        self.cluster, self._rates = cluster, rates
         self.nodes: dict[str, hardware.Node] = {}
         self.weights: dict[str, int] = {}
         self._models = GpuModel.objects.in_bulk()
@@ -87,13 +88,30 @@ class EngineCluster:
         for profile, count in group.slices.items():
             key, model = f"{group.key}{PART_OF}{profile}", f"{whole.model} {profile}"
             self.nodes[key] = replace(
-                whole, id=key, cards=count, model=model, shareable=False, sick_cards=(), cordoned_cards=()
+                whole,
+                id=key,
+                cards=count,
+                model=model,
+                cut_from=whole.model,
+                shareable=False,
+                sick_cards=(),
+                cordoned_cards=(),
             )
             self.weights[model] = max(1, weight * slice_parts(whole.model, profile) // CARD)
             self._sliced.setdefault(profile, set()).add(model)
 
     def pools(self, names: Iterable[str]) -> tuple[str, ...]:
         return pools_named(names, self._pools)
+
+    def supply_elsewhere(self, at_s: int) -> dict[str, float]:
+        """The healthy weighted parts of the site's other clusters, by model."""
+        others = Capacity.objects.filter(since_s__lte=at_s).exclude(cluster=self.cluster.name)
+        latest = others.values("cluster", "model").annotate(last=Max("pk")).values("last")
+        day, supply = clock.moment(at_s).date(), dict[str, float]()
+        for row in Capacity.objects.filter(pk__in=latest).order_by("pk"):
+            key, weight = self._models[row.model_id].key, self._rates.on(day, row.cluster, row.model_id).weight_milli
+            supply[key] = supply.get(key, 0) + row.healthy_parts * weight / UNIT_WEIGHT
+        return supply
 
     def mix(self, now_s: int) -> Mix:
         """The shapes of the last week's jobs. It changes once an hour, so what is fitted to it is used again."""

@@ -1,6 +1,6 @@
 """Builds the engine's snapshot of a cluster from the database alone, so that anything can ask "what if?"."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from budgets.rates import RateCard
@@ -25,7 +25,7 @@ def build_snapshot(cluster: Cluster, now_s: int | None = None, *, with_forecasts
     site = EngineCluster(cluster, rates, now_s)
     jobs = {job.pk: job for job in cluster.jobs.active().select_related("user").defer("wait_log")}
     runs = Run.objects.running().filter(job__cluster=cluster)
-    tree = budget_tree(now_s, policy.usage_window_s, rates)
+    tree = budget_tree(now_s, policy.usage_window_s, rates, cluster.name)
     memory = ControlState.objects.filter(cluster=cluster).values_list("memory", flat=True).first()
     snapshot = snapshot_from(site, jobs, runs, tree, now_s)
     snapshot = replace(snapshot, mix=site.mix(now_s), memory=Memory.from_json(memory or {}))
@@ -38,7 +38,7 @@ def snapshot_from(
     site: EngineCluster,
     jobs: Mapping[int, Job],
     runs: Iterable[Run],
-    tree: Iterable[TreeNode],
+    tree: Sequence[TreeNode],
     now_s: int,
 ) -> Snapshot:
     """From the jobs that run or wait, by key, and their runs. They may be today's, or those of a past moment."""
@@ -51,5 +51,6 @@ def snapshot_from(
         waiting=waiting,
         running=tuple(run for run in running if run.spots),
         weights=site.weights,
+        supply_elsewhere=site.supply_elsewhere(now_s) if any(node.earmarks for node in tree) else {},
         exemptions=exemptions_on(site.cluster.name, now_s, [*(run.job for run in running), *waiting]),
     )

@@ -178,3 +178,19 @@ def test_an_interrupted_write_keeps_the_old_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         output_files.write_rows(str(tmp_path / "runs.csv"), ["job"], rows())
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_budget_for_a_model_is_spent_there_and_its_share_is_shown(simulate):
+    files = {
+        "nodes": "node,gpus,model\na,8,A100\nh,8,H100",
+        "budgets": "path,period,gpu_hours,model\n"
+        "Lab/alder,2026Q3,1000,H100\nLab/birch,2026Q3,1000,A100\nLab/birch,2026Q3,5,B200",
+        "jobs": f"{JOBS}\n2,birch,8,2026-07-01T00:00:00Z,7200",
+    }
+    figures, _, warnings = simulate(**files)
+    assert {team["team"]: (team["charged"], team["models"]) for team in figures["teams"]} == {
+        "Lab/alder": (8, [{"model": "h100", "owed": 8, "delivered": 8}]),
+        "Lab/birch": (16, [{"model": "a100", "owed": 16, "delivered": 16}]),
+    }
+    assert "no node has the model b200" in warnings
+    assert ["Lab/alder", "h100"] in [line.split()[:2] for line in simulate(**files, output="table")[0].splitlines()]

@@ -131,8 +131,15 @@ class Command(commands.Command):
             | {"median wait": span(wait["p50_s"]), "p90 wait": span(wait["p90_s"])}
             for name, wait in found["waits_by_class"].items()
         ]
-        sections: list[list[dict[str, Any]]] = [totals, teams, waits]
-        for number, rows in enumerate(sections):
+        models = [
+            {"team": team["team"], "model": each["model"]}
+            | {f"{key} (GPU-h)": float(each[key]) for key in ("owed", "delivered")}
+            | {"of owed": percentage(share_of_owed(each))}
+            for team in found["teams"]
+            for each in team.get("models", ())
+        ]
+        sections: list[list[dict[str, Any]]] = [totals, teams, models, waits]
+        for number, rows in enumerate(filter(None, sections)):
             if number:
                 self.stdout.write("")
             self.write_rows(rows, list(rows[0]), "table")

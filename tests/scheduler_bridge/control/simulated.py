@@ -7,12 +7,16 @@ from scheduler_bridge.models import Cluster
 from scheduler_bridge.records import NodeRecord
 
 
-def simulated_cluster(nodes=1, mode="enforce", name="sim", policy=None, **options):
+def simulated_cluster(nodes=1, mode="enforce", name="sim", policy=None, models=(), **options):
+    """With `models`, it has one node of each."""
     cluster = Cluster.objects.create(
         name=name, backend="simulated", mode=mode, policy={"lane_reserve": 0} | (policy or {}), **options
     )
     with open_world(cluster) as world:
-        world.nodes = {f"n{i}": NodeRecord(name=f"n{i}", gpus=8, model="H100") for i in range(1, nodes + 1)}
+        world.nodes = {
+            f"n{i}": NodeRecord(name=f"n{i}", gpus=8, model=model)
+            for i, model in enumerate(models or ["H100"] * nodes, 1)
+        }
     return cluster
 
 
