@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from engine.capacity.changes import Change, Named, changed
+from engine.capacity.waits import waits_of_all
 from engine.policy import Policy
-from engine.simulation.figures import WaitFigures, owed_delivered, waits_of_all
+from engine.simulation.figures import WaitFigures, owed_delivered
 from engine.simulation.renting import rented_card_s
 from engine.simulation.replay import Outcome, Replay
 from engine.simulation.scenario import Scenario
@@ -49,8 +50,7 @@ def _work(scenario: Scenario, replay: Replay) -> float:
     work = 0.0
     for run in replay.runs:
         trace = traces[run.job_id]
-        done_s = max(0, run.end_s - run.start_s - run.lost_s) * trace.pace_on(
-            nodes[run.spots[0].node_id], scenario.speeds
-        )
+        pace = trace.pace_on(nodes[run.spots[0].node_id], scenario.speeds)
+        done_s = max(0, run.end_s - run.start_s - run.lost_s) * pace
         work += sum(spot.parts for spot in run.spots) * done_s * (trace.speed or 1)
     return work / CARD / HOUR_S

@@ -64,7 +64,7 @@ def figures(scenario: Scenario, replay: Replay) -> Figures:
         t.job.id: t.job for t in scenario.jobs if t.job.submit_s < scenario.until_s and t.job.request.parts <= capacity
     }
     weights = {node.id: weight_of(node, scenario.weights) for node in scenario.nodes}
-    started_at, gone_at = _starts_and_ends(scenario, replay)
+    started_at, gone_at = starts_and_ends(scenario, replay)
     team_of = {job.id: job.project_id if job.project_id in replay.shares else "" for job in jobs.values()}
     charged: Counter[str] = Counter()
     lost_by_team: Counter[str] = Counter()
@@ -122,13 +122,7 @@ def owed_delivered(replay: Replay) -> float | None:
     return _ratio(sum(min(team.delivered, team.owed) for team in totals), sum(team.owed for team in totals))
 
 
-def waits_of_all(scenario: Scenario, replay: Replay) -> WaitFigures:
-    """Jobs that no nodes could hold count too, or taking nodes away would shorten the waits."""
-    jobs = (("", trace.job) for trace in scenario.jobs if trace.job.submit_s < scenario.until_s)
-    return _waits(jobs, *_starts_and_ends(scenario, replay), scenario.until_s)[""]
-
-
-def _starts_and_ends(scenario: Scenario, replay: Replay) -> tuple[dict[str, int], dict[str, int]]:
+def starts_and_ends(scenario: Scenario, replay: Replay) -> tuple[dict[str, int], dict[str, int]]:
     """By job: when a run ended its wait, and when it was over or cancelled."""
     unfinished = replay.remaining_s
     gone_at = {t.job.id: t.gives_up_at_s for t in scenario.jobs if t.gives_up_at_s and t.job.id not in unfinished}

@@ -8,9 +8,8 @@ from background.models import Task
 from budgets.models import GpuModel
 from common.templatetags.figures import amount, span
 from replays.buy_or_rent import free_gains
+from replays.buy_or_rent.curves import Row, cards_needed, curves_of
 from replays.buy_or_rent.question import Question
-
-Row = dict[str, Any]
 
 
 def result_of(task: Task) -> dict[str, Any] | None:
@@ -22,6 +21,7 @@ def result_of(task: Task) -> dict[str, Any] | None:
     return {
         "answer": _answer(question, rows, best),
         "best": best and rows.index(best),
+        "cards_needed": cards_needed(curves_of(question, rows)),
         **task.result,
         "free": free_gains.read(question.cluster, question.first_day, question.last_day),
     }

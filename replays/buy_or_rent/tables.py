@@ -1,14 +1,16 @@
 from collections.abc import Callable
+from datetime import date
 from typing import Any
 
 import django_tables2 as tables
 from django.conf import settings
 from django.template.loader import render_to_string
+from django.utils.formats import date_format
 
 from background.models import Task
 from common.tables import NUMERIC, TimeColumn
 from common.templatetags.figures import UNKNOWN, amount, span
-from replays.buy_or_rent.results import Row
+from replays.buy_or_rent.curves import Row
 from replays.measures import percentage, signed
 
 
@@ -20,7 +22,7 @@ class ComparisonTable(tables.Table):
     created_s = TimeColumn("Started")
 
     def render_days(self, value: dict[str, Any]) -> str:
-        return f"{value['first_day']} to {value['last_day']}"
+        return " to ".join(date_format(date.fromisoformat(value[end]), "j M Y") for end in ("first_day", "last_day"))
 
     def render_state(self, record: Task) -> str:
         return render_to_string("background/state.html", {"task": record})

@@ -9,6 +9,7 @@ from engine.capacity.trials import Baseline, run_trial
 from engine.cluster import Node, Request
 from engine.jobs import Job, JobClass
 from engine.policy import Policy, PolicyName
+from engine.simulation.figures import figures
 from engine.simulation.scenario import TraceJob
 from engine.simulation.simulate import simulate
 from engine.units import CARD, DAY_S, HOUR_S
@@ -141,6 +142,17 @@ def test_jobs_that_lose_their_nodes_wait_to_the_end():
     scenario = site(job("1", 1, cards=1), job("2", 1, cards=16), nodes=["v100", "v100"])
     waits = trial(scenario, change("retire", 12, "v100")).waits
     assert (waits.jobs, waits.started, waits.p90_s) == (2, 0.5, 2 * DAY_S)
+
+
+def test_people_who_give_up_do_not_shorten_the_waits():
+    impatient = [replace(job(f"i{n}", 1, at_h=1), gives_up_at_s=START_S + 2 * HOUR_S) for n in range(20)]
+    assert trial(site(job("1", 30), job("2", 1, at_h=1), *impatient), policy=PolicyName.FIFO).waits.p50_s == 29 * HOUR_S
+    assert trial(site(job("1", 30), *impatient), policy=PolicyName.FIFO).waits.p90_s == 2 * DAY_S
+
+
+def test_with_no_cancellation_the_waits_are_those_of_any_replay(crowded):
+    alike = replace(crowded, jobs=tuple(t for t in crowded.jobs if t.job.job_class == JobClass.TRAINING))
+    assert trial(alike).waits == figures(alike, simulate(alike, Policy())).waits_by_class["training"]
 
 
 def test_budgets_follow_the_weighted_supply():

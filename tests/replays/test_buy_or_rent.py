@@ -49,6 +49,7 @@ def test_the_answer_is_the_cheapest_option_that_meets_the_target(history):
     assert (bought["extra_work"], bought["p90_wait_s"]) == (8 * 95, 0)
     assert bought["cost_per_extra_card_hour"] == pytest.approx(16 * 2 * HOURS / (8 * 95), abs=1e-4)
     assert (rented["rented_card_hours"], rented["cost_per_extra_card_hour"]) == (8 * 91, 3)
+    assert result["cards_needed"][0] == {"curve": "Buy H100", "too_few": 4, "enough": 16}
     assert result["answer"] == (
         "Rent up to 8 H100 after 4 h: the cheapest option with a p90 wait under 1 d. "
         "It gives 4 h, against 3 d 23 h on today's hardware. It costs 2,184 USD more over these days."
