@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cache
 
 from engine.cluster import Node, Request
 from engine.simulation.scenario import Rental, Scenario, TraceJob
 from engine.snapshot import weight_of
+from engine.tree import ANY_MODEL, Models, TreeNode
 
 
 class Action(StrEnum):
@@ -34,7 +36,7 @@ class Change:
 
 
 def changed(scenario: Scenario, changes: Sequence[Change], named: Named) -> Scenario:
-    """At most one change is a rental. Budgets grow and shrink with the supply, so each keeps its part of it."""
+    """At most one change is a rental. Budgets grow and shrink with the supply that they can be spent on."""
     today = scenario.nodes
     kept, bought, rented, after_s = list(today), list[Node](), list[Node](), 0
     for number, change in enumerate(changes):
@@ -53,13 +55,19 @@ def changed(scenario: Scenario, changes: Sequence[Change], named: Named) -> Scen
         at_first[request] = _confined(request, own, nodes)
         if rented and rented[0].model in models:
             when_overdue[at_first[request]] = _confined(request, own + rented, nodes)
-    growth = _supply(nodes, scenario.weights) / _supply(today, scenario.weights)
+
+    @cache
+    def growth(models: Models) -> float:
+        before, after = (_supply(each, models, scenario.weights) for each in (today, nodes))
+        return after / before if before else 1
+
     rental = Rental(node_ids=frozenset(node.id for node in rented), after_s=after_s, requests=when_overdue)
     return replace(
         scenario,
         nodes=nodes,
         jobs=tuple(_asking(trace, at_first[trace.job.request]) for trace in scenario.jobs),
-        grants=tuple(replace(grant, amount=round(grant.amount * growth)) for grant in scenario.grants),
+        grants=tuple(replace(grant, amount=round(grant.amount * growth(grant.models))) for grant in scenario.grants),
+        tree=tuple(_with_caps_grown(node, growth(ANY_MODEL)) for node in scenario.tree),
         rental=rental if rented else None,
     )
 
@@ -129,5 +137,10 @@ def _asking(trace: TraceJob, request: Request) -> TraceJob:
     return trace if request == trace.job.request else replace(trace, job=replace(trace.job, request=request))
 
 
-def _supply(nodes: Iterable[Node], weights: Mapping[str, int]) -> int:
-    return sum(node.cards * weight_of(node, weights) for node in nodes)
+def _with_caps_grown(node: TreeNode, growth: float) -> TreeNode:
+    """A member's cap is a part of the project's budget."""
+    return replace(node, member_balances={user: round(left * growth) for user, left in node.member_balances.items()})
+
+
+def _supply(nodes: Iterable[Node], models: Models, weights: Mapping[str, int]) -> int:
+    return sum(node.cards * weight_of(node, weights) for node in nodes if not models or node.model_key in models)

@@ -82,6 +82,13 @@ def test_rented_nodes_take_no_job_before_its_time_and_no_more_than_they_have(cro
         assert held <= 16 * CARD
 
 
+def test_renting_works_beside_budgets_for_one_model(crowded):
+    grants = (replace(crowded.grants[0], models=("v100",)), *crowded.grants[1:])
+    earmarked = replace(crowded, grants=grants, until_s=START_S + 2 * DAY_S)
+    earmarked = replace(earmarked, jobs=tuple(t for t in crowded.jobs if t.job.submit_s < earmarked.until_s))
+    assert trial(earmarked, change("rent", 16, "h100", after_h=1)).work > 2 * trial(earmarked).work
+
+
 def test_a_job_is_the_same_work_wherever_it_runs():
     scenario = site(job("1", 2, speed=4), days=1)
     assert runs(scenario) == {"1": ("v100", 0, 8)}
@@ -157,9 +164,10 @@ def test_with_no_cancellation_the_waits_are_those_of_any_replay(crowded):
 
 def test_budgets_follow_the_weighted_supply():
     scenario = site(job("1", 1))
+    scenario = replace(scenario, grants=(scenario.grants[0], replace(scenario.grants[1], models=("v100",))))
     bigger = changed(scenario, [change("buy", 10, "h100", node_cards=4)], Named.FASTER)
     assert [node.cards for node in bigger.nodes] == [8, 4, 4, 2]
-    assert [grant.amount for grant in bigger.grants] == [6 * grant.amount for grant in scenario.grants]
+    assert [new.amount / old.amount for old, new in zip(scenario.grants, bigger.grants, strict=True)] == [6, 1]
 
 
 @pytest.mark.parametrize("percent", [0, 30, 100, 250])
