@@ -18,7 +18,7 @@ from common.errors import Unavailable
 
 T = TypeVar("T")
 NICENESS = 10
-COLLECT_AFTER = 100_000  # Allocations. Such work makes many objects and little garbage.
+COLLECT_AFTER = 1_000_000  # Allocations. Such work makes many objects and little garbage.
 _started: dict[Callable[[], object], subprocess.Popen[bytes]] = {}
 
 

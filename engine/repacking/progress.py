@@ -75,7 +75,8 @@ def objection(plan: Plan, snapshot: Snapshot, policy: Policy, told: Collection[s
 
 def obstacle(job: Job, snapshot: Snapshot, policy: Policy) -> str:
     """Why the waiting job could not start even on a cleared block; or nothing. A repack overrides no budget."""
-    state = load(snapshot, policy)
+    bearing = {job.id, *(promise.job_id for promise in snapshot.memory.promises)}  # The rest of the queue has no say.
+    state = load(replace(snapshot, waiting=tuple(other for other in snapshot.waiting if other.id in bearing)), policy)
     entry = state.waiting[job.id]
     if not entry.shape.layouts:
         return "The job would not fit even on an empty cluster."

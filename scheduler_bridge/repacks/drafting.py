@@ -69,7 +69,8 @@ def draft_for_spec(cluster: Cluster, name: str, snapshot: Snapshot | None = None
 
 def _draft(cluster: Cluster, snapshot: Snapshot, policy: Policy, target: EngineJob | Request) -> Repack:
     request = target if isinstance(target, Request) else target.request
-    before = Room(snapshot).fit(request)
+    room = Room(snapshot)
+    before = room.fit(request)
     if before.free_parts < request.parts:
         raise NoRepack(
             f"A repack only gathers free cards: {before.free_parts // CARD} are free, of {request.cards} needed."
@@ -85,16 +86,16 @@ def _draft(cluster: Cluster, snapshot: Snapshot, policy: Policy, target: EngineJ
         cluster=cluster,
         proposed_s=snapshot.now_s,
         plan_json=plan.to_json(),
-        node_map=_node_map(plan, snapshot),
+        node_map=_node_map(plan, snapshot, room),
         free_parts=before.free_parts,
         deployable_before=before.deployable_parts,
         deployable_predicted=Room(after(plan, snapshot)).fit(request).deployable_parts,
     )
 
 
-def _node_map(plan: Plan, snapshot: Snapshot) -> list[dict[str, Any]]:
+def _node_map(plan: Plan, snapshot: Snapshot, room: Room) -> list[dict[str, Any]]:
     """Each card is a word, or the number of the move that holds it. So the map names no job."""
-    free, rows = Room(snapshot).free_cards(), []
+    free, rows = room.free_cards(), []
     for node in sorted((node for node in snapshot.nodes if node.id in plan.node_ids), key=lambda node: node.id):
         sick = ["sick"] * len({*node.sick_cards, *node.cordoned_cards})
         leaving = _cards([move.source.get(node.id, 0) for move in plan.moves])
