@@ -27,9 +27,10 @@ def find_job(asker: Asker, job_id: str, cluster: str = "") -> Job:
 
 
 def jobs_with_id(asker: Asker, job_id: str, cluster: str) -> list[Job]:
-    """The newest first."""
-    jobs = asker.jobs().named(job_id.strip()).order_by("-submit_s", "-pk")
-    return list(jobs.filter(cluster=find_cluster(cluster)) if cluster else jobs)
+    """The newest first. Asked to sort them, SQLite would go through all the cluster's jobs in that order."""
+    jobs = asker.jobs().named(job_id.strip())
+    found = jobs.filter(cluster=find_cluster(cluster)) if cluster else jobs
+    return sorted(found, key=lambda job: (job.submit_s, job.pk), reverse=True)
 
 
 def only_job(candidates: list[Job], job_id: str, cluster: str) -> Job:
