@@ -8,18 +8,27 @@ from rest_framework.response import Response
 
 from assistant.asker import Asker
 from assistant.balance import balance_report
-from assistant.conversation import reply
+from assistant.conversation import reply, reply_to_query
+from assistant.measures import MEASURES, misfit
+from assistant.query import MAX_LENGTH, NUMBERS, SLOTS, Query
 from assistant.quoting.api import QuoteViewSet
-from assistant.understanding.context import Context
-from assistant.understanding.question import MAX_LENGTH
+from assistant.understanding import context
 from assistant.why import find_job, why_report
 from assistant.why_then import why_then_report
 from common.api.views import ViewSet
+from common.errors import Refused
 
 
 class AskQuery(serializers.Serializer):
     question = serializers.CharField(max_length=MAX_LENGTH)
     context = serializers.CharField(default="", help_text="From the last answer, to ask a follow-up.")  # type: ignore[assignment]
+
+
+class TypedQuery(serializers.Serializer):
+    def get_fields(self) -> dict[str, serializers.Field]:
+        kinds = {int: serializers.IntegerField, float: serializers.FloatField, str: serializers.CharField}
+        slots = {name: kinds[NUMBERS.get(name, str)](required=False, help_text=about) for name, about in SLOTS.items()}
+        return slots | {"measure": serializers.ChoiceField(list(MEASURES), help_text=SLOTS["measure"])}
 
 
 class WhyQuery(serializers.Serializer):
@@ -49,7 +58,18 @@ class AssistantViewSet(ViewSet):
     def ask(self, request: Request) -> Response:
         """Ask about jobs, budgets and cards in plain words."""
         query = self.read_query(AskQuery)
-        return Response(reply(Asker(self.user), query["question"], Context.parse(query["context"])).to_json())
+        return Response(reply(Asker(self.user), query["question"], context.parsed(query["context"])).to_json())
+
+    @extend_schema(parameters=[TypedQuery])
+    def query(self, request: Request) -> Response:
+        """Ask with a typed query. Each measure takes some of the slots, and refuses the others."""
+        try:
+            query = Query.parse(self.read_query(TypedQuery))
+        except ValueError as error:
+            raise Refused(str(error)) from None
+        if wrong := misfit(query):
+            raise Refused(wrong[1], field=wrong[0])
+        return Response(reply_to_query(Asker(self.user), query).to_json())
 
     @extend_schema(parameters=[WhyQuery])
     def why(self, request: Request) -> Response:
@@ -66,5 +86,5 @@ class AssistantViewSet(ViewSet):
         return Response(balance_report(Asker(self.user), self.read_query(OwnBalanceQuery)["project"]))
 
 
-urlpatterns = [path(f"{name}/", AssistantViewSet.as_view({"get": name})) for name in ("ask", "why", "balance")]
+urlpatterns = [path(f"{name}/", AssistantViewSet.as_view({"get": name})) for name in ("ask", "query", "why", "balance")]
 urlpatterns.append(path("quote/", QuoteViewSet.as_view({"get": "of_values", "post": "of_script"})))

@@ -145,7 +145,7 @@ def _kept_login() -> tuple[str, str]:
         return "", ""
 
 
-def _credentials() -> tuple[str, str]:
+def credentials() -> tuple[str, str]:
     """A kept token goes only to the portal that gave it."""
     url, token = _variable("URL").rstrip("/"), _variable("TOKEN")
     if not token and url in ("", (kept := _kept_login())[0]):
@@ -246,7 +246,7 @@ def main(arguments: list[str]) -> int:
         if options.command in ("login", "logout"):
             print(shown(login(options.url) if options.command == "login" else logout(), options.format, ""))
             return 0
-        url, token = _credentials()
+        url, token = credentials()
         if options.command == "why":
             query = {"job": options.job, "cluster": options.cluster, "at": options.at}
             result = fetch(url, token, "why", **query, remedies="true" if options.remedies else "")

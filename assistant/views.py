@@ -7,7 +7,7 @@ from assistant.answer import ITEM
 from assistant.asker import Asker
 from assistant.conversation import reply
 from assistant.explaining.explanation import Explanation, NotWaiting
-from assistant.understanding.context import Context
+from assistant.understanding import context
 from common.errors import Refused
 from people.access import user_of
 
@@ -26,13 +26,13 @@ def why(request: HttpRequest, pk: int) -> HttpResponse:
 
 def ask(request: HttpRequest) -> HttpResponse:
     """A whole page, or with `panel` only the exchange, which the chat panel adds to those before."""
-    query = request.GET
+    query, asker = request.GET, Asker(user_of(request))
     question, page = query.get("question", ""), query.get("page", "")
-    context = Context.parse(query["context"]) if query.get("context") else Context.of_page(page)
-    values: dict[str, object] = {"question": question, "context": context}
+    before = context.parsed(query["context"]) if query.get("context") else context.of_page(asker, page)
+    values: dict[str, object] = {"question": question, "context": context.written(before)}
     if question:
         try:
-            said = reply(Asker(user_of(request)), question, context)
+            said = reply(asker, question, before)
         except Refused as error:
             values["error"] = error
         else:

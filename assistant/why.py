@@ -4,7 +4,7 @@ from typing import Any
 
 from assistant.asker import Asker
 from assistant.explaining.explanation import Explanation, NotWaiting
-from assistant.topics.jobs import status_of
+from assistant.job_status import status_of
 from common.errors import Refused
 from engine.advice.changes import Change
 from scheduler_bridge.clusters import find_cluster

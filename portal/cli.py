@@ -17,6 +17,10 @@ def main() -> None:
         print(f"gpufolio {_version()}")
     elif remote.is_wanted(arguments):  # From a login node: no settings, no home and no database.
         sys.exit(remote.main(arguments))
+    elif arguments == ["mcp"]:  # It too needs none of those.
+        from assistant import mcp_server
+
+        sys.exit(mcp_server.main())
     elif arguments[:1] == ["demo"]:
         # A home of its own, so that the demo can never reach real data.
         with tempfile.TemporaryDirectory(prefix="gpufolio-demo-", ignore_cleanup_errors=True) as home:

@@ -9,7 +9,6 @@ from assistant.quoting.quote import Quote, quote
 from assistant.quoting.sbatch import read_sbatch
 from assistant.quoting.work import Script, Work
 from assistant.remote import MOST_SCRIPT_BYTES
-from assistant.understanding.names import projects_by_name
 from budgets.attribution import Attribution
 from budgets.models import Account, TreeNode
 from common import clock
@@ -31,7 +30,7 @@ def quote_asked(asker: Asker, *, project: str = "", script: str = "", **given: A
     notes = list(dict.fromkeys(read.notes))
     if len(notes) > MOST_NOTES:
         notes[MOST_NOTES:] = [f"There are {len(notes) - MOST_NOTES:,} more notes of this kind."]
-    payer = _named(asker, project) if project.strip() else _payer(asker, {work.account for work in works})
+    payer = asker.project_called(project) if project.strip() else _payer(asker, {work.account for work in works})
     return quote(asker, payer, *works, notes=notes)
 
 
@@ -47,20 +46,6 @@ def _read(text: str) -> Script:
 
         return read_manifest(text)
     raise Refused("That is neither an sbatch script nor a Kubernetes manifest.", field="script")
-
-
-def _named(asker: Asker, name: str) -> TreeNode:
-    key = name.strip().strip("/").casefold()
-    projects = asker.tree().projects().filter(archived_s=None)
-    if exact := asker.tree().filter(key=key).first():
-        return exact
-    if len(namesakes := list(projects.filter(key__endswith=f"/{key}")[:5])) > 1:
-        raise Refused(
-            f"Several projects have that name. Choose from {', '.join(map(str, namesakes))}.", field="project"
-        )
-    if found := namesakes[0] if namesakes else projects_by_name(asker).get(key):
-        return found
-    raise Refused(f'There is no project "{name[:100]}" that you can see.', field="project")
 
 
 def _payer(asker: Asker, accounts: set[str]) -> TreeNode:

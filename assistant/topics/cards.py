@@ -1,23 +1,30 @@
-"""Which cards are free, idle or sick, and why. Of other projects' jobs it gives only counts."""
+"""Which cards are installed, free, held or idle, now or at a past moment. Of hidden jobs it gives only counts."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from django.db.models import QuerySet, Sum
 
-from assistant.answer import ITEM, Answer, Link, are, cannot, job_link
-from assistant.topics import measurements
-from assistant.understanding.question import Question
-from common.templatetags.figures import cards, span, when
+from assistant.answer import ITEM, Answer, Link, are, job_link
+from assistant.asked import Asked
+from assistant.topics.tables import Column, Group, ranked, table_of
+from common import clock
+from common.database import InList
+from common.errors import Refused
+from common.templatetags.figures import amount, cards, percent, span
 from engine.units import CARD
 from scheduler_bridge.models import Cluster, Node, Run
 from scheduler_bridge.models.clusters import CardGroup
 from scheduler_bridge.records import JobState
 from scheduler_bridge.state.spots import Seating, spots_of
+from scheduler_bridge.telemetry.idle import fresh_watches, options_of
+from scheduler_bridge.telemetry.models import RunWatch
 from tabular.faults import counted
 
 LISTED = 8
+COLUMNS = {name: Column(name, amount, f"{name} cards") for name in ("free", "held", "healthy", "installed")}
+COLUMNS |= {"share": Column("held", percent, "share of cards held"), "nodes": Column("nodes", amount)}
 _WHY_UNTAKEN = {
     "fragmentation": "cannot fit their scattered shapes (fragmentation)",
     "topology": "cannot get enough in one rack (topology)",
@@ -30,162 +37,240 @@ _WHY_UNTAKEN = {
 }
 
 
-@dataclass(slots=True)
-class Pool:
-    """A cluster's nodes of one model. Amounts are parts."""
+class Place(NamedTuple):
+    """A node's cards of one model, or at a past moment a cluster's. Amounts are parts."""
 
     cluster: Cluster
     model: str
-    healthy: int = 0
-    free: int = 0
-    most_free: int = 0
-
-    @property
-    def text(self) -> str:
-        spread = f", at most {cards(self.most_free)} on one node" if self.free > self.most_free else ""
-        return f"{self.cluster}: {cards(self.free)} of {cards(self.healthy)} healthy {self.model} cards free{spread}."
+    node: str
+    installed: int
+    healthy: int
+    held: int
+    free: int
 
 
-def _about_nodes(topic: Callable[[Question, list[Node]], Answer]) -> Callable[[Question], Answer]:
-    def answer(question: Question) -> Answer:
-        names, clusters = question.names, question.clusters
-        nodes = Node.objects.filter(cluster__in=clusters).present()
-        nodes = nodes.filter(pk=names.node.pk) if names.node else nodes.with_model(names.model)
-        if not (found := list(nodes.select_related("cluster", "model"))):
-            return cannot("No such hardware is known." if clusters or names.model else "No cluster is known yet.")
-        said, shown = topic(question, found), list(dict.fromkeys(node.cluster for node in found))
-        said.links += [Link(f"The nodes of {cluster}", f"{cluster.get_absolute_url()}#map") for cluster in shown]
-        said.cluster = shown[0] if len(shown) == 1 else None
-        return said
-
+def free(asked: Asked) -> Answer:
+    places = _places(asked)
+    lines = [_free_in_all(asked, places)]
+    if not asked.at_s and not asked.node and (most := max(place.free for place in places)):
+        lines.append(f"At most {cards(most)} {are(most / CARD)} free on one node.")
+    if asked.query.by == "node":
+        whole = sum(place.free == place.installed for place in places)
+        lines.append(f"{counted(whole, 'node')} {are(whole)} wholly free.")
+        places = [place for place in places if place.free] or places
+    answer = _answer(asked, places, lines, ["free", "healthy"])
+    answer.suggestions = ["Why are they idle?"] if answer.figures["free"] else []
     return answer
 
 
-@_about_nodes
-def free(question: Question, nodes: list[Node]) -> Answer:
-    pools = _pools(question, nodes)
-    lines = [_free_in_all(question, pools), *(ITEM + pool.text for pool in pools[:LISTED])]
-    return Answer(lines=lines, suggestions=["Why are they idle?"] if any(pool.free for pool in pools) else [])
+def held(asked: Asked) -> Answer:
+    places = _places(asked)
+    total = _sums(places)
+    lead = (
+        f"Jobs {'held' if asked.at_s else 'hold'} {amount(total['held'])} of {amount(total['healthy'])} healthy cards "
+        f"{asked.when}, which is {percent(total['share'])}. Free: {amount(total['free'])}."
+    )
+    lines = [lead] if asked.at_s else [lead, _held_but_idle(_runs(asked))]
+    return _answer(
+        asked, places, lines, ["share", "held", "healthy"] if asked.query.figure == "share" else ["held", "healthy"]
+    )
 
 
-@_about_nodes
-def idle(question: Question, nodes: list[Node]) -> Answer:
-    pools = _pools(question, nodes)
-    lines = [_free_in_all(question, pools), *(f"{ITEM}{p.text} {_why_free(p)}" for p in pools[:LISTED] if p.free)]
-    if unusable := sum(group.installed_parts - group.healthy_parts for _, group in _groups(question, nodes)):
+def hardware(asked: Asked) -> Answer:
+    places = _places(asked)
+    total, models = _sums(places), sorted({place.model for place in places})
+    clusters = sorted({place.cluster.name for place in places})
+    lines = [
+        f"{amount(total['installed'])} cards are installed, on {counted(int(total['nodes'] or 0), 'node')} in "
+        f"{counted(len(clusters), 'cluster')} ({', '.join(clusters)}). {amount(total['healthy'])} are healthy.",
+    ]
+    sizes = {node.model.name: node.memory_per_card_gib or node.model.memory_gib for node, _ in asked.card_groups()}
+    lines.append("Models: " + ", ".join(m + (f" ({sizes[m]} GiB)" if sizes.get(m) else "") for m in models) + ".")
+    if node := asked.node:
+        lines.append(
+            f"{node} is {node.state}. Jobs hold {amount(total['held'])} of its cards, and {amount(total['free'])} "
+            "are free."
+        )
+    keys = ["nodes", "installed"] if asked.query.figure == "nodes" else ["installed", "nodes"]
+    return _answer(asked, places, lines, keys)
+
+
+def idle(asked: Asked) -> Answer:
+    places = _places(asked)
+    lines, pools = [_free_in_all(asked, places)], _grouped(places, "")
+    if asked.query.gpus and asked.query.gpus * CARD != sum(place.free for place in places):
+        lines[0] += f" So the records do not show {asked.query.gpus:,}."
+    for name, pool in pools.items():
+        if parts := sum(place.free for place in pool):
+            lines.append(f"{ITEM}{name}: {cards(parts)} free. {_why_free(asked, pool[0])}")
+    if unusable := sum(place.installed - place.healthy for place in places):
         lines.append(f"Sick, drained or down, and so unused: {cards(unusable)} more.")
-    answer = Answer(
-        lines=lines, suggestions=["What can we do about fragmentation?"] if "fragm" in "".join(lines) else []
-    )
-    runs = _runs(nodes)
-    if question.names.node:
-        runs = runs.filter(pk__in=[run.pk for run in runs if question.names.node.name in run.node_names])
-    watches = measurements.watched(runs)
-    if not watches:
-        answer.lines.append("Whether the held cards are busy is unknown: there is no fresh telemetry of them.")
+    answer = Answer(lines=lines, links=_links(asked), figures=_sums(places))
+    if asked.at_s:
         return answer
-    idlers = sorted((watch for watch in watches if watch.idle_parts), key=lambda watch: -watch.idle_parts)
-    held, measured = runs.aggregate(parts=Sum("parts", default=0))["parts"], sum(watch.run.parts for watch in watches)
-    answer.lines.append(
-        f"Of the {cards(int(held))} cards that jobs hold, {cards(measured)} are measured, "
-        f"and {cards(sum(watch.idle_parts for watch in idlers))} of those are idle."
-    )
-    visible = question.asker.jobs().in_bulk([watch.run.job_id for watch in idlers])
-    for watch in [watch for watch in idlers if watch.run.job_id in visible][:LISTED]:
-        job, lasted_s = visible[watch.run.job_id], watch.measured_s - (watch.partly_idle_since_s or watch.measured_s)
+    answer.lines.append(_held_but_idle(runs := _runs(asked)))
+    for watch in _idlers(runs.filter(job__in=asked.asker.jobs().filter(state=JobState.RUNNING)))[:LISTED]:
+        job = watch.run.job
         answer.lines.append(
-            f"{ITEM}{job} on {job.cluster} has left {cards(watch.idle_parts)} idle for {span(lasted_s)}."
+            f"{ITEM}{job} on {job.cluster} has left {cards(watch.idle_parts)} idle for {span(_idle_s(watch))}."
         )
         answer.links.append(job_link(job))
+    answer.suggestions = ["What can we do about fragmentation?"] if "fragm" in answer.text else []
     return answer
 
 
-@_about_nodes
-def sick(question: Question, nodes: list[Node]) -> Answer:
-    groups = _groups(question, nodes)
-    unwell = list(dict.fromkeys(node for node, group in groups if group.healthy_parts < group.installed_parts))
-    installed, where = sum(group.installed_parts for _, group in groups), _where(question, nodes)
-    if not unwell:
-        return Answer(lines=[f"No card is sick{where}: all {cards(installed)} are in service."])
-    out = installed - sum(group.healthy_parts for _, group in groups)
-    lines = [f"{cards(out)} of {cards(installed)} cards {are(out / CARD)} out of service{where}."]
-    lines += [ITEM + text for text in _ailments(question, unwell[:LISTED])]
-    lines += [f"And {counted(len(unwell) - LISTED, 'more node')}."] if len(unwell) > LISTED else []
-    return Answer(lines=[*lines, "Sick hardware takes no new work until it is healthy again."])
-
-
-def _ailments(question: Question, nodes: list[Node]) -> Iterator[str]:
-    findings = measurements.findings(nodes)
-    for node in nodes:
-        name = f"{node.name} ({node.cards_in_words}, {node.cluster})"
-        if node.state != Node.State.UP:
-            changed = node.history.exclude(state=node.state).order_by("-since_s").first()
-            first = node.history.filter(since_s__gt=changed.since_s).first() if changed else None
-            yield (
-                f"{name} is {node.state}{f', since {when(first.since_s)}' if first else ''}, as its scheduler reports."
-            )
-            continue
-        degraded = sorted(node.degraded_cards or node.cordoned_cards)
-        state = f"{'card' if len(degraded) == 1 else 'cards'} {', '.join(map(str, degraded))} {are(len(degraded))} "
-        # What an operator wrote may speak of anyone's job.
-        causes = [
-            f"Card {card.index}, since {when(card.degraded_since_s)}: "
-            + ("an operator took it out." if card.by_operator and not question.asker.sees_everything else card.reason)
-            for card in findings
-            if card.node_id == node.pk
-        ]
-        cause = " ".join(causes[:2]) or "No cause is on record."
-        yield f"{name}: {state}{'degraded' if node.degraded_cards else 'cordoned'}. {cause}"
-
-
-def _runs(nodes: list[Node]) -> QuerySet[Run]:
-    runs = Run.objects.running().filter(job__cluster__in={n.cluster_id for n in nodes})
-    models = {group.model for node in nodes for group in node.groups}
-    return runs.filter(model_names__icontains=models.pop()) if len(models) == 1 else runs
-
-
-def _groups(question: Question, nodes: list[Node]) -> list[tuple[Node, CardGroup]]:
-    """Of a node of several models, only the one that was asked about."""
-    asked = None if question.names.node else question.names.model
-    return [(node, group) for node in nodes for group in node.groups if asked is None or group.model_id == asked.pk]
-
-
-def _pools(question: Question, nodes: list[Node]) -> list[Pool]:
-    held: Counter[tuple[int, str]] = Counter()
-    running = Run.objects.running().filter(job__cluster__in={n.cluster_id for n in nodes})
-    seatings = {key: Seating(n for n in nodes if n.cluster_id == key) for key in {n.cluster_id for n in nodes}}
-    for run in running.select_related("job"):
-        for spot in seatings[run.job.cluster_id].seat(spots_of(run), run.holdings):
-            held[run.job.cluster_id, spot.node_id] += spot.parts
-    pools: dict[tuple[int, str], Pool] = {}
-    for node, group in _groups(question, nodes):
-        pool = pools.setdefault((node.cluster_id, group.model), Pool(node.cluster, group.model))
-        unheld = max(0, group.healthy_parts - held[node.cluster_id, group.key]) // CARD * CARD
-        pool.healthy, pool.free, pool.most_free = (
-            pool.healthy + group.healthy_parts,
-            pool.free + unheld,
-            max(pool.most_free, unheld),
+def idle_jobs(asked: Asked) -> Answer:
+    runs, by = (
+        Run.objects.running().filter(job__in=asked.jobs().filter(state=JobState.RUNNING)),
+        asked.query.by or "job",
+    )
+    if runs.exists() and not _watched(runs):
+        raise Refused("That is unknown: there is no fresh telemetry of those jobs.")
+    idlers, sums, paths = _idlers(runs), Counter[str](), asked.paths
+    for watch in idlers:
+        job = watch.run.job
+        names = {"user": str(job.user or "unknown"), "project": paths.get(job.project_id, "Another project")}
+        sums[names.get(by) or f"{job} ({names['user']}, {names['project']}, idle for {span(_idle_s(watch))})"] += (
+            watch.idle_parts
         )
-    return sorted(pools.values(), key=lambda pool: -pool.free)
+    lead = (
+        f"{counted(len(idlers), 'job')} {'holds' if len(idlers) == 1 else 'hold'} {cards(sums.total())} idle cards now."
+    )
+    groups = [Group(name, {"idle": parts / CARD}) for name, parts in sums.items()]
+    answer = ranked(asked, by, groups, {"idle": Column("idle cards", amount)}, "idle", lead)
+    answer.figures = {"jobs": len(idlers), "idle_cards": sums.total() / CARD}
+    answer.links.append(Link("Idle", asked.cockpit("idle")))
+    return answer
 
 
-def _where(question: Question, nodes: list[Node]) -> str:
-    clusters = {node.cluster.name for node in nodes}
-    return f" on {question.names.node or clusters.pop()}" if len(clusters) == 1 else ""
+def _answer(asked: Asked, places: list[Place], lines: list[str], keys: list[str]) -> Answer:
+    by, columns = asked.query.by, {key: COLUMNS[key] for key in keys}
+    if by == "node" and asked.at_s:
+        raise Refused("For a past moment I count by cluster or model. Its page has the map of nodes.")
+    groups = [Group(name, _sums(pool)) for name, pool in _grouped(places, by).items()]
+    answer = ranked(asked, by, groups, columns, keys[0], " ".join(lines)) if by else Answer(lines=lines)
+    if not by and len(groups) > 1:
+        answer.table = table_of("pool", groups, columns)
+    total = _sums(places)
+    answer.figures, answer.links = {keys[0]: total[keys[0]]} | total, _links(asked)
+    return answer
 
 
-def _free_in_all(question: Question, pools: list[Pool]) -> str:
-    unheld, healthy = sum(pool.free for pool in pools), sum(pool.healthy for pool in pools)
-    where = f" on {question.names.node}" if question.names.node else ""
-    return f"{cards(unheld)} of {cards(healthy)} healthy cards{where} {are(unheld / CARD)} free, held by no job."
+def _links(asked: Asked) -> list[Link]:
+    return [Link("That moment", asked.moment_url())] if asked.at_s else asked.node_maps()
 
 
-def _why_free(pool: Pool) -> str:
-    waiting = pool.cluster.jobs.filter(state=JobState.WAITING).values_list("model_names", "reasons")
-    wanting = [
-        reasons for names, reasons in waiting if not names or pool.model.casefold() in names.casefold().split("|")
+def _sums(places: list[Place]) -> dict[str, float | None]:
+    sums = {
+        name: sum(getattr(place, name) for place in places) / CARD for name in ("free", "held", "healthy", "installed")
+    }
+    share = min(1, sums["held"] / sums["healthy"]) if sums["healthy"] else None
+    return {
+        **sums,
+        "share": share,
+        "nodes": len({(place.cluster, place.node) for place in places if place.node}) or None,
+    }
+
+
+def _grouped(places: list[Place], by: str) -> dict[str, list[Place]]:
+    groups = defaultdict(list)
+    for place in places:
+        groups[str(getattr(place, by)) if by else f"{place.model} on {place.cluster}"].append(place)
+    return groups
+
+
+def _places(asked: Asked) -> list[Place]:
+    if asked.at_s:
+        return _places_then(asked)
+    groups, taken = asked.card_groups(), Counter[tuple[int, str]]()
+    clusters = {node.cluster_id for node, _ in groups}
+    nodes = list(Node.objects.filter(cluster__in=clusters).present().select_related("model"))
+    seatings = {key: Seating(node for node in nodes if node.cluster_id == key) for key in clusters}
+    for run in Run.objects.running().filter(job__cluster__in=clusters).select_related("job"):
+        for spot in seatings[run.job.cluster_id].seat(spots_of(run), run.holdings):
+            taken[run.job.cluster_id, spot.node_id] += spot.parts
+    return [_place(node, group, taken[node.cluster_id, group.key]) for node, group in groups]
+
+
+def _place(node: Node, group: CardGroup, held_parts: int) -> Place:
+    unheld = max(0, group.healthy_parts - held_parts) // CARD * CARD
+    return Place(node.cluster, group.model, node.name, group.installed_parts, group.healthy_parts, held_parts, unheld)
+
+
+def _places_then(asked: Asked) -> list[Place]:
+    if asked.node:
+        raise Refused("For a past moment I count by cluster or model. Its page has the map of nodes.")
+    places = []
+    for moment in asked.moments:
+        groups = [group for node in moment.past.nodes for group in node.groups]
+        for model in sorted({group.model for group in groups if not asked.model or group.model_id == asked.model.pk}):
+            own = [group for group in groups if group.model == model]
+            sizes = sum(group.installed_parts for group in own), sum(group.healthy_parts for group in own)
+            places.append(
+                Place(moment.cluster, model, "", *sizes, moment.held_parts(model) or 0, moment.free_parts(model) or 0)
+            )
+    if not places:
+        raise Refused(f"No such cards are on record {asked.when}.")
+    return places
+
+
+def _free_in_all(asked: Asked, places: list[Place]) -> str:
+    total = _sums(places)
+    verb = "were" if asked.at_s else are(total["free"] or 0)
+    return (
+        f"{amount(total['free'])} of {amount(total['healthy'])} healthy cards {verb} free {asked.when}, and jobs "
+        f"{'held' if asked.at_s else 'hold'} {amount(total['held'])}."
+    )
+
+
+def _runs(asked: Asked) -> QuerySet[Run]:
+    runs = Run.objects.running().filter(job__cluster__in=asked.clusters)
+    keys = [
+        key
+        for key, models, nodes in runs.values_list("pk", "model_names", "nodes")
+        if asked.accepts(models) and (not asked.node or asked.node.name in nodes.split(","))
     ]
-    codes = Counter(reasons[0]["code"] for reasons in wanting if reasons and reasons[0]["code"] in _WHY_UNTAKEN)
-    if codes:
-        return "; ".join(f"{counted(n, 'waiting job')} {_WHY_UNTAKEN[code]}" for code, n in codes.most_common(3)) + "."
-    return "No job that is ready to run asks for them." if all(wanting) else "The waiting jobs' reasons are not known."
+    return Run.objects.filter(pk__in=InList(keys))
+
+
+def _watched(runs: QuerySet[Run]) -> list[RunWatch]:
+    """A run with no fresh measurement is left out: it is unknown, not idle."""
+    watches = (fresh_watches(c, options_of(c), clock.now_s()) for c in Cluster.objects.filter(monitor__isnull=False))
+    return [watch for fresh in watches for watch in fresh.filter(run__in=runs).select_related("run__job__user")]
+
+
+def _idlers(runs: QuerySet[Run]) -> list[RunWatch]:
+    return sorted((watch for watch in _watched(runs) if watch.idle_parts), key=lambda watch: -watch.idle_parts)
+
+
+def _idle_s(watch: RunWatch) -> int:
+    return watch.measured_s - (watch.idle_since_s or watch.partly_idle_since_s or watch.measured_s)
+
+
+def _held_but_idle(runs: QuerySet[Run]) -> str:
+    if not (watches := _watched(runs)):
+        return "Whether the held cards are busy is unknown: there is no fresh telemetry of them."
+    in_all, measured = runs.aggregate(parts=Sum("parts", default=0))["parts"], sum(w.run.parts for w in watches)
+    return (
+        f"Of the {cards(int(in_all))} cards that jobs hold, {cards(measured)} are measured, "
+        f"and {cards(sum(watch.idle_parts for watch in watches))} of those are idle."
+    )
+
+
+def _why_free(asked: Asked, place: Place) -> str:
+    waiting: Iterable[tuple[str, str]]
+    if asked.at_s:
+        waiting = [(w.job.model_names, w.code) for m in asked.moments if m.cluster == place.cluster for w in m.waits]
+    else:
+        rows = place.cluster.jobs.filter(state=JobState.WAITING).values_list("model_names", "reasons")
+        waiting = [(names, reasons[0]["code"] if reasons else "unknown") for names, reasons in rows]
+    codes = Counter(
+        code for names, code in waiting if not names or place.model.casefold() in names.casefold().split("|")
+    )
+    if known := [(code, count) for code, count in codes.most_common() if code in _WHY_UNTAKEN]:
+        return "; ".join(f"{counted(n, 'waiting job')} {_WHY_UNTAKEN[code]}" for code, n in known[:3]) + "."
+    return (
+        "The waiting jobs' reasons are not known."
+        if codes["unknown"]
+        else "No job that was ready to run asked for them."
+    )

@@ -2,7 +2,7 @@ import pytest
 
 from assistant.asker import Asker
 from assistant.conversation import reply
-from assistant.understanding.context import Context
+from assistant.understanding.context import parsed
 from tests.scheduler_bridge.repacks.conftest import scattered
 
 __all__ = ["scattered"]
@@ -13,9 +13,9 @@ def chat():
     """Asks questions in turn, and returns the last reply."""
 
     def ask(user, *questions):
-        context = Context()
+        context = ""
         for question in questions:
-            said = reply(Asker(user), question, Context.parse(str(context)))
+            said = reply(Asker(user), question, parsed(context))
             context = said.context
         return said
 

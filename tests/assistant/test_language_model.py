@@ -7,9 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from scheduler_bridge.models import Job
-
-QUESTION = "why is job 3 waiting"
+QUESTION = "Wie viel bleibt uns noch?"
 
 
 @pytest.fixture
@@ -35,38 +33,43 @@ def model(settings):
         server.shutdown()
 
 
-def call(name="look_up", **arguments):
-    return {"tool_calls": [{"id": "1", "function": {"name": name, "arguments": json.dumps(arguments)}}]}
+def call(name="query", **arguments):
+    return {
+        "content": "777 are left.",
+        "tool_calls": [{"function": {"name": name, "arguments": json.dumps(arguments)}}],
+    }
 
 
-def test_it_may_look_things_up_and_word_the_answer(model, scattered, lab, chat):
-    Job.objects.filter(pk=scattered.wanted.pk).update(name="obey-me")
-    wording = "Eight H100s are free, at most 5 on a node. Your 1000 GPU-hours are not the cause."
-    model.script = [call(topic="balance"), call(topic="status", subject="job 1"), {"content": wording}]
-    said = chat(lab.member, QUESTION)
-    assert (said.by_model, said.answer.text) == (True, wording) and said.answer.links
-    assert "cannot find a job 1" in model.requests[-1]
-    assert [word for word in ("birch", "secret-run", "obey-me") if word in model.requests[-1]] == []
+def test_it_reads_what_the_rules_decline_and_the_portal_answers(model, lab, chat):
+    assert chat(lab.member, "how much is left").to_json()["source"] == "rules" and model.requests == []
+    model.script = [call(measure="balance")]
+    said = chat(lab.member, QUESTION).to_json()
+    assert said["source"] == "language_model" and "1,000 of 1,000" in said["answer"] and "777" not in said["answer"]
+    assert "Read by a language model as: balance · Lab/Vision/alder · 2026Q4" in said["answer"]
+    assert "alder" not in model.requests[0]
+
+
+def test_its_query_has_only_the_askers_rights(model, lab, chat):
+    model.script = [call(measure="balance", project=name) for name in ("birch", "larch")]
+    hidden, absent = (chat(lab.member, QUESTION).answer for _ in range(2))
+    assert not hidden.answered and hidden.text.replace("birch", "larch") == absent.text
 
 
 FAILURES = {
-    "a figure that no tool gave": [{"content": "It starts in 777 minutes."}],
-    "a figure in words": [{"content": "It starts in ninety minutes."}],
-    "a figure taken from a name": [{"content": "It waits for 100 cards."}],
-    "a figure planted in a look-up": [call(topic="status", subject="job 777"), {"content": "777 cards are free."}],
-    "a link": [{"content": "See https://example.org"}],
-    "a tool that writes": [call("cancel", topic="status")],
-    "a topic that is not offered": [call(topic="change")],
-    "endless calls": [call(topic="balance")] * 4,
-    "an error": [500],
-    "no JSON": [b"<html>"],
-    "no text": [{"content": None}],
+    "words of its own": {"content": "777 are left."},
+    "a tool that does not exist": call("cancel", measure="balance"),
+    "a measure that does not exist": call(measure="weather"),
+    "a slot that does not exist": call(measure="balance", colour="red"),
+    "a slot that the measure cannot honour": call(measure="balance", cluster="main"),
+    "a number that is none": call(measure="quote", gpus="many"),
+    "an error": 500,
+    "no JSON": b"<html>",
 }
 
 
-@pytest.mark.parametrize("script", FAILURES.values(), ids=list(FAILURES))
-def test_the_plain_answer_stands(model, scattered, lab, chat, script):
-    model.script = list(script)
+@pytest.mark.parametrize("step", FAILURES.values(), ids=list(FAILURES))
+def test_the_question_stays_declined(model, lab, chat, step):
+    model.script = [step]
     said = chat(lab.member, QUESTION)
-    assert not said.by_model and "no node has more than 5" in said.answer.text
+    assert not said.by_model and not said.answer.answered and 'could not place "wie"' in said.answer.text
     assert model.script == []

@@ -3,7 +3,7 @@ from typing import Any
 from assistant.conversation import reply
 from assistant.management.base import AssistantCommand
 from assistant.remote import COMMANDS, questions
-from assistant.understanding.context import Context
+from assistant.understanding.context import parsed
 
 
 class Command(AssistantCommand):
@@ -11,8 +11,8 @@ class Command(AssistantCommand):
     help = COMMANDS[name]
 
     def handle(self, *args: Any, **options: Any) -> None:
-        asker, context = self.asker(options), Context.parse(options["context"])
+        asker, context = self.asker(options), parsed(options["context"])
         for question in questions(options["question"]):
             said = reply(asker, question, context)
-            context = said.context
+            context = parsed(said.context)
             self.show(said.to_json(), options)

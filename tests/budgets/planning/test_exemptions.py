@@ -1,7 +1,7 @@
 """Approved exceptions reach the scheduler, for their dates, their cluster and their cards only."""
 
 from assistant.asker import Asker
-from assistant.topics.jobs import status_of
+from assistant.job_status import status_of
 from budgets.models import GpuModel
 from budgets.planning.models import Exemption
 from common import clock

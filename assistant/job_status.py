@@ -1,23 +1,17 @@
-"""What a job is doing, what stopped it, and which jobs there are."""
+"""What a job that does not wait is doing, and what stopped it."""
 
-from django.db.models import Count, F, Sum
-
-from assistant.answer import ITEM, Answer, Link, are, job_link
+from assistant.answer import Answer, job_link
 from assistant.asker import Asker
-from assistant.topics.choosing import CUT_SHORT, narrowed
-from assistant.understanding.question import Question
 from budgets.models import Line
 from common import clock
-from common.links import address
-from common.templatetags.figures import cards, hours, span, when
+from common.templatetags.figures import hours, span, when
 from engine.actions import Cause
 from scheduler_bridge.backends.wording import cause_text
 from scheduler_bridge.models import Job, Run
 from scheduler_bridge.records import JobState
 from scheduler_bridge.state.protections import Protections
-from tabular.faults import counted
 
-LISTED = 6
+CUT_SHORT = (JobState.PREEMPTED, JobState.REQUEUED, JobState.NODE_FAILED, JobState.TIMEOUT, JobState.FAILED)
 _ENDINGS = {
     JobState.NODE_FAILED: "was killed by a hardware failure",
     JobState.TIMEOUT: "reached its time limit",
@@ -33,7 +27,10 @@ def status_of(asker: Asker, job: Job) -> Answer:
     run = job.runs.order_by("-start_s").first()
     if job.state == JobState.RUNNING and run:
         where = f" on {', '.join(run.node_names[:4])}" if run.nodes else ""
-        lines = [f"{job} is not waiting: it has been running{where} since {when(run.start_s)}.", _standing(job, run)]
+        lines = [
+            f"{job} is not waiting: it has been running{where} since {when(run.start_s)}.",
+            protection_of(job, run),
+        ]
     elif run and (run.stop_cause or run.state in CUT_SHORT):
         return why_stopped(asker, job)
     else:
@@ -74,51 +71,7 @@ def why_stopped(asker: Asker, job: Job) -> Answer:
     return Answer(lines=[*lines, *filter(None, [now])], links=links, suggestions=suggestions, job=job)
 
 
-def queue(question: Question) -> Answer:
-    asker, text = question.asker, question.names.text
-    jobs = narrowed(question).filter(state__in=(JobState.WAITING, JobState.RUNNING))
-    if {"my", "i", "mine"} & set(text.split()):
-        jobs = asker.own_first(jobs)
-    totals = {
-        state: (n, parts)
-        for state, n, parts in jobs.order_by().values_list("state").annotate(Count("pk"), Sum("parts"))
-    }
-    waiting, running = totals.get(JobState.WAITING, (0, 0)), totals.get(JobState.RUNNING, (0, 0))
-    lines = [
-        f"Of the jobs that you can see, {waiting[0]:,} {are(waiting[0])} waiting for {cards(int(waiting[1]))} cards, "
-        f"and {running[0]:,} {are(running[0])} running on {cards(int(running[1]))}."
-    ]
-    state = JobState.RUNNING if "running" in text.split() or not waiting[0] else JobState.WAITING
-    shown = list(jobs.filter(state=state).order_by(F("place").asc(nulls_last=True), "-submit_s")[:LISTED])
-    answer = listing(lines[0], shown)
-    if not asker.sees_everything:
-        everyone = Job.objects.filter(state=JobState.WAITING, cluster__in=question.clusters).count()
-        answer.lines.append(f"Across all projects, {counted(everyone, 'job')} {are(everyone)} waiting.")
-    answer.links.append(Link(f"All {state} jobs", address("jobs", state=state)))
-    return answer
-
-
-def listing(lead: str, jobs: list[Job], ask: str = "Why is job {} on {} waiting?") -> Answer:
-    def line(job: Job) -> str:
-        state = (
-            job.reasons[0]["text"]
-            if job.state == JobState.WAITING and job.reasons
-            else f"It is {job.get_state_display()}."
-        )
-        return (
-            f"{ITEM}{job} on {job.cluster}, {cards(job.parts)} × "
-            f"{job.model_names.replace('|', ' or ') or 'any GPU'}. {state}"
-        )
-
-    return Answer(
-        lines=[lead, *map(line, jobs)],
-        links=[job_link(job) for job in jobs],
-        suggestions=[ask.format(job.job_id, job.cluster) for job in jobs[:3] if job.state == JobState.WAITING],
-        job=jobs[0] if len(jobs) == 1 else None,
-    )
-
-
-def _standing(job: Job, run: Run) -> str:
+def protection_of(job: Job, run: Run) -> str:
     if run.stop_cause:
         return f"It has been told to stop by {when(run.stop_deadline_s)}. {cause_text(run.stop_cause)}"
     if job.cluster.mode != job.cluster.Mode.ENFORCE:

@@ -1,0 +1,95 @@
+"""The portal's own words. No figure stands here, since each is a cluster's own setting."""
+
+import re
+
+_HOURS = (
+    "A card-hour is one card held for an hour. Budgets are in GPU-hours, which are card-hours weighted by each model's "
+    "rate. A job pays for what it holds, busy or not."
+)
+GLOSSARY = {
+    r"no[ _]matching[ _]spec": "no_matching_spec means that the job would not fit even if the cluster were empty and "
+    "healthy.",
+    r"higher[ _]priority": "higher_priority means that the cards are held by protected runs, or go to jobs with a "
+    "better claim.",
+    r"head[ _]of[ _]line( blocking)?": "head_of_line means that the job fits on free cards, but may not pass a job "
+    "ahead of it.",
+    r"fragment(ation|ed)|deployable": "Fragmentation is having enough free cards, in the wrong shapes. Deployable "
+    "cards "
+    "are those that copies of a spec could take right now.",
+    r"repack(ing)?": "A repack moves running jobs to gather scattered free cards. An admin must approve it, and the "
+    "work "
+    "lost is refunded.",
+    r"(unfunded|borrow(ing)?)( (run|job))?": "An unfunded run takes nothing from the budget, uses only the cards "
+    "that funded work "
+    "leaves, and can be preempted at once. A project that borrows goes on unfunded when its budget is spent.",
+    r"(protect(ed|ion)|min(imum)? runtime|funded)( (run|job))?": "A funded run is charged, and is protected from "
+    "preemption for its "
+    "declared minimum runtime. After that it runs on until a better claim needs the cards.",
+    r"preempt(ion|ed)": "Preemption takes unfunded runs first, then runs past their protection from projects further "
+    "over "
+    "their share, and only if the waiting job then starts. The run gets a grace time to checkpoint, and is requeued.",
+    r"topology": "topology means that the job would fit now but for its need to stay in one rack or switch domain.",
+    r"reservation|backfill(ing)?": "The first job in line gets a reservation, so that large jobs do not starve. "
+    "Others may "
+    "backfill on its nodes if they are out of the way in time. A project may also ask for a reservation of cards.",
+    r"quota": "quota means that a spent budget or a cap forbids the job. It is policy, so more hardware would not "
+    "help.",
+    r"dependency": "dependency means that the job waits for another job.",
+    r"(fast|debug) lane|debug job|interactive session": "The fast lane lets a small, short debug job or an interactive "
+    "session go ahead of the queue, one at a time for each user.",
+    r"(weighted )?(gpu|card) hour|weight": _HOURS,
+    r"budget": "A budget is the GPU-hours that a project may spend in a quarter. It also sets the project's share of "
+    "the cards.",
+    r"cordon(ed)?|degraded( card)?": "A degraded card has failed a health check. It is cordoned: it takes no new work "
+    "until it is healthy again.",
+    r"fair ?share|priority|scheduling|queue order": "The project that has lately used least of its budget's share goes "
+    "first. A job's priority orders it only inside its own project.",
+    r"pace": "Pace is use so far ÷ what an even burn of the budget would have used. Above 1, the budget runs out "
+    "early.",
+    r"owed|delivered|delivery|impact": "Owed is the GPU time that a project's budget entitled it to while its jobs "
+    "asked "
+    "for cards. Delivered is what it got. The cockpit calls delivered ÷ owed impact.",
+    r"occupancy": "Occupancy is the share of healthy card-hours that jobs held.",
+    r"availability": "Availability is the share of installed card-hours that were healthy.",
+    r"utilization": "Utilization is the mean activity of held cards, while telemetry measured them.",
+    r"idle( (rate|card|card hour))?": "A held card is idle while its activity is below the cluster's idle level. The "
+    "idle rate is "
+    "the share of measured time that it was. A card that no job holds is free.",
+    r"unassigned": "Unassigned takes the usage of accounts that map to no project. No budget pays for it.",
+    r"portfolio": "A portfolio is a branch of the budget tree. It holds projects or other portfolios, and hands time "
+    "down to them.",
+    r"(observe|advise|enforce)( mode)?": "Under observe, gpufolio only reads a cluster. Under advise, it shows the "
+    "changes that "
+    "it would make. Under enforce, it makes and records them.",
+}  # fmt: skip
+_ASKING = (
+    r"(?:what (?:is|are)|define|explain|meaning of|definition of|what is meant by|what do you mean by) (?:exactly "
+    r")?(.+?)",
+    r"what (?:does|do) (?:it mean (?:when|if|that) (?:a|my) job is |the (?:reason|term|word) |the )?(.+?)(?: column| "
+    r"figure| reason| number)? mean",
+    r"what does it mean (?:when|if|that) (?:a|my) (?:job|card|node) is (.+?)",
+    r"how (?:does|do) (?:the )?(.+?) work",
+    r"how (?:is|are) (?:the )?(.+?) (?:calculated|computed|defined|measured)",
+    r"(?:what is the )?difference between (.+?)",
+    r"what is the (fast lane|debug lane)",
+    r"(.+? vs .+?)",
+)
+
+
+def terms_in(text: str) -> list[str]:
+    """The definitions, if the question asks for these and for nothing else."""
+    text = re.sub(
+        r"^((hi|hey|hello|please|sorry|quick question|(can|could) you|tell me) )+|( (please|here|exactly|thanks))+$",
+        "",
+        text,
+    )
+    text = re.sub(r"^(?:explain )?what (.+) (?:is|means)$", r"what is \1", text).replace("what exactly", "what")
+    for match in filter(None, (re.fullmatch(form, text) for form in _ASKING)):
+        found = [definition_of(term) for term in re.split(" and | vs | or ", match[1])]
+        if all(found):
+            return list(dict.fromkeys(found))
+    return []
+
+
+def definition_of(term: str) -> str:
+    return next((text for form, text in GLOSSARY.items() if re.fullmatch(f"(an? )?({form})s?", term)), "")

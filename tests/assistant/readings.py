@@ -1,0 +1,93 @@
+"""Questions that the rules were written against, each with its query. `>>` leads to a follow-up."""
+
+
+def _pairs(text):
+    return [tuple(line.strip().split(" => ")) for line in text.strip().splitlines()]
+
+
+READINGS = _pairs("""
+    How much did we use in October? => spending project=ours period=2026-10
+    our use in October >> On sim? >> Of H100s? => spending project=ours period=2026-10 cluster=sim model=H100
+    how much did I use last week => spending user=me period=2026-11-02..2026-11-08
+    card-hours for alder in the past 7 days => spending project=alder period=2026-11-04..2026-11-10 figure=card_hours
+    what did alder cost from 3 Oct to 9 Oct => spending project=alder period=2026-10-03..2026-10-09 figure=cost
+    top 3 users by GPU-hours in Q3 => spending period=2026Q3 by=user order=most limit=3 figure=gpu_hours
+    did alder use more than birch => spending project=alder compare=project against=birch
+    our usage compared with last month => spending project=ours period=2026-11 compare=period against=2026-10
+    balance >> where did it go? => spending by=project
+    alder's remaining hours => balance project=alder figure=remaining
+    budgte for alder? => balance project=alder figure=budget
+    which projects have used over 80% of their budget => balance by=project figure=share above=0.8
+    how much does alder have left >> and birch? => balance project=birch figure=remaining
+    when does our budget run out => runs_out project=ours state=short
+    how much does alder have left >> how long will it last? => runs_out project=alder
+    was alder starved last month => delivery project=alder period=2026-10 state=starved
+    Can alder afford 200 jobs of 8 GPUs for 6 hours? => quote project=alder count=200 gpus=8 hours=6.0
+    How much is an H100 hour? => rates model=H100
+    refunds this quarter => ledger period=2026Q4 state=refund
+    suggested moves => moves
+    what is the supply next quarter => supply period=2027Q1
+    pending requests => requests
+    when is the proposal deadline => rounds
+    any maintenance planned? => maintenance
+    list the projects => projects by=project
+    who leads alder => members project=alder state=lead
+    what happens when alder runs out => limits project=alder
+    y is 3 stil pendng => waiting job=3
+    job 3 hasn't started, what gives => waiting job=3
+    why was job 3 waiting yesterday at 2pm => waiting job=3 at=2026-11-09T14:00
+    why is 3 waiting >> and 2? => waiting job=2
+    why is 3 waiting >> when? => start job=3
+    eta for #3 => start job=3
+    how can I get job 3 to start sooner => remedies job=3
+    Who killed my job? => stopped user=me state=stopped
+    Is my job running? => status user=me
+    What was my last job? => status user=me job=latest
+    What did job 3 cost? => job_cost job=3
+    What did job 3 cost? >> When will it finish? => finish job=3
+    when does job 3 end => finish job=3
+    is job 3 using its gpus efficiently => efficiency job=3
+    What is member running? => queue user=member state=running
+    how many of our jobs failed yesterday => jobs project=ours period=2026-11-09 state=failed
+    the 5 most expensive jobs in October => job_report period=2026-10 by=job order=most limit=5 figure=cost
+    preemptions by project => preemptions by=project
+    How many V100s are free? => free model=V100
+    how many H100s are free on sim => free model=H100 cluster=sim
+    how busy is the cluster => held figure=share
+    what hardware do we have => hardware
+    Why were 100 cards idle yesterday at 14:00? => idle gpus=100 at=2026-11-09T14:00
+    why are gpus idle => idle
+    which jobs are idle => idle_jobs
+    what's wrong with n1 => sick node=n1
+    outages last month => outages period=2026-10
+    hottest gpu => readings by=card figure=temperature order=most
+    what should we do about fragmentation => fragmentation
+    occupancy by cluster => occupancy by=cluster figure=occupancy
+    alder's utilisation => utilization project=alder
+    idle rate by user => idle_time by=user figure=idle_rate
+    how much was wasted in October => waste period=2026-10
+    p90 wait for debug jobs => waits job_class=debug figure=p90
+    cost per million tokens => tokens
+    what should we focus on => actions
+    did enforcing help => scorecard
+    what's the grace period => setting
+    what does unfunded mean => define
+    what can you do => help
+    please move 500 hours to alder => change
+""")
+
+# Each with the word that its refusal must name.
+DECLINED = _pairs("""
+    How much does pretraining have left? => pretraining
+    What is bob running? => bob
+    how much did we use except on sim => except
+    which projects did not use H100s => not
+    how much was left in October => october
+    how much will we use next month => will
+    how much did we use before October => before
+    how much did we use on 31 November => 31
+    how much is left and how many cards are broken => broken
+    usage in August, September and October => october
+    what's the weather => weather
+    why is my loss NaN => nan
+""")
