@@ -1,19 +1,22 @@
 """What the clusters can deliver. The bridge writes it, and funding is checked against it."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-from django.db.models import Max, Sum
+from django.db.models import Max, QuerySet, Sum
 
-from budgets.models import Capacity, GpuModel, Line, Maintenance
+from budgets.models import Capacity, Earmark, GpuModel, Line, Maintenance, TreeNode
 from budgets.quarters import Quarter
 from budgets.rates import RateCard
+from budgets.sources import sources_in
 from common import clock
 from common.errors import Refused
 from common.templatetags.figures import hours
 from engine.units import CARD
+
+ROUNDING = 1.0001  # Budgets that share out the supply are rounded.
 
 
 class Supply(NamedTuple):
@@ -60,14 +63,17 @@ def price_of_a_gpu_hour(quarter: Quarter) -> float | None:
     return sum(parts * (t.price_milli or 0) for parts, t in terms) / weighted if weighted else None
 
 
-def supply_of(quarter: Quarter) -> Supply | None:
-    """With today's health assumed to last. None if no cluster is known."""
+def supply_of(quarter: Quarter, model_keys: Collection[str] = ()) -> Supply | None:
+    """With today's health assumed to last, and of all models unless some are given. None if no cluster is known."""
     series: dict[tuple[str, int], list[tuple[int, int, int]]] = defaultdict(list)
     columns = ("cluster", "model_id", "since_s", "installed_parts", "healthy_parts")
     for cluster, model_id, since_s, installed, healthy in Capacity.objects.order_by("since_s").values_list(*columns):
         series[cluster, model_id].append((since_s, installed, healthy))
     if not series:
         return None
+    if model_keys:
+        model_ids = set(GpuModel.objects.filter(key__in=model_keys).values_list("pk", flat=True))
+        series = {key: steps for key, steps in series.items() if key[1] in model_ids}
     rates, healthy_ms, lost_ms = RateCard(), 0, 0
     start_s, end_s = quarter.start_s, quarter.end_s
     windows = list(Maintenance.objects.filter(start_s__lt=end_s, end_s__gt=start_s))
@@ -81,9 +87,9 @@ def supply_of(quarter: Quarter) -> Supply | None:
     return Supply(healthy_ms // 1000, lost_ms // 1000)
 
 
-def healthy_supply(quarter: Quarter) -> int | None:
+def healthy_supply(quarter: Quarter, model_keys: Collection[str] = ()) -> int | None:
     """Weighted GPU-seconds, less maintenance."""
-    supply = supply_of(quarter)
+    supply = supply_of(quarter, model_keys)
     return None if supply is None else supply.healthy - supply.maintenance
 
 
@@ -100,13 +106,36 @@ def _losses(
         yield from_s, to_s, max(0, min(healthy, out))
 
 
+def promised_by_models(quarter: Quarter, nodes: QuerySet[TreeNode] | None = None) -> Counter[frozenset[str]]:
+    """The GPU-seconds that are good for certain models only, by the keys of those."""
+    promised: Counter[frozenset[str]] = Counter()
+    for sources in sources_in(quarter, None if nodes is None else list(nodes.values_list("pk", flat=True))).values():
+        for source in sources:
+            if source.model_keys:
+                promised[frozenset(source.model_keys)] += source.amount
+    return +promised
+
+
 def overfunding_warning(quarter: Quarter) -> str | None:
     supply = healthy_supply(quarter)
     lines = Line.objects.filter(entry__period=str(quarter), node__isnull=False).exclude(entry__kind="refund")
     funded = lines.aggregate(total=Sum("gpu_seconds", default=0))["total"]
-    if supply is None or funded <= supply * 1.0001:  # Budgets that share out the supply are rounded.
-        return None
+    if supply is None or funded <= supply * ROUNDING:
+        return None if supply is None else _overpromising_warning(quarter)
     return (
         f"{quarter} is funded with {hours(funded)} GPU-hours, but healthy cards supply {hours(supply)}. "
         "Not every project can get its whole budget."
     )
+
+
+def _overpromising_warning(quarter: Quarter) -> str | None:
+    promised = promised_by_models(quarter)
+    for group in sorted(promised, key=sorted):
+        total = sum(amount for models, amount in promised.items() if models <= group)
+        if total > (supply := healthy_supply(quarter, group) or 0) * ROUNDING:
+            names = " or ".join(Earmark(keys=",".join(sorted(group))).model_names)
+            return (
+                f"{quarter} promises {hours(total)} GPU-hours of {names}, but those cards supply {hours(supply)}. "
+                "Not every project can get its whole budget."
+            )
+    return None

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from budgets.views import archiving, cost_centres, exporting, funding, member_caps, members, rates, tree
+from budgets.views import archiving, awards, cost_centres, exporting, funding, member_caps, members, rates, tree
 
 urlpatterns = [
     path("budgets/grant/", funding.grant, name="grant"),
@@ -23,6 +23,10 @@ urlpatterns = [
     path("budgets/<int:pk>/members/<int:user_id>/remove/", members.remove, name="remove-member"),
     path("budgets/<int:pk>/members/<int:user_id>/cap/", member_caps.member_cap, name="member-cap"),
     path("budgets/<int:pk>/cost-centre/", cost_centres.cost_centre, name="cost-centre"),
+    path("awards/new/", awards.create, name="new-award"),
+    path("awards/<int:pk>/amend/", awards.amend, name="amend-award"),
+    path("awards/<int:pk>/fund/", awards.fund, name="fund-award"),
+    path("awards/<int:pk>/delete/", awards.delete, name="delete-award"),
     path("rates/", rates.rates, name="rates"),
     path("rates/set/", rates.change, name="set-rate"),
     path("rates/<int:pk>/delete/", rates.delete, name="delete-rate"),

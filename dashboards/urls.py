@@ -2,13 +2,15 @@ from django.urls import path
 
 from dashboards.job_report.page import job_report
 from dashboards.reports import views as reports
-from dashboards.views import budget, delivery, home, lists, portfolio
+from dashboards.views import awards, budget, delivery, home, lists, portfolio
 
 urlpatterns = [
     path("", home.home, name="home"),
     path("first-steps/", home.first_steps, name="first-steps"),
     path("budgets/", portfolio.portfolio, name="portfolio"),
     path("budgets/<int:pk>/", budget.budget, name="budget"),
+    path("awards/", awards.awards, name="awards"),
+    path("awards/<int:pk>/", awards.award, name="award"),
     path("reports/delivery/", delivery.delivery, name="delivery"),
     path("reports/", reports.index, name="report-index"),
     path("reports/brief/", reports.brief, name="brief"),

@@ -4,7 +4,7 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 from rest_framework.routers import DefaultRouter
 
 from background.api import TaskViewSet
-from budgets.api import accounts, entries, exports, memberships, movements, periods, rates, tree, usage
+from budgets.api import accounts, awards, entries, exports, memberships, movements, periods, rates, tree, usage
 from budgets.api.cost_centres import CostCentreViewSet
 from budgets.api.member_caps import MemberCapViewSet
 from budgets.planning.api import default_plans, drafts, maintenance, proposals, reports, requests, rounds
@@ -46,6 +46,7 @@ router.register("grants", movements.GrantViewSet, "grant")
 router.register("transfers", movements.TransferViewSet, "transfer")
 router.register("refunds", movements.RefundViewSet, "refund")
 router.register("adjustments", movements.AdjustmentViewSet, "adjustment")
+router.register("awards", awards.AwardViewSet, "award")
 router.register("exports", exports.ExportViewSet, "export")
 router.register("rates", rates.RateViewSet, "rate")
 router.register("usage", usage.UsageViewSet, "usage")

@@ -14,6 +14,7 @@ PERIODIC = {
     "budgets.planning.decisions.lapse_requests": 300,
     "budgets.planning.exemptions.settle_exemptions": 300,
     "dashboards.advice.alerts.warn_of_budgets": 600,
+    "budgets.awards.warnings.warn_of_ending_awards": 3600,
     "people.delivery.sending.deliver": settings.CYCLE_S,
     "people.tokens.warn_of_ending_tokens": 3600,
     "budgets.staging.sweep_abandoned": 60,

@@ -8,7 +8,9 @@ from itertools import islice
 from django.db.models import Count, Exists, F, OuterRef, Q, Subquery, Sum, Value
 from django.db.models.functions import Coalesce, Greatest
 
-from budgets.models import DailyUsage, Entry, Segment
+from budgets.awards.report import reports_of
+from budgets.awards.terms import allotted
+from budgets.models import Award, DailyUsage, Entry, Segment
 from budgets.rates import RateCard
 from budgets.rollup import used_quarters
 from budgets.summaries import Dimensions, Summaries
@@ -25,6 +27,7 @@ def find_faults() -> dict[str, list[str]]:
 
     checks = {
         "Every ledger entry balances": _unbalanced_entries,
+        **({"No award pays outside its days or beyond its amount": _misspent_awards} if Award.objects.exists() else {}),
         "Every run is charged once, for what it held": _mischarged_runs,
         "Daily usage equals the runs' segments": _drifted_usage,
         "Summaries equal the daily usage": _drifted_summaries,
@@ -38,6 +41,17 @@ def _unbalanced_entries() -> Iterator[str]:
     entries = Entry.objects.annotate(total=Sum("lines__gpu_seconds", default=0), sides=Count("lines"))
     for entry in entries.filter(~Q(total=0) | Q(sides__lt=2))[:SHOWN]:
         yield f"Entry {entry.pk} has {entry.sides} lines, which add up to {entry.total} GPU-seconds."
+
+
+def _misspent_awards() -> Iterator[str]:
+    for report in reports_of(Award.objects.all()):
+        award = report.award
+        if (excess := allotted(award) - award.gpu_seconds) > 0:
+            yield f"{award} has handed out {excess} GPU-seconds more than its amount. Amend it, or fund less."
+        if report.left < 0:
+            yield f"{award} has paid {-report.left:,.3f} {report.unit} more than its amount."
+        if outside := [paid.day for paid in report.payments if not award.first_day <= paid.day <= award.last_day]:
+            yield f"{award} has paid for {outside[0]}, which is not one of its days."
 
 
 def _mischarged_runs() -> Iterator[str]:

@@ -33,6 +33,8 @@ class EntrySerializer(serializers.ModelSerializer):
     gpu_hours = serializers.SerializerMethodField()
     actor = serializers.CharField(source="actor.username", allow_null=True, help_text="Null for a command.")
     at = Time(source="at_s")
+    award = serializers.CharField(source="earmark.award", allow_null=True, help_text="Its reference.")
+    models = serializers.SerializerMethodField(help_text="The time is good for these alone, in lower case. Empty: any.")
 
     class Meta:
         model = Entry
@@ -45,6 +47,8 @@ class EntrySerializer(serializers.ModelSerializer):
             "gpu_hours",
             "first_day",
             "last_day",
+            "award",
+            "models",
             "reason",
             "actor",
             "at",
@@ -60,6 +64,9 @@ class EntrySerializer(serializers.ModelSerializer):
 
     def get_gpu_hours(self, entry: Entry) -> float:
         return round(_lines(entry)[-1].gpu_seconds / HOUR_S, DECIMALS)
+
+    def get_models(self, entry: Entry) -> list[str]:
+        return list(entry.earmark.model_keys) if entry.earmark else []
 
     def _party(self, node: TreeNode | None) -> dict[str, Any]:
         if node is not None and node.pk in self._visible_ids:
@@ -102,4 +109,4 @@ class EntryViewSet(ReadOnlyViewSet):
 
     def get_queryset(self) -> QuerySet[Entry]:
         lines = Prefetch("lines", Line.objects.select_related("node"))
-        return Entry.objects.visible_to(self.user).select_related("actor").prefetch_related(lines)
+        return Entry.objects.visible_to(self.user).select_related("actor", "earmark__award").prefetch_related(lines)

@@ -66,6 +66,11 @@ class Number(serializers.DecimalField):
         super().__init__(None, None, **{"min_value": -most, "max_value": most, **options})
 
 
+def model_names() -> serializers.ListField:
+    help_text = "The time is good for these GPU models only. Default: for any."
+    return serializers.ListField(child=serializers.CharField(), required=False, max_length=100, help_text=help_text)
+
+
 @extend_schema_field(OpenApiTypes.STR)
 class SubtreeFilter(django_filters.CharFilter):
     def __init__(self, field_name: str) -> None:

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from budgets import ledger
 from budgets.api.entries import EntrySerializer
-from budgets.api.fields import NodeField, Number, PeriodField
+from budgets.api.fields import NodeField, Number, PeriodField, model_names
 from budgets.models import Entry
 from budgets.quarters import Quarter
 from budgets.supply import overfunding_warning
@@ -34,6 +34,7 @@ class Movement(Input):
 class Grant(Movement):
     source = NodeField(allow_null=True, help_text="A portfolio above the target. Null is the site's supply.")  # type: ignore[assignment]
     target = NodeField()
+    models = model_names()
     first_day = Day(default=None, allow_null=True, help_text="With `last_day`, a window narrower than the period.")
     last_day = Day(default=None, allow_null=True)
 
@@ -45,6 +46,7 @@ class Grant(Movement):
 class Transfer(Movement):
     source = NodeField()  # type: ignore[assignment]
     target = NodeField()
+    models = model_names()
 
 
 class Refund(Movement):
@@ -53,6 +55,7 @@ class Refund(Movement):
 
 class Adjustment(Movement):
     node = NodeField()
+    models = model_names()
 
 
 class PostedEntrySerializer(EntrySerializer):

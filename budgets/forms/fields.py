@@ -11,6 +11,7 @@ from django.forms.utils import flatatt
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from budgets.earmarks import known_models
 from budgets.models import TreeNode
 from common.forms import DateInput
 
@@ -58,3 +59,16 @@ class NodeField(forms.TypedChoiceField):
 class DayField(forms.DateField):
     widget = DateInput
     default_validators = [MinValueValidator(FIRST_DAY), MaxValueValidator(LAST_DAY)]
+
+
+def add_models_field(form: forms.Form, help_text: str = "Tick none for time that is good for any model.") -> bool:
+    """Only where the site has models to choose between, which is what it returns."""
+    if has_choice := len(models := known_models()) > 1:
+        form.fields["models"] = forms.MultipleChoiceField(
+            label="Only for",
+            choices=[(model.key, model.name) for model in models],
+            widget=forms.CheckboxSelectMultiple,
+            required=False,
+            help_text=help_text,
+        )
+    return has_choice

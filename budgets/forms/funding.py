@@ -10,11 +10,13 @@ from typing import Any
 from django import forms
 from django.db import transaction
 
-from budgets.forms.fields import DayField, NodeField
+from budgets.earmarks import weight_of
+from budgets.forms.fields import DayField, NodeField, add_models_field
 from budgets.ledger import MAX_REASON_LENGTH, Window, free_by_node, to_gpu_seconds
 from budgets.models import Entry, Role, TreeNode
 from budgets.quarters import Quarter
 from budgets.repeats import CONFIRMED, earlier_twin
+from budgets.supply import promised_by_models
 from common.database import lock
 from common.errors import Conflict
 from common.templatetags.figures import hours, when
@@ -31,6 +33,15 @@ class MovementForm(forms.Form):
     def __init__(self, data: Any, *, quarter: Quarter, **options: Any) -> None:
         super().__init__(data, **options)
         self.quarter = quarter
+
+    def offer_models(self, user: User, *, may_promise: bool = False) -> bool:
+        """To one who holds time for certain models, or who may make some. Returns whether they hold any."""
+        holds_some = bool(promised_by_models(self.quarter, TreeNode.objects.where_role(user, Role.OWNER)))
+        if (holds_some or may_promise) and add_models_field(self):
+            label = "The amount is in card-hours of these models, as in “30,000 H100-hours”"
+            self.fields["in_card_hours"] = forms.BooleanField(label=label, required=False)
+            self.order_fields(["gpu_hours", "models", "in_card_hours"])
+        return holds_some
 
     def move(self, change: Callable[[], Entry]) -> bool:
         """Return False if this very form was sent before, so that nothing moved.
@@ -51,10 +62,13 @@ class MovementForm(forms.Form):
     def terms(self) -> dict[str, Any]:
         """The arguments that every change to the ledger takes."""
         # The key covers the values, so a form sent twice acts once, but one that was edited after "Back" acts again.
-        sent = repr([str(self.quarter), *(self.data.get(name) for name in self.fields)])
-        return {
+        models, gpu_hours = self.cleaned_data.get("models"), self.cleaned_data["gpu_hours"]
+        sent = repr([str(self.quarter), *(self.data.get(name) for name in self.fields), *(models or ())])
+        if self.cleaned_data.get("in_card_hours"):
+            gpu_hours *= weight_of(models or (), self.cleaned_data.get("first_day") or self.quarter.first_day)
+        return ({"models": models} if models else {}) | {
             "quarter": self.quarter,
-            "gpu_seconds": to_gpu_seconds(self.cleaned_data["gpu_hours"]),
+            "gpu_seconds": to_gpu_seconds(gpu_hours),
             "reason": self.cleaned_data["reason"],
             "key": hashlib.sha256(sent.encode()).hexdigest() + (CONFIRMED if self.data.get("again") else ""),
         }
@@ -70,7 +84,7 @@ class GrantForm(MovementForm):
         spare = free_by_node(quarter, user)
         sources = [n for n in owned if n.kind == TreeNode.Kind.PORTFOLIO and (not target or n.is_above(target))]
         with_spare = [node.pk for node in sources if spare.get(node.pk)]
-        self.can_give = bool(with_spare) or user.is_superuser
+        self.can_give = self.offer_models(user, may_promise=user.is_superuser) or bool(with_spare) or user.is_superuser
         self.fields["source"] = NodeField(
             "From",
             sources,
@@ -90,6 +104,7 @@ class TransferForm(MovementForm):
     def __init__(self, data: Any, *, user: User, quarter: Quarter, target: TreeNode | None) -> None:
         super().__init__(data, quarter=quarter)
         owned = list(TreeNode.objects.where_role(user, Role.OWNER))
+        self.offer_models(user)
         describe = cache(_with_spare(free_by_node(quarter, user)))
         self.fields["source"] = NodeField("From", owned, describe=describe)
         self.fields["target"] = NodeField("To", owned, describe=describe, initial=target and target.pk)

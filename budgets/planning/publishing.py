@@ -8,6 +8,7 @@ from budgets.charges import accrue
 from budgets.entries import shift, write_entry
 from budgets.models import Entry, Membership, Role, TreeNode
 from budgets.planning import checks
+from budgets.planning.by_model import lines_by_model
 from budgets.planning.drafts import lock_draft
 from budgets.planning.models import Cell, Draft, Round
 from budgets.planning.published import keep_as_published
@@ -70,6 +71,12 @@ def publishing_warnings(sheet: Sheet) -> list[str]:
     if names := [row.node.name for row in unscored if row.proposal and row.proposal.has_outdated_reviews]:
         listed = ", ".join(names[:5]) + (", …" if len(names) > 5 else "")
         found.append(f"This funds {counted(len(names), 'proposal')} rewritten after scoring, so unscored: {listed}.")
+    for line in lines_by_model(sheet):
+        if line.shortfall:
+            models = " or ".join(line.names)
+            found.append(
+                f"Projects that need {models} would have {hours(line.shortfall)} GPU-hours more than those supply."
+            )
     return found
 
 

@@ -28,7 +28,16 @@ def grant(request: HttpRequest) -> HttpResponse:
         return ledger.grant(actor=user, source=source, target=receiver, window=form.window(), **form.terms())
 
     intro = "A grant hands time down from a portfolio to something below it."
-    return _page(request, form, change, target, submit="Grant", intro=intro, nothing_to_grant=not form.can_give)
+    return _page(
+        request,
+        form,
+        change,
+        target,
+        submit="Grant",
+        intro=intro,
+        nothing_to_grant=not form.can_give,
+        offers_award=user.is_superuser,
+    )
 
 
 def transfer(request: HttpRequest) -> HttpResponse:
@@ -47,6 +56,7 @@ def adjust(request: HttpRequest, pk: int) -> HttpResponse:
     user, node = user_of(request), visible_node(request, pk)
     require_admin(user, "adjust a budget")
     form = AdjustmentForm(posted(request), quarter=quarter_in_query(request))
+    form.offer_models(user)
 
     def change() -> Entry:
         return ledger.adjust(actor=user, node=node, **form.terms())

@@ -21,6 +21,15 @@ class OutlookSerializer(serializers.Serializer):
     left_at_end = Hours(allow_null=True)
 
 
+class SourceSerializer(serializers.Serializer):
+    award = serializers.CharField(allow_null=True, help_text="Its reference.")
+    models = serializers.ListField(child=serializers.CharField(), source="model_keys", help_text="Empty: any.")
+    last_day = serializers.DateField()
+    budget = Hours(source="amount")
+    used = Hours()
+    left = Hours()
+
+
 class BalanceSerializer(serializers.Serializer):
     id = serializers.IntegerField(source="node.pk")
     path = serializers.CharField(source="balance.path", help_text="As it was in that quarter.")
@@ -35,6 +44,7 @@ class BalanceSerializer(serializers.Serializer):
     card_hours = CardHours(source="balance.part_seconds", help_text="Raw, funded or not.")
     pace = Scaled(source="balance.pace", allow_null=True, help_text="Use against an even burn. Above 1 is faster.")
     outlook = OutlookSerializer()
+    sources = SourceSerializer(source="balance.sources", many=True, help_text="Its own earmarked time, as it pays.")
 
     def get_committed(self, standing: Standing) -> float:
         return Hours().to_representation(self.context["committed"][standing.node.pk].total)

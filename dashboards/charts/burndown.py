@@ -2,13 +2,16 @@
 
 from typing import Any
 
+from budgets.awards.report import AwardReport
 from budgets.models import TreeNode
+from budgets.periods import Days
+from common import clock
 from common.charts import local_time
 from common.links import address, moment_address
 from common.templatetags.figures import hours
 from dashboards.burndown import BurnDown
 from dashboards.outlook import Path, Projection
-from engine.units import HOUR_S
+from engine.units import DAY_S, HOUR_S
 
 Trace = dict[str, Any]
 
@@ -49,7 +52,28 @@ def burndown_figure(burn: BurnDown, node: TreeNode) -> dict[str, Any]:
     }
 
 
-def _line(name: str, path: Path, **line: object) -> Trace:
+def award_figure(report: AwardReport) -> dict[str, Any]:
+    """Its paths are scaled as if they were of GPU-seconds, whatever its unit."""
+    life, unit, whole = Days(report.award.first_day, report.award.last_day), report.unit, report.amount * HOUR_S
+    even = _line("Even pace", [(life.start_s, whole), (life.end_s, 0.0)], unit, color="var(--series-8)", dash="dot")
+    traces = [even | {"hoverinfo": "skip"}]
+    if days := [(min(clock.now_s(), Days(day, day).end_s), left * HOUR_S) for day, left in report.burn_down()]:
+        if report.daily_pace and report.left_at_end is not None:
+            end_s = min(life.end_s, days[-1][0] + round(report.left / report.daily_pace * DAY_S))
+            ahead = [days[-1], (end_s, report.left_at_end * HOUR_S)]
+            traces.append(_line("At its recent pace", ahead, unit, color="var(--series-1)", dash="dash"))
+        traces.append(_line("Left", [(life.start_s, whole), *days], unit, color="var(--series-1)", width=2.5))
+    layout = {
+        "showlegend": True,
+        "legend": {"traceorder": "reversed"},
+        "dragmode": False,
+        "xaxis": {"type": "date", "hoverformat": "%-d %b %Y", "showgrid": False, "fixedrange": True},
+        "yaxis": {"title": {"text": f"{unit} left"}, "rangemode": "tozero", "fixedrange": True},
+    }
+    return {"data": traces, "layout": layout}
+
+
+def _line(name: str, path: Path, unit: str = "GPU-hours", **line: object) -> Trace:
     return {
         "type": "scatter",
         "mode": "lines",
@@ -57,7 +81,7 @@ def _line(name: str, path: Path, **line: object) -> Trace:
         "x": [local_time(at_s) for at_s, _ in path],
         "y": [round(left / HOUR_S, 2) for _, left in path],
         "line": line,
-        "hovertemplate": f"%{{x}}<br>{name}: %{{y:,.0f}} GPU-hours<extra></extra>",
+        "hovertemplate": f"%{{x}}<br>{name}: %{{y:,.0f}} {unit}<extra></extra>",
     }
 
 

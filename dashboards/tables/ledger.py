@@ -7,8 +7,9 @@ from django.db.models import F, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
 from django.urls import reverse
 
-from budgets.models import Entry, Line
+from budgets.models import Earmark, Entry, Line
 from budgets.quarters import Quarter
+from budgets.sources import all_earmarks
 from budgets.views.lookup import visible_paths
 from common.database import InList
 from common.links import link
@@ -33,6 +34,7 @@ class SideColumn(tables.Column):
 
 class LedgerTable(LargeTable):
     paths: dict[int, str]
+    earmarks: dict[int, Earmark]
     has_subqueries = True
 
     at_s = TimeColumn("When", order_by=("at_s", "id"))
@@ -41,6 +43,7 @@ class LedgerTable(LargeTable):
     source_id = SideColumn("From")
     target_id = SideColumn("To")
     gpu_hours = NumberColumn("GPU-hours")
+    earmark_id = tables.Column("Earmark", orderable=False)
     first_day = tables.Column(visible=False)
     last_day = tables.Column(visible=False)
     actor = tables.Column("By", order_by="actor__username", default="gpufolio")
@@ -53,13 +56,21 @@ class LedgerTable(LargeTable):
         first, last = record.first_day, record.last_day
         return f"{value}, {first.day} {first:%b} to {last.day} {last:%b}" if first and last else value
 
+    def render_earmark_id(self, value: int | None) -> str:
+        return str(self.earmarks.get(value or 0, ""))
+
     def side(self, node_id: int | None) -> str:
         return SUPPLY if node_id is None else self.paths.get(node_id, HIDDEN)
 
     def exported(self) -> dict[str, tuple[Any, ...]]:
         sides = {name: (self.side, name) for name in ("source_id", "target_id")}
         names = {user.pk: str(user) for user in User.objects.all()}
-        return {**sides, "kind": (dict(Entry.Kind.choices).get, "kind"), "actor": (names.get, "actor_id")}
+        return {
+            **sides,
+            "earmark_id": (self.render_earmark_id, "earmark_id"),
+            "kind": (dict(Entry.Kind.choices).get, "kind"),
+            "actor": (names.get, "actor_id"),
+        }
 
 
 def entries_of(node_ids: InList, quarter: Quarter | None) -> QuerySet[Entry]:
@@ -75,6 +86,8 @@ def ledger_table(request: HttpRequest, entries: QuerySet[Entry], *, per_page: in
         target_id=Subquery(received.values("node_id")[:1]),
         gpu_hours=Subquery(received.values(hours=F("gpu_seconds") / float(HOUR_S))[:1]),
     )
-    table = LedgerTable(rows.order_by("-at_s", "-id"))
+    earmarks = all_earmarks()
+    table = LedgerTable(rows.order_by("-at_s", "-id"), exclude=[] if earmarks else ["earmark_id"])
+    table.earmarks = earmarks
     table.paths = visible_paths(request)
     return show(request, table, "ledger", per_page=per_page)

@@ -19,6 +19,7 @@ from dashboards.charts.burndown import burndown_figure
 from dashboards.delivery import summed_deliveries
 from dashboards.horizon import Horizon
 from dashboards.standing import Standing, standings
+from dashboards.tables.awards import source_table
 from dashboards.tables.jobs import job_table
 from dashboards.tables.ledger import entries_of, ledger_table
 from dashboards.tables.usage import day_table, usage_table
@@ -58,6 +59,7 @@ def budget(request: HttpRequest, pk: int) -> HttpResponse:
     context |= {
         "delivery": delivered.get(node.pk),
         "committed": committed_below(quarter, [balance])[node.pk],
+        "sources": source_table(request, balance),
         "crumbs": _crumbs(user, node),
         **_usage(request, standing),
         "ledger": ledger_table(request, entries, per_page=SHORT_TABLE),

@@ -19,6 +19,7 @@ from budgets.tree import create_node
 from common.editing import EditForm
 from people.delivery.preferences import SWITCHES
 from scheduler_bridge.models import SchedulerUser
+from tests.budgets.awards.support import award_for
 from tests.budgets.planning.support import CRITERIA, a_draft, a_proposal, a_round
 from tests.builders import Q4, load_nodes
 from tests.forms.tab import Tab
@@ -45,6 +46,7 @@ EDITING = {
         "/budgets/$alder/settings/", "description", "Mine", "Theirs", {"max_cards": "4", "when_spent": "stop"}
     ),
     "budgets.forms.tree.MemberCapForm": Page("/budgets/$empty/members/$owner/cap/", "percent", "20", "30", {}),
+    "budgets.forms.awards.TermsForm": Page("/awards/$award/amend/", "funder", "Mine", "Theirs", {"gpu_hours": "70"}),
     "budgets.forms.rates.RateForm": Page("/rates/set/?model=H100", "weight", "2", "3", {"price": "1.5"}),
     "budgets.planning.forms.rounds.RoundForm": Page(
         "/planning/portfolios/$vision/round/?period=2027Q1",
@@ -136,6 +138,7 @@ def filled(lab, settings) -> Callable:
     review(actor=lab.admin, proposal=proposal, marks=[3, 3])
     objects = vars(lab) | {
         "empty": create_node(actor=None, parent=lab.vision, name="empty", kind="project"),
+        "award": award_for(lab.birch, "G-1", "2027-04-01", "2027-12-31", 10),
         "cluster": cluster,
         "model": GpuModel.objects.get(name="H100"),
         "somebody": SchedulerUser.objects.create(cluster=cluster, name="somebody"),

@@ -22,6 +22,7 @@ from scheduler_bridge.specs import define_spec
 from signin.models import GroupRule
 from tests.api.support import file
 from tests.background.support import run_now
+from tests.budgets.awards.support import award_for
 from tests.budgets.planning.support import Q1, a_draft, a_proposal, a_round
 from tests.builders import HOUR, job_row, load_jobs, load_nodes, signed_in
 from tests.replays.conftest import asking as hardware_question
@@ -59,6 +60,7 @@ def build_world(lab, site_clock):
         "assignment": lab.alder.mappings.get(),
         "entry": lab.alder.lines.get().entry,
         "rate": set_rate(actor=None, model="H100", since=date(2026, 1, 1), weight=Decimal(1)),
+        "award": award_for(lab.alder, "G-1", "2027-04-01", "2027-12-31", 10),
         "search": _search(),
         "comparison": _comparison(),
         "past_import": Import.objects.filter(kind="jobs").get(),

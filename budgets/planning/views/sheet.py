@@ -8,6 +8,7 @@ from django.db.models import prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
+from budgets.planning.by_model import lines_by_model
 from budgets.planning.drafts import configure_draft, edit_cells, lock_draft
 from budgets.planning.forms.cells import PREFIX, read_edits, read_seen, shown
 from budgets.planning.models import Draft, Round
@@ -47,6 +48,7 @@ def sheet(request: HttpRequest, pk: int) -> HttpResponse:
         "name": _setting(request, "name", draft.name, troubles),
         "reserve": _setting(request, "reserve_percent", draft.reserve_percent, troubles),
         "page": page,
+        "by_model": [] if draft.published_s else lines_by_model(found),
         "warnings": publishing_warnings(found),
         "seen": json.dumps(seen | {"name": draft.name, "reserve_percent": draft.reserve_percent}),
         "drafts": list(siblings(draft)),
