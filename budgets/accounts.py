@@ -10,10 +10,10 @@ from django.dispatch import Signal
 
 from budgets.access import require_role
 from budgets.attribution import Attribution, only_project_of_account
+from budgets.balances import balances
 from budgets.charges import Charger, charging
 from budgets.commitments import committed_in
-from budgets.models import Account, AccountMapping, DailyUsage, Role, Segment, TreeNode
-from budgets.preview.table import Holdings
+from budgets.models import Account, AccountMapping, DailyUsage, Entry, Role, Segment, TreeNode
 from budgets.quarters import Quarter
 from budgets.summaries import Dimensions
 from common import clock
@@ -96,11 +96,15 @@ def _creating_no_time(project: TreeNode) -> Iterator[None]:
 
 
 def _spendable() -> Counter[str]:
-    """What all projects together can still spend or carry over, by period. An overdraft takes nothing from others."""
-    holdings, total = Holdings.read(), Counter[str]()
-    committed = {period: committed_in(Quarter.parse(period)) for period in {period for period, _ in holdings.held}}
-    for (period, key), held in holdings.held.items():
-        total[period] += max(0, held - holdings.used[period, key] - committed[period][key])
+    """What all projects together can still spend or carry over, by period. An overdraft takes nothing from others.
+
+    What awards kept from earlier quarters is left out, since it has been counted in those.
+    """
+    total = Counter[str]()
+    for period in Entry.objects.order_by().values_list("period", flat=True).distinct():
+        committed = committed_in(quarter := Quarter.parse(period))
+        for key, balance in balances(quarter).items():
+            total[period] += max(0, balance.spare - committed[key]) + sum(s.granted - s.used for s in balance.sources)
     return total
 
 

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.urls import reverse
 
-from budgets.models import Role
+from budgets.models import Award, Role
 from common.links import address
 from people.inbox import awaiting
 from people.models import User
@@ -39,6 +39,10 @@ def _owners(visitor: Visitor) -> bool:
     return visitor.user.is_superuser or Role.OWNER in visitor.roles
 
 
+def _has_awards(visitor: Visitor) -> bool:
+    return Award.objects.visible_to(visitor.user).exists()
+
+
 def _admins(visitor: Visitor) -> bool:
     return visitor.user.is_superuser
 
@@ -65,6 +69,7 @@ SECTIONS = [
             Link("Planning", "planning", _has_a_role),
             Link("Requests", "requests", _has_a_role),
             Link("Suggested moves", "suggested-moves", _owners),
+            Link("Awards", "awards", _has_awards),
             Link("Ledger", "ledger", _has_a_role),
             Link("Rates", "rates"),
         ],

@@ -84,7 +84,7 @@ class Earmarking:
             budget,
             model_keys=self._models(row, cells),
             terms=terms,
-            days=terms and self._days(terms),
+            days=self._days(terms) if terms else None,
             split=self._read(row, "split", lambda text: self._table.numbers.read_whole(text, most=MAX_SPLIT), cells),
             cost_centre=self._read(row, "cost_centre", _name, cells) or "",
         )

@@ -33,7 +33,7 @@ def stated_splits() -> dict[tuple[int, str, int], int]:
     """The latest of each, keyed as `earmarked_grants` is."""
     lines = Line.objects.filter(entry__split__isnull=False, node__isnull=False).order_by("pk")
     rows = lines.values_list("node_id", "entry__period", "entry__earmark_id", "entry__split")
-    return {(node_id, period, earmark_id): split for node_id, period, earmark_id, split in rows}
+    return {(node_id, period, earmark_id): split or 0 for node_id, period, earmark_id, split in rows}
 
 
 class BaseGrants:

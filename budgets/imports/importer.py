@@ -178,7 +178,8 @@ class _Writer:
 
     def _around_closed_quarters(self, funded: list[tuple[BudgetRow, TreeNode]]) -> list[tuple[BudgetRow, TreeNode]]:
         """Of a row for a whole award, closed quarters keep what they have, and the others share the rest."""
-        closed, amounts = set(map(str, closed_quarters())), {}
+        closed = set(map(str, closed_quarters()))
+        amounts: dict[tuple[int, str], int] = {}  # By row and period.
         for (number, project), pairs in groupby(
             sorted((pair for pair in funded if pair[0].is_spread), key=lambda pair: pair[0].row),
             lambda pair: (pair[0].row, pair[1]),

@@ -121,10 +121,7 @@ def award_table(request: HttpRequest, reports: Sequence[AwardReport]) -> tables.
 
 
 def funding_table(request: HttpRequest, report: AwardReport, *, may_change: bool) -> tables.Table:
-    earmarks, address = (
-        Earmark.objects.filter(award=report.award).in_bulk(),
-        reverse("fund-award", args=[report.award.pk]),
-    )
+    earmarks = report.award.earmarks.in_bulk()
     rows = [
         {
             "project": project.path,
@@ -133,11 +130,16 @@ def funding_table(request: HttpRequest, report: AwardReport, *, may_change: bool
             "amount": given,
             "spent": spent,
             "left": given - spent,
-            "change": f"{address}?{urlencode({'project': project.pk, 'models': earmarks[key].model_keys}, doseq=True)}",
+            "change": _funding_address(project.pk, earmarks[key]),
         }
         for project, key, given, spent in report.by_project()
     ]
     return show(request, FundingTable(rows, exclude=[] if may_change else ["change"]), "projects")
+
+
+def _funding_address(project_id: int, earmark: Earmark) -> str:
+    query = urlencode([("project", project_id), *(("models", key) for key in earmark.model_keys)])
+    return f"{reverse('fund-award', args=[earmark.award_id])}?{query}"
 
 
 def paid_table(request: HttpRequest, lines: Sequence[ReportLine]) -> tables.Table:

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from budgets.balances import balances, total_of
-from budgets.models import Award, TreeNode
+from budgets.models import TreeNode
 from budgets.supply import healthy_supply, overfunding_warning
 from budgets.views.lookup import period_picker
 from dashboards.delivery import summed_deliveries
@@ -32,7 +32,6 @@ def portfolio(request: HttpRequest) -> HttpResponse:
         "horizon": horizon,
         "total": total_of((root.balance for root in roots), horizon.elapsed),
         "is_empty": not roots,
-        "has_awards": Award.objects.visible_to(user).exists(),
         "can_fund": is_owner,
         "can_create": owns_anything(user, TreeNode.Kind.PORTFOLIO),
     }

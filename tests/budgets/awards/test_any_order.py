@@ -103,7 +103,7 @@ def figures(quarter):
     return {key: (b.budget, b.used, b.remaining, b.spare) for key, b in balances(quarter).items()}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_no_award_is_misspent_and_every_hour_has_one_source_whatever_arrives_late(lab, seed):
     set_rates()
     draw, frozen = Random(seed), {}

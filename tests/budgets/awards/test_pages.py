@@ -1,4 +1,3 @@
-
 import pytest
 
 from budgets.awards.funding import fund_project

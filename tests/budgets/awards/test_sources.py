@@ -4,6 +4,7 @@ from datetime import date
 import pytest
 
 from budgets import ledger
+from budgets.accounts import assign_account
 from budgets.archiving import archive_node, merge_projects
 from budgets.awards.funding import fund_project
 from budgets.awards.terms import Terms, allotted, save_award
@@ -139,3 +140,11 @@ def test_new_days_move_time_into_them_and_no_amount_falls_below_what_projects_ha
         fund_project(actor=None, award=award, project=lab.birch, gpu_seconds=HOUR)
     with pytest.raises(NotAllowed):
         fund_project(actor=lab.owner, award=award, project=lab.alder, gpu_seconds=0)
+
+
+def test_an_owner_cannot_free_ordinary_time_by_moving_its_usage_to_time_for_another_model(lab):
+    grant(lab.birch, 5000, "H100")
+    use("birch", "2026-10-05", 1000)
+    use("alder", "2026-10-05", 400)
+    with pytest.raises(Refused, match="400 GPU-hours short"):
+        assign_account(actor=lab.owner, account="alder", project=lab.birch, since=Q4.first_day)
