@@ -4,6 +4,7 @@ from typing import Any
 
 from assistant.answer import ITEM, Link, job_link
 from assistant.asker import Asker
+from assistant.explaining.explanation import open_facts
 from assistant.why import jobs_with_id, only_job
 from common.database import consistent_read
 from common.links import moment_address
@@ -38,7 +39,7 @@ def why_then_report(asker: Asker, job_id: str, cluster: str, at: str) -> dict[st
                 "text": reason_text(reason),
                 "kind": str(NATURES[reason.code]),
                 "check": None,
-                "facts": {name: value for name, value in reason.facts.items() if name != "balance"},
+                "facts": open_facts(reason.facts),
             }
             for reason in (wait.reasons if wait else ())
         ],

@@ -114,7 +114,7 @@ def measure(scenario: Scenario, moments: int, seed: int, tally: Tally) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("replays", nargs="*", default=[name for name in REPLAYS if name != "philly" or SHARED.is_dir()])
-    parser.add_argument("--moments", type=int, default=20, help="For each seed.")
+    parser.add_argument("--moments", type=int, default=15, help="For each seed.")
     parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
     options = parser.parse_args()
     print(

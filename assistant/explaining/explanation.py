@@ -49,6 +49,11 @@ class NotWaiting(Conflict):
     code = "not_waiting"
 
 
+def open_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """Without balances, as not everyone who may see a job may see those."""
+    return {name: value for name, value in facts.items() if not name.endswith("balance")}
+
+
 class WordedReason(NamedTuple):
     code: ReasonCode
     text: str
@@ -117,11 +122,10 @@ class Explanation:
         return [self._for_the_asker(reason) for reason in found]
 
     def _for_the_asker(self, reason: WordedReason) -> WordedReason:
-        text, facts = reason.text, dict(reason.facts)
-        balance = facts.pop("balance", None)
+        text, balance = reason.text, reason.facts.get("balance")
         if balance is not None and self.asker.tree().filter(pk=self.job.project_id).exists():
             text += f" Its balance is {hours(balance // CARD)} GPU-hours."
-        return reason._replace(text=text, facts=facts)
+        return reason._replace(text=text, facts=open_facts(reason.facts))
 
     @property
     def settled(self) -> bool:

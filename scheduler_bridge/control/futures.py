@@ -9,6 +9,7 @@ from typing import Any
 from django.db import transaction
 
 from background import aside
+from common.busy import unless_busy
 from common.database import consistent_read, insert_rows, sole_right
 from engine.advice.estimates import StartEstimate
 from engine.advice.futures import Foresight, foresee
@@ -41,6 +42,10 @@ def run_due() -> None:
     with sole_right("futures") as is_ours:
         for cluster in _due_clusters() if is_ours else ():
             try:
+                # Noted first, so that futures which fail or are killed are not begun again at once.
+                Futures.objects.update_or_create(
+                    cluster=cluster, defaults={"rests_until_s": int(time.time()) + EVERY_S}
+                )
                 _run(cluster, PATIENCE_IN_BACKGROUND)
             except Exception:
                 logger.exception("The futures of %s failed, and will be tried again", cluster)
@@ -49,7 +54,8 @@ def run_due() -> None:
 def refresh_futures(cluster: Cluster) -> None:
     """For a command, which cannot count on a server. It takes seconds, so no web request may call it."""
     if cluster.nodes.present().exists() and (is_small(cluster) or cluster in _due_clusters()):
-        _run(cluster, 1)
+        with unless_busy():
+            _run(cluster, 1)
 
 
 def is_small(cluster: Cluster) -> bool:
@@ -76,8 +82,6 @@ def _is_due(cluster: Cluster, last: Futures) -> bool:
 
 def _run(cluster: Cluster, patience: int) -> None:
     began_s = time.thread_time()
-    # Noted first, so that futures which fail or are killed are not begun again at once.
-    Futures.objects.update_or_create(cluster=cluster, defaults={"rests_until_s": int(time.time()) + EVERY_S})
     with consistent_read():
         cluster = Cluster.objects.get(pk=cluster.pk)
         snapshot, policy = snapshot_of(cluster), policy_of(cluster)
@@ -89,11 +93,10 @@ def _run(cluster: Cluster, patience: int) -> None:
     seen = foresee(snapshot, policy, decision, statistics, lambda: (time.thread_time() - ready_s) / allowed_s)
     rows = [(cluster.pk, key, *map(json.dumps, values)) for key, values in _by_project(seen, keys).items()]
     rest_s = max(REST * (time.thread_time() - began_s), 0 if cluster.backend else UNCONNECTED_EVERY_S)
+    rests_until_s = int(time.time() + rest_s)
+    values = {"as_of_s": snapshot.now_s, "rests_until_s": rests_until_s, "finished_jobs": statistics.finished}
     with transaction.atomic():
-        if not Futures.objects.filter(cluster=cluster).update(
-            as_of_s=snapshot.now_s, rests_until_s=int(time.time() + rest_s), finished_jobs=statistics.finished
-        ):
-            return  # The cluster was removed meanwhile.
+        Futures.objects.update_or_create(cluster=cluster, defaults=values)
         ProjectFutures.objects.filter(futures=cluster.pk).delete()
         insert_rows(ProjectFutures, ("futures_id", "project_key", "starts", "ends", "newcomers"), rows)
         if Cluster.objects.filter(pk=cluster.pk, backend="", seen_s=cluster.seen_s).exists():

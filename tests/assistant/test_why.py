@@ -9,6 +9,7 @@ from django.core.management import call_command
 from django.urls import reverse
 
 from assistant.explaining import rationing
+from background import aside
 from engine.reasons import ReasonCode
 from engine.units import HOUR_S
 from scheduler_bridge.control import futures
@@ -17,6 +18,7 @@ from scheduler_bridge.models import Cluster, Futures, Job
 from scheduler_bridge.state.starts import likely_end, likely_start
 from tests.api.conftest import Api
 from tests.builders import signed_in
+from tests.production.servers import eventually
 from tests.scheduler_bridge.control.simulated import simulated_cluster, submit
 from tests.scheduler_bridge.repacks.conftest import start_on
 
@@ -105,6 +107,15 @@ def test_the_timer_starts_futures_only_when_they_are_due(scattered, monkeypatch,
     Futures.objects.update(rests_until_s=0)
     futures.keep_futures()
     assert len(started) == 2 and Futures.objects.get().as_of_s == Cluster.objects.get().seen_s
+
+
+def test_futures_and_remedies_come_from_processes_of_their_own(local_worker, scattered, lab, monkeypatch):
+    monkeypatch.setattr(futures, "SMALL", 0)
+    futures.keep_futures()
+    said = why(lab.member, "3", remedies="true").json()
+    assert said["remedies"][0]["gpus"] == 5 and len(said["repack"]["moves"]) == 1
+    eventually(lambda: not aside.is_running(futures.run_due), "the futures")
+    assert why(lab.member, "3").json()["start"]["earliest"]
 
 
 def test_only_jobs_that_the_asker_may_see_are_named_as_ahead(lab):

@@ -34,5 +34,5 @@ class Command(commands.Command):
         timers = Timers()
         timers.every(STEP_EVERY_S, live.step)
         timers.every(15 * STEP_EVERY_S, watch_delivery)
-        timers.every(STEP_EVERY_S, keep_futures)
+        timers.every(15 * STEP_EVERY_S, keep_futures)
         server.run(listener, timers)
