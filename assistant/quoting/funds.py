@@ -1,10 +1,12 @@
 """What a project has to pay with, beside what already runs and waits."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import cached_property
 from itertools import pairwise
+
+import numpy as np
 
 from assistant.quoting.options import Option
 from budgets.balances import Balance, balance_of
@@ -14,8 +16,7 @@ from budgets.quarters import Quarter
 from common import clock
 from common.templatetags.figures import hours
 from dashboards.horizon import Horizon
-from dashboards.outlook import Outlook
-from dashboards.standing import standings
+from dashboards.standing import Standing, standings
 from engine.grants import Grant
 from engine.units import CARD
 from people.models import User
@@ -78,14 +79,24 @@ class Funds:
             unpaid += sum(wallet.spend(o.offer.model.casefold(), day, o.gpu_seconds(*span_s)) for o in options)
         return round(unpaid)
 
-    def outlook(self, options: Sequence[Option]) -> Outlook:
-        """The budget page's forecast, with these charged on top of the usual use."""
-        extra = round(sum(option.gpu_seconds(0, self.quarter.end_s) for option in options))
-        return standings([replace(self.balance, used=self.balance.used + extra)], self._horizon)[0].outlook
-
     @cached_property
-    def _horizon(self) -> Horizon:
-        return Horizon.of(self.quarter)
+    def standing(self) -> Standing:
+        return standings([self.balance], Horizon.of(self.quarter))[0]
+
+    def runs_out(self, options: Sequence[Option]) -> date | None:
+        """By the budget page's forecast, with these charged on top as they run. None is after the quarter.
+
+        With no recent use to forecast from, only what is committed is spent beside them.
+        """
+        now_s, end_s = clock.now_s(), self.quarter.end_s
+        ahead = self.standing.projection
+        path_s, path = zip(*(ahead.expected if ahead else [(now_s, self.available)]), strict=True)
+
+        def is_overdrawn(at_s: int) -> bool:
+            return bool(np.interp(at_s, path_s, path) < sum(option.gpu_seconds(0, at_s) for option in options))
+
+        first_s = bisect_left(range(end_s), True, now_s, key=is_overdrawn)
+        return clock.moment(first_s).date() if first_s < end_s else None
 
     @cached_property
     def _next(self) -> tuple[Balance, Committed]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 
 from assistant.asker import Asker
 from assistant.quoting.funds import Funds
@@ -10,7 +11,6 @@ from assistant.quoting.work import Work
 from budgets.charges import accrue
 from budgets.models import TreeNode
 from common.errors import Refused
-from dashboards.outlook import Outlook
 from engine.units import CARD, DECIMALS, HOUR_S
 
 MOST_WORKS = 25
@@ -25,8 +25,8 @@ class Quote:
     dearest: list[Option]  # For each work, its dearest option of those on which it could start.
     funds: Funds
     shortfall: str  # Why the project cannot afford it. Empty if it can.
-    outlook: Outlook
-    new_outlook: Outlook
+    runs_out: date | None  # With this work. None, here as below, is after the quarter.
+    runs_out_without: date | None
     notes: Sequence[str] = ()  # What was read and not used, or could not be known.
 
     @property
@@ -80,7 +80,7 @@ def quote(asker: Asker, project: TreeNode, *works: Work, notes: Sequence[str] = 
         dearest=dearest,
         funds=funds,
         shortfall=funds.shortfall(dearest),
-        outlook=funds.outlook([]),
-        new_outlook=funds.outlook(dearest),
+        runs_out=funds.runs_out(dearest),
+        runs_out_without=funds.runs_out([]),
         notes=notes,
     )

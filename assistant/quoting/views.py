@@ -7,10 +7,14 @@ from django.shortcuts import render
 from assistant.asker import Asker
 from assistant.quoting import wording
 from assistant.quoting.asking import FIELDS, quote_asked
+from assistant.quoting.options import Option
 from assistant.quoting.quote import Quote
+from common import clock
 from common.errors import Refused
+from common.templatetags.figures import span
 from people.access import user_of
 from scheduler_bridge.models import Cluster
+from scheduler_bridge.state.start_wording import brief_start
 
 
 class QuoteForm(forms.Form):
@@ -50,15 +54,20 @@ def quote_page(request: HttpRequest) -> HttpResponse:
 
 
 def _shown(quote: Quote) -> dict[str, Any]:
-    tables = [
-        (wording.work_text(found[0]), [(o, wording.start_text(o), wording.pace_text(o)) for o in found])
-        for found in quote.choices
-    ]
     return {
         "quote": quote,
         "price": wording.price_text(quote),
         "verdict": wording.verdict(quote),
         "outlook": wording.outlook_text(quote),
         "warnings": wording.warnings(quote),
-        "tables": tables,
+        "tables": [(wording.work_text(found[0]), list(map(_row, found))) for found in quote.choices],
     }
+
+
+def _row(option: Option) -> dict[str, Any]:
+    now_s, start = clock.now_s(), option.start
+    row = {"option": option, "start": brief_start(start, now_s), "length_s": option.end_s - option.start_s}
+    if start and start.earliest_s is not None and start.earliest_s != start.latest_s:
+        latest = f"over {span(start.horizon_s - now_s)}" if start.latest_s is None else span(start.latest_s - now_s)
+        row["range"] = f"{span(start.earliest_s - now_s)} to {latest}"
+    return row

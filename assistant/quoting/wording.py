@@ -1,5 +1,6 @@
 """A quote in words, and as JSON."""
 
+from datetime import date
 from typing import Any
 
 from django.conf import settings
@@ -10,7 +11,6 @@ from assistant.quoting.quote import Quote
 from budgets.models import TreeNode
 from common import clock
 from common.templatetags.figures import amount, hours, span
-from dashboards.outlook import Outlook, State
 from engine.units import DECIMALS, HOUR_S
 from scheduler_bridge.models import Cluster
 from scheduler_bridge.state import start_wording
@@ -36,7 +36,8 @@ def money(cost: float | None) -> str:
 
 def verdict(quote: Quote) -> str:
     if quote.affordable:
-        return f"{quote.project} can afford it."
+        unless = ", unless its jobs with no time limit take the rest" if quote.funds.committed.unlimited else ""
+        return f"{quote.project} can afford it{unless}."
     if any(option.affordable and not option.obstacle for option in quote.options):
         return f"{quote.project} can afford only the cheaper options. For the dearest, {quote.shortfall}."
     return f"{quote.project} cannot afford it: {quote.shortfall}."
@@ -49,17 +50,15 @@ def funds_text(quote: Quote) -> str:
 
 
 def outlook_text(quote: Quote) -> str:
-    before, after = quote.outlook, quote.new_outlook
-    if after.state == State.RUNS_OUT:
-        otherwise = "as it would without" if before.runs_out == after.runs_out else f"and {_fate(before)} without"
-        return f"With this on top of its recent pace, the budget {_fate(after)}, {otherwise}."
-    if after.state == State.LASTS:
-        return f"With this on top of its recent pace, the budget {_fate(after)}."
-    return "This would use up the budget." if after.state == State.SPENT and before.state != State.SPENT else ""
+    if quote.funds.balance.remaining <= 0:
+        return ""
+    pace = " on top of its recent pace" if quote.funds.standing.projection else ""
+    without = "" if quote.runs_out == quote.runs_out_without else f" Without, it {_fate(quote.runs_out_without)}."
+    return f"With this{pace}, the budget {_fate(quote.runs_out)}.{without}"
 
 
-def _fate(outlook: Outlook) -> str:
-    return f"runs out on {outlook.runs_out.day} {outlook.runs_out:%b}" if outlook.runs_out else "lasts the quarter"
+def _fate(runs_out: date | None) -> str:
+    return f"runs out on {runs_out.day} {runs_out:%b}" if runs_out else "lasts the quarter"
 
 
 def work_text(option: Option) -> str:
@@ -69,7 +68,7 @@ def work_text(option: Option) -> str:
     return f"{f'{work.name}, ' if work.name else ''}{jobs} of {gpus} for {span(work.duration_s)}"
 
 
-def start_text(option: Option) -> str:
+def _start_text(option: Option) -> str:
     if option.obstacle:
         return f"Cannot start. {option.obstacle}"
     if option.start is None:
@@ -78,7 +77,7 @@ def start_text(option: Option) -> str:
     return start_wording.start_text(option.start, clock.now_s()) + caveat
 
 
-def pace_text(option: Option) -> str:
+def _pace_text(option: Option) -> str:
     if option.obstacle or option.at_once >= option.work.count:
         return ""
     return f"With {option.at_once:,} at once, it takes at least {span(option.end_s - option.start_s)}."
@@ -88,7 +87,7 @@ def _option_text(option: Option) -> str:
     place = (option.offer.name or "Any model") + (f" on {option.cluster}" if option.cluster else "")
     price = f"{hours(option.gpu_seconds())} GPU-hours, {money(option.cost)}"
     over = "" if option.affordable else ", over budget"
-    return f"{place}: {price}{over}. {start_text(option)} {pace_text(option)}".strip()
+    return f"{place}: {price}{over}. {_start_text(option)} {_pace_text(option)}".strip()
 
 
 def warnings(quote: Quote) -> list[str]:
@@ -126,8 +125,8 @@ def quote_json(quote: Quote) -> dict[str, Any]:
         "remaining": _hours(funds.balance.remaining),
         "committed": _hours(funds.committed.total),
         "jobs_without_limit": funds.committed.unlimited,
-        "runs_out": quote.new_outlook.runs_out and quote.new_outlook.runs_out.isoformat(),
-        "runs_out_without": quote.outlook.runs_out and quote.outlook.runs_out.isoformat(),
+        "runs_out": quote.runs_out and quote.runs_out.isoformat(),
+        "runs_out_without": quote.runs_out_without and quote.runs_out_without.isoformat(),
         "options": [_option_json(option) for option in quote.options],
         "warnings": warnings(quote),
         "notes": list(quote.notes),

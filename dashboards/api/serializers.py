@@ -40,11 +40,15 @@ class BalanceSerializer(serializers.Serializer):
     used = Hours(source="balance.used")
     remaining = Hours(source="balance.remaining")
     committed = serializers.SerializerMethodField(help_text="What jobs that run or wait will take, to their limits.")
+    jobs_without_limit = serializers.SerializerMethodField(help_text="These are in no figure of `committed`.")
     held = Hours(source="balance.held", help_text="By the node itself: for a portfolio, what it has not handed down.")
     card_hours = CardHours(source="balance.part_seconds", help_text="Raw, funded or not.")
     pace = Scaled(source="balance.pace", allow_null=True, help_text="Use against an even burn. Above 1 is faster.")
     outlook = OutlookSerializer()
     sources = SourceSerializer(source="balance.sources", many=True, help_text="Its own earmarked time, as it pays.")
+
+    def get_jobs_without_limit(self, standing: Standing) -> int:
+        return self.context["committed"][standing.node.pk].unlimited
 
     def get_committed(self, standing: Standing) -> float:
         return Hours().to_representation(self.context["committed"][standing.node.pk].total)

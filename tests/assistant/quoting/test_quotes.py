@@ -132,7 +132,7 @@ def test_what_runs_and_waits_is_committed_on_every_balance(busy, lab, api):
     assert [(row["remaining"], row["committed"]) for row in own["balances"]] == [(984, 304)]
     assert "304 GPU-hours are committed: 144 to jobs that run and 160 to jobs that wait. 1 job has" in own["answer"]
     assert {row["path"]: row["committed"] for row in api(lab.owner).rows("balances")}["Lab"] == 312
-    assert ">304</a><small>GPU-hours, to jobs" in signed_in(lab.member).get(lab.alder.get_absolute_url()).text
+    assert ">304</a><small>GPU-hours, and 1 job has no" in signed_in(lab.member).get(lab.alder.get_absolute_url()).text
 
 
 def test_unfunded_work_commits_nothing(lab):
@@ -201,10 +201,13 @@ def test_time_after_the_quarter_is_held_against_the_next_budget_once_there_is_on
     assert "it is 50 GPU-hours short in 2027Q1" in quoted(gpus=50, hours=31)["answer"]
 
 
-def test_the_new_run_out_date_is_the_forecasts_with_the_work_on_top(lab):
+def test_the_new_run_out_date_is_the_forecasts_with_the_work_on_top(lab, api):
     load_jobs(job_row(1, "alder", 0.5, "2026-10-01T00:00Z", "2026-11-10T12:00Z"))  # 12 a day, with 514 left.
     quote = quoted(gpus=10, hours=24)
     assert (quote["runs_out"], quote["runs_out_without"]) == ("2026-12-03", "2026-12-23")
+    assert api(lab.member).get(f"balances/{lab.alder.pk}")["outlook"]["runs_out"] == "2026-12-23"
+    assert quoted(gpus=2, hours=1000)["runs_out"] == "2026-11-19"  # At 60 a day.
+    assert quoted(project="birch", gpus=10, hours=200)["runs_out"] == "2026-11-14"  # It has no use to forecast from.
 
 
 REFUSALS = {
