@@ -24,6 +24,7 @@ def test_no_generated_request_gives_a_server_error(live_server, transactional_db
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{live_server.url}/api/schema/"),
         *("--header", f"Authorization: Bearer {token}", "--checks", "not_a_server_error", "--phases", "fuzzing"),
         *("--max-examples", os.environ.get("GPUFOLIO_TEST_EXAMPLES", "3"), "--seed", "1", "--no-shrink"),
+        *("--exclude-path", "/api/v1/logout/"),  # It would revoke the token, and all that follows would be refused.
         *("--suppress-health-check", "all", "--request-timeout", "120", "--generation-database", "none"),
     ]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=3000)
