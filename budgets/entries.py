@@ -9,6 +9,9 @@ from budgets.models import Earmark, Entry, Line, TreeNode
 from budgets.quarters import Quarter
 from common.database import BATCH, insert_rows
 from common.errors import Conflict
+from engine.units import DECIMALS, HOUR_S
+from people.events.models import Topic
+from people.events.publishing import News, publish
 from people.models import User
 
 Window = tuple[date, date]
@@ -67,6 +70,22 @@ class NewEntries:
             for node, sign in ((movement.source, -1), (movement.target, 1))
         )
         insert_rows(Line, ("entry_id", "node_id", "gpu_seconds"), lines)
+        if added:
+            publish(Topic.LEDGER, (_news(entry, movement) for entry, movement in added))
+
+
+def _news(entry: Entry, movement: Movement) -> News:
+    data = {
+        "id": entry.pk,
+        "kind": entry.kind,
+        "period": entry.period,
+        "source": movement.source and movement.source.path,
+        "target": movement.target and movement.target.path,
+        "gpu_hours": round(movement.gpu_seconds / HOUR_S, DECIMALS),
+        "reason": entry.reason,
+        "actor": entry.actor and entry.actor.username,
+    }
+    return News("entry", data)
 
 
 def write_entry(

@@ -96,6 +96,7 @@ SECTIONS = [
             Link("Import", "import", _staff),
             Link("People", "users", _admins),
             Link("Groups", "groups", _admins),
+            Link("Webhooks", "webhooks", _admins),
             Link("Audit trail", "audit", _admins),
         ],
     ),

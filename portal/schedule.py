@@ -16,6 +16,7 @@ PERIODIC = {
     "dashboards.advice.alerts.warn_of_budgets": 600,
     "budgets.awards.warnings.warn_of_ending_awards": 3600,
     "people.delivery.sending.deliver": settings.CYCLE_S,
+    "people.events.sending.deliver_events": settings.CYCLE_S,
     "people.tokens.warn_of_ending_tokens": 3600,
     "budgets.staging.sweep_abandoned": 60,
     "importing.uploads.changes.discard_expired": 3600,

@@ -154,6 +154,7 @@ GPUFOLIO_APPS = [
     "budgets",
     "background",
     "people.delivery",
+    "people.events",
     "people",
     "common",
 ]

@@ -26,6 +26,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("planning/", include("budgets.planning.urls")),
     path("statements/", include("budgets.statements.urls")),
     path("settings/notices/", include("people.delivery.urls")),
+    path("webhooks/", include("people.events.urls")),
     path("", include("people.urls")),
     path("", include("budgets.urls")),
     path("", include("scheduler_bridge.repacks.urls")),

@@ -1,10 +1,13 @@
 import io
+import json
 import os
 import shutil
 import subprocess
 import sys
+import threading
 from contextlib import nullcontext
 from datetime import datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -208,3 +211,44 @@ def workbook(saved):
         return saved(buffer.getvalue(), **options)
 
     return save
+
+
+@pytest.fixture
+def receiver(monkeypatch):
+    """Makes local receivers, each with its `url` and the `status` that it answers.
+
+    It keeps all `posts`, as headers and body, and the `texts` and `attachments` of the chat messages that it accepted.
+    """
+    monkeypatch.setenv("no_proxy", "*")
+    servers = []
+
+    def start():
+        state = SimpleNamespace(posts=[], texts=[], attachments=[], status=200, location="", calls=0)
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                state.calls += 1
+                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                state.posts.append((dict(self.headers), body))
+                if state.status == 200 and body:
+                    state.texts.append(json.loads(body).get("text"))
+                    state.attachments += json.loads(body).get("attachments", [])
+                self.send_response(state.status)
+                self.send_header("Location", state.location)
+                self.end_headers()
+
+            do_GET = do_POST
+
+            def log_message(self, *arguments):
+                pass
+
+        servers.append(server := HTTPServer(("127.0.0.1", 0), Handler))
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        state.origin = f"http://127.0.0.1:{server.server_port}"
+        state.url = f"{state.origin}/hooks/secret"
+        return state
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()

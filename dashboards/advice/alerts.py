@@ -12,6 +12,9 @@ from common.templatetags.figures import hours
 from dashboards.horizon import Horizon
 from dashboards.outlook import State
 from dashboards.standing import Standing, standings
+from engine.units import DECIMALS, HOUR_S
+from people.events.models import Topic
+from people.events.publishing import News, publish
 from people.models import Notice, User
 from people.notices import notify
 
@@ -24,12 +27,23 @@ def warn_of_budgets() -> None:
     quarter = Quarter.current()
     people = _by_node(Role.OWNER, Role.LEAD)
     told = set(Notice.objects.filter(kind="threshold", at_s__gte=quarter.start_s).values_list("user_id", "key"))
+    news = []
     for standing in _standings(quarter):
         if standing.is_project and standing.balance.budget > 0 and (warning := _warning(standing)):
             key, url = f"{warning[0]}:{quarter}:{standing.node.pk}", standing.node.get_absolute_url()
             users = [*people[standing.node.pk], *_nearest_above(standing.balance, people)]
             if new := [user for user in users if (user.pk, key) not in told]:
                 notify(new, key=key, kind="threshold", text=warning[1], url=url)
+            news.append(_news(standing, *warning, key=key))
+    publish(Topic.BUDGET, news)
+
+
+def _news(standing: Standing, cause: str, text: str, key: str) -> News:
+    balance = standing.balance
+    data = {"project": balance.path, "period": str(standing.horizon.quarter), "runs_out": standing.outlook.runs_out}
+    amounts = {name: round(getattr(balance, name) / HOUR_S, DECIMALS) for name in ("budget", "used", "remaining")}
+    name = {"spent": "spent", "run-out": "running_out"}.get(cause, "threshold")
+    return News(name, data | amounts | {"text": text}, once=key)
 
 
 def digest_lines() -> dict[int, list[str]]:

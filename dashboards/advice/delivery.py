@@ -10,7 +10,9 @@ from budgets.rates import RateCard
 from common import clock
 from common.database import consistent_read
 from dashboards.delivery import is_far_behind
-from engine.units import CARD
+from engine.units import CARD, DECIMALS, HOUR_S
+from people.events.models import Topic
+from people.events.publishing import News, publish
 from people.notices import notify, operators
 from scheduler_bridge.models import Cluster
 from scheduler_bridge.spans import jobs_during
@@ -39,6 +41,13 @@ def watch_delivery() -> None:
                     text=f"On {cluster}: {delivery.warning} Its queue tells why their jobs wait.",
                     url=f"{cluster.get_absolute_url()}#delivery",
                 )
+                publish(Topic.DELIVERY, (_news(project) for project in delivery.far_behind if project.id in new))
+
+
+def _news(project: ProjectDelivery) -> News:
+    """Once a day, though it is behind on every cluster where it has jobs."""
+    amounts = {name: round(getattr(project, name) / HOUR_S, DECIMALS) for name in ("owed", "delivered")}
+    return News("behind", {"project": project.path, **amounts}, once=f"behind:{project.id}:{clock.today()}")
 
 
 def _recent_delivery() -> dict[Cluster, RecentDelivery]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from django.conf import settings
 from django.db.models import Count, Min, Sum
 from django.db.models.fields.json import KT
 from django.http import HttpResponse
@@ -17,8 +18,10 @@ from budgets.balances import balances
 from budgets.models import GpuModel
 from budgets.quarters import Quarter
 from common import clock
+from dashboards.delivery import summed_deliveries
 from engine.units import CARD, HOUR_S
 from people.access import require_operator
+from people.models import User
 from scheduler_bridge.models import ChangeRecord, Cluster, Job
 from scheduler_bridge.records import JobState
 from scheduler_bridge.telemetry.free_cards import free_now
@@ -37,27 +40,54 @@ class MetricsView(APIView):
         user: Any = request.user
         require_operator(user, "read the portal's metrics")
         registry = CollectorRegistry()
-        registry.register(_Portal())
+        registry.register(_Portal(user))
         return HttpResponse(generate_latest(registry), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 class _Portal(Collector):
+    def __init__(self, user: User) -> None:
+        self.user = user
+
     def collect(self) -> Iterator[GaugeMetricFamily]:
         clusters, now_s = list(Cluster.objects.all()), clock.now_s()
         yield from _control(clusters, now_s)
         yield from _cards(clusters)
         yield from _queue(now_s)
         yield from _telemetry(now_s)
-        tree = balances(Quarter.current()).values()
+        yield from _outcomes(self.user, clusters)
+        tree = balances(quarter := Quarter.current()).values()
         budgets, used = ({b.path: getattr(b, name) / HOUR_S for b in tree} for name in ("budget", "used"))
         yield _gauge("budget_gpu_hours", "This quarter's budget, weighted.", "path", budgets)
         yield _gauge("used_gpu_hours", "What of it is used.", "path", used)
+        served = summed_deliveries([balance for balance in tree if balance.parent is None], quarter).values()
+        ratios = {node.path: node.ratio for node in served}
+        yield _gauge("delivered_of_owed_ratio", "This quarter. Absent where nothing was owed.", "path", ratios)
 
 
-def _gauge(name: str, meaning: str, labels: str, values: Mapping[Any, float]) -> GaugeMetricFamily:
+def _outcomes(user: User, clusters: list[Cluster]) -> Iterator[GaugeMetricFamily]:
+    """The figures that Operations shows for the last 7 days on record."""
+    # These load pandas, which most commands do without.
+    from dashboards.operations.figures.capacity import capacity_by_cluster, rates_of
+    from dashboards.operations.figures.costs import bills_by
+    from dashboards.operations.scope import Scope
+
+    scope, names = Scope(user, "overview", {}), {cluster.pk: cluster.name for cluster in clusters}
+    rates = {names[key]: rates_of(total) for key, total in capacity_by_cluster(scope).items()}
+    for name in ("availability", "occupancy", "utilization"):
+        values = {cluster: found[name] for cluster, found in rates.items()}
+        yield _gauge(f"{name}_ratio", "Over the last 7 days. Absent where it is unknown.", "cluster", values)
+    bills = {scope.paths[key]: bill for key, bill in bills_by(scope, "project") if bill.priced}
+    money = f"In {settings.CURRENCY}, over the last 7 days."
+    yield _gauge("cost", f"Of funded and unfunded hours. {money}", "path", {p: b.cost for p, b in bills.items()})
+    idle = {path: bill.idle_cost for path, bill in bills.items() if bill.measured}
+    yield _gauge("idle_cost", f"Of cards that were held idle. {money}", "path", idle)
+
+
+def _gauge(name: str, meaning: str, labels: str, values: Mapping[Any, float | None]) -> GaugeMetricFamily:
     family = GaugeMetricFamily(f"gpufolio_{name}", meaning, labels=labels.split())
     for key, value in values.items():
-        family.add_metric(key if isinstance(key, tuple) else [key], value)
+        if value is not None:
+            family.add_metric(key if isinstance(key, tuple) else [key], value)
     return family
 
 

@@ -51,16 +51,24 @@ class DigestWeek(models.Model):
         return str(self.monday)
 
 
-class Message(models.Model):
-    user = models.ForeignKey(User, models.CASCADE, related_name="+")
-    channel = models.CharField(max_length=10, choices=Channel)
-    subject = models.TextField()
-    body = models.TextField()
+class Outgoing(models.Model):
+    """Something that is sent, and tried again if that fails."""
+
     at_s = models.BigIntegerField(default=clock.now_s)
     attempts = models.PositiveSmallIntegerField(default=0)
     due_s = models.BigIntegerField(null=True, default=clock.now_s, db_index=True)  # None once sent, or given up.
     sent_s = models.BigIntegerField(null=True, blank=True)
     problem = models.TextField(blank=True)
+
+    class Meta:
+        abstract = True
+
+
+class Message(Outgoing):
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    channel = models.CharField(max_length=10, choices=Channel)
+    subject = models.TextField()
+    body = models.TextField()
 
     class Meta:
         ordering = ["-id"]

@@ -1,7 +1,9 @@
 """Sends the messages that are due. It runs on a timer, so no decision ever waits for it."""
 
+from collections.abc import Callable
 from http.client import HTTPException
 from textwrap import shorten
+from typing import TypeVar
 
 from django.conf import settings
 from django.core.mail import EmailMessage
@@ -12,12 +14,13 @@ from common.errors import Refused
 from engine.units import DAY_S, MINUTE_S
 from people.delivery import webhooks
 from people.delivery.digest import write_digests
-from people.delivery.models import Channel, Message, Preference
+from people.delivery.models import Channel, Message, Outgoing, Preference
 from people.delivery.outbox import dispatch_notices, link
 
 MAX_ATTEMPTS = 11  # The wait doubles from a minute, so the last comes after 17 hours.
 KEPT_S = 30 * DAY_S
 FAILURES_A_RUN = 5  # For each channel. Each may cost a timeout.
+Sent = TypeVar("Sent", bound=Outgoing)
 
 
 def deliver() -> None:
@@ -28,7 +31,7 @@ def deliver() -> None:
         failures = 0
         due = Message.objects.filter(channel=channel, due_s__lte=clock.now_s()).order_by("attempts", "id")
         for message in due.select_related("user")[:1_000]:
-            if not _attempt(message):
+            if not attempt(message, _send):
                 failures += 1
             if failures >= FAILURES_A_RUN:
                 break
@@ -36,14 +39,14 @@ def deliver() -> None:
         Message.objects.filter(at_s__lt=clock.now_s() - KEPT_S).delete()
 
 
-def _attempt(message: Message) -> bool:
+def attempt(message: Sent, send: Callable[[Sent], None]) -> bool:
     """The next try is booked first: that keeps other senders off it, and a crash loses nothing."""
-    stored, attempts = Message.objects.filter(pk=message.pk), message.attempts + 1
+    stored, attempts = type(message)._default_manager.filter(pk=message.pk), message.attempts + 1
     next_s = clock.now_s() + MINUTE_S * 2**message.attempts if attempts < MAX_ATTEMPTS else None
     if not stored.filter(attempts=message.attempts, sent_s=None).update(attempts=attempts, due_s=next_s):
         return True
     try:
-        _send(message)
+        send(message)
     except (Refused, ValueError) as error:  # Trying again would change nothing.
         stored.update(due_s=None, problem=shorten(str(error), 300))
     except (OSError, HTTPException) as error:

@@ -1,4 +1,4 @@
-"""Posts to a chat's incoming webhook. Users choose the address, so only hosts that an admin lists are reached."""
+"""Posts to webhooks. Users choose the address, so only hosts that an admin lists are reached."""
 
 import json
 import re
@@ -31,9 +31,13 @@ def require_allowed(url: str) -> None:
 
 
 def post(url: str, text: str) -> None:
+    post_json(url, json.dumps(_message(url, _inert(text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}…"))), {})
+
+
+def post_json(url: str, body: str, headers: dict[str, str]) -> None:
     require_allowed(url)  # The allowed hosts may have changed since the address was saved.
-    body = json.dumps(_message(url, _inert(text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}…"))).encode()
-    request = urllib.request.Request(url, body, {"Content-Type": "application/json", "User-Agent": "gpufolio"})
+    headers = headers | {"Content-Type": "application/json", "User-Agent": "gpufolio"}
+    request = urllib.request.Request(url, body.encode(), headers)
     urllib.request.build_opener(_NoRedirects).open(request, timeout=TIMEOUT_S).close()
 
 

@@ -8,6 +8,8 @@ from django.db import transaction
 from common.database import batches
 from engine.actions import ActionKind
 from engine.memory import Memory
+from people.events.models import Topic
+from people.events.publishing import News, publish
 from people.notices import notify
 from scheduler_bridge.backends.base import Backend, Change, Reading
 from scheduler_bridge.models import ChangeRecord, Cluster, ControlState, Job, Run
@@ -92,7 +94,10 @@ def _follow_up(cluster: Cluster, record: ChangeRecord, change: Change) -> None:
     run.stop_cause, run.stop_deadline_s = change.data["cause"], change.data["deadline_s"]
     run.stopped_for = beneficiaries.order_by("-submit_s").first()
     run.save(update_fields=["stop_cause", "stop_deadline_s", "stopped_for"])
+    fate = "preempted" if change.kind == ActionKind.PREEMPT else "ended"
+    job = {"job": run.job.job_id, "cluster": cluster.name, "user": run.job.user and run.job.user.name}
+    why = {"cause": run.stop_cause, "reason": change.reason}
+    publish(Topic.JOB, [News(fate, job | why, once=f"stop:{run.pk}")])
     if run.job.user and run.job.user.login:
-        fate = "preempted" if change.kind == ActionKind.PREEMPT else "ended"
         text = f"Job {run.job.job_id} on {cluster} was {fate}. {change.reason}"
         notify([run.job.user.login], key=f"stop:{run.pk}", kind="preemption", text=text, url=run.job.get_absolute_url())

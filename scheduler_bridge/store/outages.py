@@ -7,6 +7,8 @@ from django.urls import reverse
 
 from common.database import insert_all, update_all
 from engine.units import DAY_S, MINUTE_S
+from people.events.models import Topic
+from people.events.publishing import News, publish
 from people.notices import notify, operators
 from scheduler_bridge.models import Cluster, Node, NodeOutage
 from scheduler_bridge.records import Absence
@@ -17,7 +19,7 @@ MOST_NAMED = 5
 
 def track_outages(cluster: Cluster, changed: Sequence[Node], at_s: int) -> None:
     ongoing = {outage.node_id: outage for outage in NodeOutage.objects.filter(node__cluster=cluster, until_s=None)}
-    outages = []
+    outages, news = [], []
     for node in changed:
         outage = ongoing.get(node.pk)
         if node.state in (Node.State.DOWN, Node.State.DRAINING) and node.absence != Absence.SWITCHED_OFF:
@@ -31,6 +33,11 @@ def track_outages(cluster: Cluster, changed: Sequence[Node], at_s: int) -> None:
             outage.until_s, outage.repaired = max(at_s, outage.since_s), node.state == Node.State.UP
         if outage:
             outages.append(outage)
+            if not outage.pk or outage.repaired:
+                data = {"cluster": cluster.name, "node": node.name, "state": node.state, "reason": outage.reason}
+                news.append(News("node_returned" if outage.repaired else "node_out", data))
+    if news:
+        publish(Topic.HARDWARE, news)
     update_all([outage for outage in outages if outage.pk])
     insert_all([outage for outage in outages if not outage.pk])
 

@@ -9,6 +9,7 @@ from demo.personas import PERSONAS
 from tests.demo.running import enter_as
 from tests.demo.visit_assistant import test_ask_why_then_propose_approve_and_start  # noqa: F401
 from tests.demo.visit_cockpit import test_the_demo_fills_every_view_of_the_cockpit  # noqa: F401
+from tests.demo.visit_metrics import test_grafanas_queries_find_the_demos_figures  # noqa: F401
 from tests.demo.visit_plan import test_the_demos_service_lends_its_nights  # noqa: F401
 from tests.demo.visit_reports import test_the_demo_fills_the_reports  # noqa: F401
 

@@ -12,6 +12,7 @@ from budgets.tree import set_role
 from engine.units import CARD
 from importing.models import Import
 from importing.uploads.changes import receive
+from people.events.models import Endpoint
 from people.models import Token, User
 from replays.buy_or_rent.changes import start_comparison
 from replays.what_if import start_what_if
@@ -66,6 +67,7 @@ def build_world(lab, site_clock):
         "past_import": Import.objects.filter(kind="jobs").get(),
         "task": submit_task(actor=lab.lead, kind="replay", title="A task"),
         "token": Token.objects.create(user=lab.member, name="script", digest="none", scope="read"),
+        "endpoint": Endpoint.objects.create(url="https://hooks.example.org/"),
         "group_rule": GroupRule.objects.create(group="staff", right="viewer", node=lab.root),
     }
     return {name: found.pk for name, found in objects.items()} | {

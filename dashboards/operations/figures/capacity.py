@@ -42,6 +42,11 @@ def capacity_totals(scope: Scope) -> dict[str, int]:
     return LAYOUT.totals(_hours(scope))
 
 
+def capacity_by_cluster(scope: Scope) -> dict[int, dict[str, int]]:
+    sheets = scope.period.sheets_by_cluster("capacity")
+    return {calendar.cluster.pk: LAYOUT.totals(scope.of_its_model(sheet)) for calendar, sheet in sheets}
+
+
 def capacity_of(scope: Scope) -> Capacity:
     hours = _hours(scope)
     period_days = (scope.last_day - scope.first_day).days + 1

@@ -11,6 +11,8 @@ from common.database import insert_all, lock, update_all
 from common.errors import Conflict, Refused
 from people.access import require_operator
 from people.audit import audit
+from people.events.models import Topic
+from people.events.publishing import News, publish
 from people.models import User
 from people.notices import notify, operators
 from scheduler_bridge.models import Card, Cluster, Node
@@ -100,6 +102,7 @@ def _record(cluster: Cluster, changes: Sequence[tuple[Card, str]], at_s: int, ac
         CardEvent(card_id=card.pk, at_s=at_s, degraded=card.is_degraded, text=text, actor=actor)
         for card, text in changes
     )
+    publish(Topic.HARDWARE, (_news(cluster, card, text) for card, text in changes))
     touched = {card.node_id for card, _ in changes}
     returned = {(card.node_id, card.index) for card, _ in changes if not card.is_degraded}
     records = []
@@ -108,3 +111,8 @@ def _record(cluster: Cluster, changes: Sequence[tuple[Card, str]], at_s: int, ac
             records.append(record := record_of(node))
             record.degraded_cards = tuple(index for index in node.degraded_cards if (node.pk, index) not in returned)
     store_nodes(cluster, records, at_s)  # `store_nodes` adds the cards that telemetry has degraded.
+
+
+def _news(cluster: Cluster, card: Card, reason: str) -> News:
+    data = {"cluster": cluster.name, "node": card.node.name, "card": card.index, "reason": reason}
+    return News("card_degraded" if card.is_degraded else "card_returned", data)

@@ -2,10 +2,7 @@
 
 import email
 import email.policy
-import json
 import socket
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
@@ -45,43 +42,6 @@ def smtp(lab, settings):
     save_preference(user=lab.lead, webhook_url="", muted=NO_DIGEST)
     yield state
     server.stop()
-
-
-@pytest.fixture
-def receiver(monkeypatch):
-    """Makes local receivers, each with its `url`, the `texts` that it accepted, and the `status` that it answers."""
-    monkeypatch.setenv("no_proxy", "*")
-    servers = []
-
-    def start():
-        state = SimpleNamespace(texts=[], attachments=[], status=200, location="", calls=0)
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                state.calls += 1
-                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-                if state.status == 200 and body:
-                    state.texts.append(json.loads(body)["text"])
-                    state.attachments += json.loads(body).get("attachments", [])
-                self.send_response(state.status)
-                self.send_header("Location", state.location)
-                self.end_headers()
-
-            do_GET = do_POST
-
-            def log_message(self, *arguments):
-                pass
-
-        servers.append(server := HTTPServer(("127.0.0.1", 0), Handler))
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        state.origin = f"http://127.0.0.1:{server.server_port}"
-        state.url = f"{state.origin}/hooks/secret"
-        return state
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
 
 
 @pytest.fixture

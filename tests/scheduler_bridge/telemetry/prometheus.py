@@ -1,5 +1,6 @@
 """A real Prometheus on loopback, with backfilled history, that scrapes an exporter of the test's own."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -58,7 +59,7 @@ def serving(reply):
 
 
 @contextmanager
-def running_prometheus(folder, history, *more_flags):
+def running_prometheus(folder, history, *more_flags, more_scrapes=()):
     """Its remote store refuses every read. Only a query for `store="remote"` needs that store."""
     program, promtool = require("prometheus"), require("promtool")
     (folder / "history").write_text("\n".join([*history, "# EOF", ""]))
@@ -68,7 +69,8 @@ def running_prometheus(folder, history, *more_flags):
     with serving(exporter) as target, log.open("w") as errors:
         scrape = f"{{job_name: live, scrape_interval: 1s, static_configs: [{{targets: ['{target}']}}]}}"
         remote = f"{{url: 'http://{target}/read', read_recent: true, required_matchers: {{store: remote}}}}"
-        (folder / "config.yml").write_text(f"scrape_configs: [{scrape}]\nremote_read: [{remote}]")
+        scrapes = ", ".join([scrape, *map(json.dumps, more_scrapes)])
+        (folder / "config.yml").write_text(f"scrape_configs: [{scrapes}]\nremote_read: [{remote}]")
         flags = ["--config.file=config.yml", "--storage.tsdb.path=data", "--storage.tsdb.retention.time=50y"]
         flags += more_flags
         process = subprocess.Popen([program, *flags, "--web.listen-address=127.0.0.1:0"], cwd=folder, stderr=errors)

@@ -13,6 +13,7 @@ from django.core.management import CommandError, call_command
 
 from common import clock
 from common.errors import Conflict
+from dashboards.summaries.keeping import summarize
 from engine.units import CARD
 from people.tokens import issue_token
 from scheduler_bridge.control.cycle import run_cycle
@@ -277,8 +278,14 @@ def test_the_example_alerts_are_sound_and_name_only_metrics_that_are_exported(la
         return client.get("/metrics", headers={"Authorization": f"Bearer {secret}", "Accept": "text/plain"})
 
     assert (client.get("/metrics").status_code, scrape(lab.lead).status_code) == (401, 403)
+    summarize()
     text, rules = scrape(lab.operator).content.decode(), ROOT / "docs/examples/alerts.yml"
     assert 'gpufolio_idle_cards{cluster="sim"} 3.0' in text
     assert 'gpufolio_free_cards{cause="fragmented",cluster="sim",model="H100"} 5.0' in text
+    occupancy = float(re.search(r'gpufolio_occupancy_ratio{cluster="sim"} (.+)', text)[1])
+    assert occupancy == pytest.approx(3 / 8, abs=0.02)
+    assert 'gpufolio_utilization_ratio{cluster="sim"} 0.0' in text
+    assert 'gpufolio_delivered_of_owed_ratio{path="Lab/Vision/alder"}' in text
+    assert "gpufolio_cost{" not in text  # With no price it is unknown, not 0.
     assert set(re.findall(r"gpufolio_\w+", rules.read_text())) <= set(re.findall(r"# TYPE (\w+)", text))
     subprocess.run([require("promtool"), "check", "rules", rules], check=True, capture_output=True)

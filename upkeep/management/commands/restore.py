@@ -4,6 +4,8 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from common import commands
+from people.events.changes import set_endpoint_paused
+from people.events.models import Endpoint
 from scheduler_bridge.control.switches import set_paused
 from scheduler_bridge.models import Cluster
 from upkeep.restore import restore
@@ -20,6 +22,9 @@ class Command(commands.Command):
 
     def handle(self, *args: Any, **options: Any) -> None:
         self.stdout.write(f"Restored {restore(options['file']):,} rows.")
+        for endpoint in Endpoint.objects.filter(paused=False):
+            set_endpoint_paused(actor=None, endpoint=endpoint, paused=True)
+            self.warn(f"{endpoint} is paused, in case this is a copy. Resume it under Manage → Webhooks.")
         for cluster in Cluster.objects.filter(mode=Cluster.Mode.ENFORCE, paused=False):
             set_paused(actor=None, cluster=cluster, paused=True)
             self.warn(

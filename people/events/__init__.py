@@ -1,0 +1,1 @@
+"""Tells the site's own programs what happens, by signed webhooks."""
