@@ -1,6 +1,7 @@
 from collections.abc import Callable
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import render
 
 from common.busy import Busy, is_busy
@@ -9,7 +10,7 @@ from common.tables import Download
 
 
 class OutcomeMiddleware:
-    """Turns a refusal into a page that gives its cause, and a table's export into a download."""
+    """Turns a refusal into a page that gives its cause, and an export into a download. An action keeps the filters."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
         self.get_response = get_response
@@ -17,7 +18,10 @@ class OutcomeMiddleware:
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
         if any("\0" in value for _, values in request.GET.lists() for value in values):
             return render(request, "refused.html", {"error": "The address holds a NUL character."}, status=400)
-        return self.get_response(request)
+        response = self.get_response(request)
+        if request.method == "POST" and isinstance(response, HttpResponseRedirect):
+            response["Location"] = _with_filters(response.url, request.POST.getlist("came_from"))
+        return response
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponseBase | None:
         if isinstance(exception, Download):
@@ -27,3 +31,14 @@ class OutcomeMiddleware:
         if isinstance(exception, Refused):
             return render(request, "refused.html", {"error": exception}, status=exception.status)
         return None
+
+
+def _with_filters(url: str, came_from: list[str]) -> str:
+    """If an action leads back to one of the pages just left, that page has its filters again, under any in `url`."""
+    target = urlsplit(url)
+    queries = {path: query for path, _, query in (address.partition("?") for address in came_from)}
+    if target.netloc or not queries.get(target.path):
+        return url
+    own = parse_qsl(target.query)
+    kept = [pair for pair in parse_qsl(queries[target.path]) if pair[0] not in dict(own)]
+    return target._replace(query=urlencode(kept + own)).geturl()

@@ -15,7 +15,7 @@ from django_tables2.rows import BoundRow
 from common import clock
 from common.database import InList, batches
 from common.long_lists import COUNTED, keys_if_short, newest_keys
-from common.templatetags.figures import UNKNOWN, amount, percent, when
+from common.templatetags.figures import UNKNOWN, amount, column_format, percent, when
 from tabular.export import csv_lines
 
 NUMERIC = {"th": {"class": "number"}, "td": {"class": "number"}}
@@ -30,14 +30,28 @@ class Download(Exception):
 
 
 class NumberColumn(tables.Column):
+    """Its numbers on one page have the same decimals. Each table has a copy of the column, so it may remember them."""
+
+    written: Callable[[float], str] | None = None
+
     def __init__(self, verbose_name: str, **options: Any) -> None:
         super().__init__(verbose_name, attrs=NUMERIC, initial_sort_descending=True, **options)
 
-    def render(self, value: float) -> str:
-        return amount(value)
+    def render(self, value: float, table: tables.Table, bound_column: BoundColumn) -> str:
+        if self.written is None:
+            accessor = tables.A(bound_column.accessor)
+            self.written = column_format(accessor.resolve(row.record, quiet=True) for row in table.paginated_rows)
+        return self.written(value)
 
     def value(self, value: float | None) -> float | None:
         return None if value is None else round(value, 3)
+
+
+class CardsColumn(NumberColumn):
+    """Cards are whole, but for a slice, which must not be rounded away beside a large job."""
+
+    def render(self, value: float) -> str:  # type: ignore[override]
+        return amount(value)
 
 
 class PercentColumn(NumberColumn):
@@ -46,7 +60,7 @@ class PercentColumn(NumberColumn):
     def __init__(self, verbose_name: str, **options: Any) -> None:
         super().__init__(verbose_name, **{"default": UNKNOWN, **options})
 
-    def render(self, value: float) -> str:
+    def render(self, value: float) -> str:  # type: ignore[override]
         return percent(value)
 
 

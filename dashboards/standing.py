@@ -16,6 +16,8 @@ from dashboards.horizon import Horizon
 from dashboards.outlook import Outlook, Projection, Projections, State
 from engine.forecast import HISTORY_DAYS, Matrix
 
+EARLY = timedelta(days=7)
+
 
 @dataclass(eq=False)
 class Standing:
@@ -70,9 +72,16 @@ class Standing:
         return int(self.is_project) + sum(child.project_count for child in self.children)
 
     @property
+    def runs_out_early(self) -> bool:
+        """By enough to matter, and even with light use. A budget that is spent as the quarter ends was well chosen."""
+        if self.projections.state(self.row, self.balance) != State.RUNS_OUT or not self.outlook.runs_out:
+            return False
+        return self.outlook.runs_out <= self.horizon.quarter.last_day - EARLY and self.outlook.latest is not None
+
+    @property
     def needs_attention(self) -> bool:
         state = self.projections.state(self.row, self.balance)
-        return state in (State.SPENT, State.RUNS_OUT) or (state == State.UNFUNDED and self.balance.used > 0)
+        return state == State.SPENT or self.runs_out_early or (state == State.UNFUNDED and self.balance.used > 0)
 
     def walk(self) -> Iterator["Standing"]:
         yield self

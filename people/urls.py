@@ -8,6 +8,7 @@ urlpatterns = [
     path("logout/", LogoutView.as_view(), name="logout"),
     path("setup/<signature>/", passwords.setup, name="setup"),
     path("welcome/<int:user_id>/<signature>/", passwords.follow_link, name="set-password"),
+    path("session/", passwords.session, name="session"),
     path("password/", passwords.change_password, name="password"),
     path("tokens/", tokens.tokens, name="tokens"),
     path("tokens/revoke/", tokens.revoke, name="revoke-token"),

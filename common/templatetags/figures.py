@@ -1,7 +1,9 @@
 """How numbers, times and charts are written. Every template has these without a `load`."""
 
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 from django import template
@@ -26,6 +28,23 @@ def amount(value: float | None) -> str:
     decimals = 0 if abs(value) >= 100 else 1 if abs(value) >= 1 else 2
     text = f"{abs(value):,.{decimals}f}"
     return ("−" if value < 0 else "") + (text.rstrip("0").rstrip(".") if decimals else text)
+
+
+def column_format(values: Iterable[Any], *, is_money: bool = False) -> Callable[[float], str]:
+    """Writes every number of one column with the same decimals, which its largest number decides."""
+    numbers = [abs(value) for value in values if isinstance(value, Real | Decimal)]
+    largest = max(numbers, default=0)
+    if is_money:
+        decimals = 0 if largest >= 1_000 else 2 if largest >= 0.1 or not largest else 4
+    else:
+        decimals = 0 if largest >= 100 or all(number % 1 == 0 for number in numbers) else 1 if largest >= 1 else 2
+
+    def written(value: float) -> str:
+        if not round(value, decimals):
+            return f"<{10**-decimals:.{decimals}f}" if value > 0 else f"{0:.{decimals}f}"
+        return f"{value:,.{decimals}f}".replace("-", "−")
+
+    return written
 
 
 @register.filter

@@ -1,7 +1,6 @@
 """Tells a project's leads and funders how its budget stands."""
 
 from collections import defaultdict
-from datetime import timedelta
 
 from django.conf import settings
 
@@ -18,7 +17,6 @@ from people.events.publishing import News, publish
 from people.models import Notice, User
 from people.notices import notify
 
-EARLY = timedelta(days=7)  # Running out closer than this to the quarter's end is no cause for alarm.
 SETTLED = 0.08  # Until this much of the quarter has passed, a forecast rests on the last quarter's pace.
 
 
@@ -70,7 +68,7 @@ def _warning(standing: Standing) -> tuple[str, str] | None:
     if passed := [percent for percent in settings.THRESHOLDS if balance.used * 100 >= balance.budget * percent]:
         until = f", until about {runs_out.day} {runs_out:%b}" if runs_out else ""
         return f"used-{max(passed)}", f"{balance.path} has used {max(passed)}% of its budget. {left}{until}."
-    if runs_out and runs_out <= horizon.quarter.last_day - EARLY and horizon.elapsed >= SETTLED:
+    if runs_out and standing.runs_out_early and horizon.elapsed >= SETTLED:
         return "run-out", f"{balance.path} is on course to run out on {runs_out.day} {runs_out:%b}. {left}."
     return None
 

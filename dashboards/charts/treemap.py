@@ -1,7 +1,6 @@
 """The portfolio as a treemap: area is budget, and colour is pace."""
 
 from collections.abc import Sequence
-from math import ceil
 from typing import Any, NamedTuple
 
 from budgets.views.lookup import budget_url
@@ -10,7 +9,10 @@ from common.templatetags.figures import hours, percent
 from dashboards.standing import Standing
 
 MAX_TILES = 150
-NEUTRAL = "var(--raised)"
+NEUTRAL = "var(--page)"
+SLOWEST, FASTEST = 0.5, 1.5
+# Quiet within a tenth of an even pace. Every shade is soft enough for the page's own text colour.
+SCALE = [[0, "var(--slow)"], [0.4, "var(--even)"], [0.6, "var(--even)"], [1, "var(--fast)"]]
 
 
 class Tile(NamedTuple):
@@ -29,16 +31,15 @@ def treemap_figure(roots: Sequence[Standing]) -> dict[str, Any] | None:
         return None
     if sum(not tile.parent for tile in tiles) > 1:  # Plotly would add a root of its own, in a colour of its own.
         tiles = [Tile("all", "", "All", 0), *(tile._replace(parent=tile.parent or "all") for tile in tiles)]
-    paces = sorted(tile.pace for tile in tiles if tile.pace is not None)
-    top = max(2, ceil(paces[len(paces) * 9 // 10])) if paces else 2  # A few runaways must not wash out the rest.
     marker: dict[str, Any] = {
         "colors": [NEUTRAL if tile.pace is None else round(tile.pace, 3) for tile in tiles],
-        "line": {"color": "var(--surface)", "width": 1},
+        "line": {"color": "var(--surface)", "width": 2},
         "pad": {"t": 22, "l": 3, "r": 3, "b": 3},
     }
-    if paces:
-        bar = {"len": 0.96, "tickformat": ".0%", "thickness": 10, "outlinewidth": 0, "xpad": 4}
-        marker |= {"colorscale": "Cividis", "cmin": 0, "cmax": top, "showscale": True, "colorbar": bar}
+    if any(tile.pace is not None for tile in tiles):
+        ticks = {"tickvals": [SLOWEST, 1, FASTEST], "ticktext": [f"≤{SLOWEST:.0%}", "100%", f"≥{FASTEST:.0%}"]}
+        bar = {"len": 0.96, "thickness": 10, "outlinewidth": 0, "xpad": 4, **ticks}
+        marker |= {"colorscale": SCALE, "cmin": SLOWEST, "cmax": FASTEST, "showscale": True, "colorbar": bar}
     trace = {
         "type": "treemap",
         "ids": [tile.id for tile in tiles],
@@ -48,20 +49,15 @@ def treemap_figure(roots: Sequence[Standing]) -> dict[str, Any] | None:
         "text": ["" if tile.pace is None else percent(tile.pace) for tile in tiles],
         "hovertext": [f"<b>{plain(tile.label)}</b><br>{tile.hover}" for tile in tiles],
         "customdata": [tile.url for tile in tiles],
-        "insidetextfont": {"color": [_ink(tile.pace, top) for tile in tiles]},
+        "insidetextfont": {"color": "var(--text)", "size": 13},
         "textinfo": "label+text",
         "hovertemplate": "%{hovertext}<extra></extra>",
         "marker": marker,
         "tiling": {"pad": 1},
         "pathbar": {"visible": False},
     }
-    layout = {"margin": {"l": 0, "r": 0, "t": 0, "b": 0}, "uniformtext": {"minsize": 9, "mode": "hide"}}
+    layout = {"margin": {"l": 0, "r": 0, "t": 0, "b": 0}}  # A label that is too long shrinks, and is never hidden.
     return {"data": [trace], "layout": layout}
-
-
-def _ink(pace: float | None, top: float) -> str:
-    """Plotly's own choice, a dark grey, is hard to read on the middle of Cividis."""
-    return "var(--text)" if pace is None else "#000" if pace > top / 2 else "#fff"
 
 
 def _tiles(roots: Sequence[Standing]) -> list[Tile]:

@@ -1,10 +1,13 @@
 """Blocks as Dash components, in the portal's own markup."""
 
 import math
+import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from dash import dcc, html
 
+from common.templatetags.figures import column_format
 from dashboards.operations.blocks import (
     FORMATS,
     Age,
@@ -26,6 +29,7 @@ from dashboards.operations.blocks import (
 from dashboards.operations.scope import Scope
 
 PAGE_ROWS = 12
+COMMAND = re.compile(r"`(gpufolio [^`]+)`")
 CONFIG: Any = {"displayModeBar": False, "displaylogo": False, "showSendToCloud": False}
 
 
@@ -65,7 +69,8 @@ def note(block: Note) -> Any:
 
 
 def _with_link(block: Lead | Note) -> list[Any]:
-    return [block.text, " ", _cell(block.link)] if block.link else [block.text]
+    words = [html.Code(part) if place % 2 else part for place, part in enumerate(COMMAND.split(block.text))]
+    return [*words, " ", _cell(block.link)] if block.link else words
 
 
 def _card(title: str, action: Link | None, remark: str, content: list[Any]) -> Any:
@@ -123,9 +128,12 @@ def _table(table: Table, scope: Scope) -> list[Any]:
         return html.Th(label, scope="col", **_class(column), **sort)
 
     def line(row: dict[str, Any]) -> Any:
-        return html.Tr([html.Td(_cell(row[c.key], c.kind) if c.key in row else "", **_class(c)) for c in table.columns])
+        cells = [_cell(row[c.key], formats[c.key]) if c.key in row else "" for c in table.columns]
+        return html.Tr([html.Td(cell, **_class(column)) for cell, column in zip(cells, table.columns, strict=True)])
 
-    body, rest = list(map(line, rows[shown])), list(map(line, remainder_of(rows, shown)))
+    listed = rows[shown]
+    formats = {column.key: _format_of(column, listed) for column in table.columns}
+    body, rest = list(map(line, listed)), list(map(line, remainder_of(rows, shown)))
     foot: list[Any] = []
     if pages > 1:
         foot.append(html.Span(f"{first + 1:,}–{first + len(body):,} of {len(rows):,}"))
@@ -145,11 +153,17 @@ def _class(column: Column) -> dict[str, Any]:
     return {"className": f"cell-{column.key}" if column.kind == "text" else "number"}
 
 
-def _cell(value: Any, kind: str = "text") -> Any:
+def _format_of(column: Column, rows: Sequence[dict[str, Any]]) -> Callable[[Any], str] | None:
+    if column.kind == "money" or (column.kind == "number" and column.label != "Cards"):  # Those keep their slices.
+        return column_format((row.get(column.key) for row in rows), is_money=column.kind == "money")
+    return FORMATS.get(column.kind)
+
+
+def _cell(value: Any, written: Callable[[Any], str] | None = None) -> Any:
     if isinstance(value, Link):
         return html.A(value.text, href=value.url)
     if isinstance(value, Tag):
         return html.Span(value.text, className=f"tag {value.tone}")
     if value is None:
         return html.Span("unknown", className="muted")
-    return FORMATS[kind](value) if kind in FORMATS else value
+    return written(value) if written and not isinstance(value, str) else value

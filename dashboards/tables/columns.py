@@ -1,8 +1,10 @@
 from typing import Any
 
+from django_tables2 import Table
+from django_tables2.columns import BoundColumn
+
 from common.links import address, link
 from common.tables import NumberColumn
-from common.templatetags.figures import amount
 
 
 class UsageColumn(NumberColumn):
@@ -12,5 +14,6 @@ class UsageColumn(NumberColumn):
         super().__init__(verbose_name, **options)
         self.funded = funded
 
-    def render(self, value: float, record: dict[str, Any]) -> str:  # type: ignore[override]
-        return link(address("runs", funded=self.funded, **record["runs"]), amount(value)) if value else "0"
+    def render(self, value: float, table: Table, bound_column: BoundColumn, record: dict[str, Any]) -> str:  # type: ignore[override]
+        text = super().render(value, table, bound_column)
+        return link(address("runs", funded=self.funded, **record["runs"]), text) if value else text

@@ -13,7 +13,7 @@ from budgets.models.hardware import UNKNOWN_MODEL
 from budgets.views.lookup import visible_paths
 from common.links import link
 from common.long_lists import newest_first
-from common.tables import LargeTable, NumberColumn, TimeColumn, show_newest
+from common.tables import CardsColumn, LargeTable, NumberColumn, TimeColumn, show_newest
 from dashboards.drilldown import Selection
 from engine.units import CARD
 from scheduler_bridge.models import Job, Run
@@ -61,7 +61,7 @@ class JobTable(WorkTable):
     project = ProjectColumn("Project", accessor="project_id", order_by="project__key")
     user = tables.Column(accessor="user__name", verbose_name="User")
     cluster = tables.Column(accessor="cluster__name", verbose_name="Cluster")
-    cards = NumberColumn("Cards")
+    cards = CardsColumn("Cards")
     model_names = ModelColumn("Model", default=UNKNOWN_MODEL)
     submit_s = TimeColumn("Submitted")
     likely_start = StartColumn(exclude_from_export=True)
@@ -82,7 +82,7 @@ class RunTable(WorkTable):
     project = ProjectColumn("Project", accessor="charged_to", orderable=False)
     user = tables.Column(accessor="job__user__name", verbose_name="User")
     cluster = tables.Column(accessor="job__cluster__name", verbose_name="Cluster")
-    cards = NumberColumn("Cards")
+    cards = CardsColumn("Cards")
     model_names = ModelColumn("Model", default=UNKNOWN_MODEL)
     start_s = TimeColumn("Started")
     end_s = TimeColumn("Ended")

@@ -87,6 +87,7 @@ def _burn_down(request: HttpRequest, standing: Standing) -> dict[str, Any]:
     burn, balance = burn_down(standing), standing.balance
     return {
         "outlook": standing.outlook,
+        "runs_out_early": standing.runs_out_early,
         "has_ended": standing.has_ended,
         "spent_on": burn.spent_on,
         "burndown": burndown_figure(burn, standing.node) if balance.budget or balance.used else None,

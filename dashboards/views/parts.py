@@ -59,6 +59,7 @@ def breakdown(request: HttpRequest, roots: Sequence[Standing], delivered: Mappin
     return {
         "tree": table,
         "treemap": treemap_figure(roots),
+        "fastest": sorted(short, key=lambda standing: -(standing.pace or 0))[:MOST_NAMED],
         "view": view,
         "text": text,
         "project_count": len(projects),

@@ -89,3 +89,9 @@ def change_password(request: HttpRequest) -> HttpResponse:
 
     form = ChangePasswordForm(posted(request))
     return form_page(request, form, perform, title="Change your password", submit="Change it", back="/")
+
+
+@never_cache
+def session(request: HttpRequest) -> HttpResponse:
+    """Open pages ask this, and learn from the redirect to the sign-in page that the session has ended."""
+    return HttpResponse(status=204)

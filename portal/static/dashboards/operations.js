@@ -1,4 +1,4 @@
-// Keeps the cockpit's state in the URL, and gives Dash's charts the portal's colours (`theme` and `isPhone` are portal.js's).
+// Keeps the cockpit's state in the URL, and gives Dash's charts the portal's colours (`theme` and `isPhone` are portal.js's, `checkSession` is continuity.js's).
 "use strict";
 
 (() => {
@@ -20,6 +20,9 @@
       if (field.value !== shown) field.value = shown;
       if (value && field.name !== "at") filters.set(field.name, value);
     }
+    // Typed days go before the period, so its box must not name one.
+    const typed = Object.assign(document.getElementById("typed-days"), { value: query.get("period") ?? "" });
+    if (form.from.value || form.to.value) typed.selected = true;
     cockpit.dataset.view = view;
     for (const tab of tabs) {
       tab.search = filters;
@@ -30,6 +33,7 @@
       } else tab.removeAttribute("aria-current");
     }
     cockpit.setAttribute("aria-busy", "true");
+    checkSession();
     clearTimeout(stalled);
     stalled = setTimeout(() => (document.getElementById("stalled").hidden = false), STALLED_MS);
     return { view, query: query.toString(), asked: Date.now() };

@@ -78,7 +78,7 @@ function replaceRegion(region, fresh) {
 
 function isInUse(region) {
   const selection = getSelection();
-  return region.contains(document.activeElement) || (!selection.isCollapsed && region.contains(selection.anchorNode));
+  return typedFields(region).length > 0 || region.contains(document.activeElement) || (!selection.isCollapsed && region.contains(selection.anchorNode));
 }
 
 function scheduleRefresh() {
@@ -89,7 +89,9 @@ function scheduleRefresh() {
 async function refresh() {
   try {
     const response = !document.hidden && (await fetch(location.href));
-    if (response?.ok && !response.redirected) {
+    if (response?.redirected) checkSession();
+    else if (response?.ok) {
+      showTrouble("");
       const page = new DOMParser().parseFromString(await response.text(), "text/html");
       for (const region of document.querySelectorAll("[data-refresh]")) {
         const fresh = page.getElementById(region.id);
@@ -98,7 +100,7 @@ async function refresh() {
       drawCharts();
     }
   } catch {
-    // The portal is away. The page keeps what it has, and its times show how old that is.
+    showTrouble("The portal cannot be reached, so this page is out of date. It keeps trying.");
   }
   scheduleRefresh();
 }

@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from common.tables import NumberColumn, TimeColumn, show
+from common.tables import CardsColumn, NumberColumn, TimeColumn, show
 from engine.units import HOUR_S
 from people.access import user_of
 from scheduler_bridge.models import Cluster, Job
@@ -18,7 +18,7 @@ class BlockTable(tables.Table):
     job = tables.Column(linkify=lambda record: record["url"])
     project = tables.Column()
     state = tables.Column()
-    cards = NumberColumn("Cards")
+    cards = CardsColumn("Cards")
     nodes = tables.Column(attrs={"td": {"class": "time"}})  # The class keeps the text on one line.
     start_s = TimeColumn("Start")
     end_s = TimeColumn("Forecast end")

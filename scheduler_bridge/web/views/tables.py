@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from common.tables import NUMERIC, LargeTable, NumberColumn, TimeColumn
+from common.tables import NUMERIC, CardsColumn, LargeTable, NumberColumn, TimeColumn
 from common.templatetags.figures import cards, percent, span
 from engine.units import CARD, HOUR_S
 from scheduler_bridge.models import ChangeRecord, Job
@@ -23,7 +23,7 @@ class QueueTable(tables.Table):
     job_id = tables.Column("Job", linkify=True)
     project = tables.Column("Project", accessor="project__name", attrs=ONE_LINE)
     user = tables.Column("User", accessor="user__name", attrs=ONE_LINE)
-    parts = NumberColumn("Cards")
+    parts = CardsColumn("Cards")
     would_be_funded = tables.Column("Would run")
     submit_s = tables.Column("Submitted", attrs=ONE_LINE)
     likely_start = StartColumn()
@@ -115,9 +115,9 @@ class ClusterTable(tables.Table):
     source = tables.Column("Data from")
     mode = tables.Column("Mode")
     models = tables.Column("Models")
-    installed = NumberColumn("Cards")
-    healthy = NumberColumn("Healthy")
-    held = NumberColumn("Held")
+    installed = CardsColumn("Cards")
+    healthy = CardsColumn("Healthy")
+    held = CardsColumn("Held")
     waiting = NumberColumn("Jobs waiting")
     age = tables.Column("Last read", orderable=False)
     problem = tables.Column("Problem", orderable=False, attrs={"td": {"class": "warn"}}, default="")

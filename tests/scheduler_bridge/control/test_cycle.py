@@ -1,3 +1,4 @@
+import json
 from datetime import date
 
 import pytest
@@ -10,6 +11,7 @@ from budgets.planning.models import Exemption
 from budgets.tree import configure_node
 from common import clock
 from common.errors import NotAllowed, Refused
+from people.events.models import Endpoint
 from scheduler_bridge.backends.simulated.world import open_world
 from scheduler_bridge.control import switches
 from scheduler_bridge.control.cycle import run_cycle
@@ -58,6 +60,7 @@ def test_advice_to_preempt_is_repeated_and_not_remembered_as_done(lab, site_cloc
 
 
 def test_unfunded_work_is_free_and_yields_after_its_grace(lab, site_clock):
+    webhook = Endpoint.objects.create(topics=["job"])
     cluster = simulated_cluster()
     old = submit(cluster, "alder", user="member", needs={"wants_unfunded": True})
     run_cycle(cluster)
@@ -72,6 +75,8 @@ def test_unfunded_work_is_free_and_yields_after_its_grace(lab, site_clock):
     assert cluster.changes.filter(kind="preempt").count() == 1
     assert used_hours(lab.alder) == 0 < card_hours()["alder"]
     assert "was preempted" in lab.member.notices.get().text
+    event = json.loads(webhook.events.get().body)
+    assert (event["type"], event["data"]["job"], event["data"]["cause"]) == ("job.preempted", old, "unfunded")
 
 
 def test_funded_work_is_safe_until_its_protection_ends(lab, site_clock):

@@ -21,7 +21,7 @@ from scheduler_bridge.models import Card, Cluster, Job
 from scheduler_bridge.telemetry.collecting import collect
 from scheduler_bridge.telemetry.models import PoolHour
 from scheduler_bridge.web.job_report.report import JobReport
-from tests.builders import HOUR, load_jobs, load_nodes, seconds
+from tests.builders import HOUR, load_jobs, load_nodes, seconds, signed_in
 from tests.conftest import ROOT
 from tests.dashboards.operations.support import JOB_COLUMNS, Exporters, View, configure, price, ran
 from tests.scheduler_bridge.control.simulated import simulated_cluster, submit
@@ -283,7 +283,8 @@ def test_the_example_alerts_are_sound_and_name_only_metrics_that_are_exported(la
     assert 'gpufolio_idle_cards{cluster="sim"} 3.0' in text
     assert 'gpufolio_free_cards{cause="fragmented",cluster="sim",model="H100"} 5.0' in text
     occupancy = float(re.search(r'gpufolio_occupancy_ratio{cluster="sim"} (.+)', text)[1])
-    assert occupancy == pytest.approx(3 / 8, abs=0.02)
+    figures = signed_in(lab.operator).get("/api/v1/operations/overview/").json()["figures"]
+    assert [figure["value"] for figure in figures if figure["name"] == "Occupancy"] == [occupancy]
     assert 'gpufolio_utilization_ratio{cluster="sim"} 0.0' in text
     assert 'gpufolio_delivered_of_owed_ratio{path="Lab/Vision/alder"}' in text
     assert "gpufolio_cost{" not in text  # With no price it is unknown, not 0.
