@@ -1,9 +1,10 @@
 """Records the awards that a file names. For the holder of the lock."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from decimal import ROUND_CEILING, Decimal
 
+from budgets.awards.funding import spread
 from budgets.awards.terms import Terms, allotted, require_covered, store_terms, terms_of
 from budgets.imports.budget_row import BudgetRow
 from budgets.ledger import to_gpu_seconds
@@ -39,6 +40,21 @@ def record_award(actor: User | None, rows: Sequence[BudgetRow]) -> tuple[Award, 
         terms = replace(terms, gpu_seconds=None, money=terms.money or stated.money_of_rows)
     given = {name: value for name in ("funder", "first_day", "last_day", "price") if (value := getattr(stated, name))}
     return award, store_terms(actor, award, replace(terms, **given), stated.priced_models)
+
+
+def spread_around(rows: Sequence[BudgetRow], closed: Mapping[str, int]) -> Sequence[BudgetRow]:
+    """The parts of a row for a whole award, with closed quarters as they are, and the rest shared among the others."""
+    quarters = [Quarter.parse(row.period) for row in rows if row.period not in closed]
+    rest = sum(row.gpu_seconds - closed.get(row.period, 0) for row in rows)
+    if not (quarters and rows[0].days and rest >= 0):
+        return rows
+    amounts = {str(quarter): amount for quarter, amount in spread(rest, quarters, *rows[0].days).items()}
+    return [
+        replace(row, gpu_seconds=closed[row.period], split=None)
+        if row.period in closed
+        else replace(row, gpu_seconds=amounts[row.period])
+        for row in rows
+    ]
 
 
 def settle_amount(actor: User | None, award: Award, money_of_rows: Decimal | None = None) -> None:

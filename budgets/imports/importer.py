@@ -3,19 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cache
-from itertools import groupby
 from pathlib import PurePath
 
 from django.dispatch import Signal
 
-from budgets.awards.funding import spread
-from budgets.cost_centres import set_cost_centre
 from budgets.earmarks import keys_of, known_models
 from budgets.frozen import closed_quarters
-from budgets.imports.awards import record_award, settle_amount
+from budgets.imports.awards import record_award, settle_amount, spread_around
 from budgets.imports.budget_row import BudgetRow, StatedTerms
+from budgets.imports.cost_centres import set_cost_centres
 from budgets.imports.grants import BaseGrants
 from budgets.imports.mappings import Mappings
 from budgets.imports.rows import read_budgets
@@ -110,9 +107,8 @@ class _Writer:
         former = FormerPath.objects.select_related("node").exclude(key__in=TreeNode.objects.values("key"))
         self.former = {path.key: path.node for path in former}
         self.relocations: dict[int, str] = {}
-        self.rows: dict[str, dict[tuple[int, Earmark | None], int]] = defaultdict(
-            dict
-        )  # By period, project id, earmark.
+        # Row numbers by period, and then by project id and earmark.
+        self.rows: dict[str, dict[tuple[int, Earmark | None], int]] = defaultdict(dict)
 
     def add_rows(self, rows: Sequence[BudgetRow]) -> Counter[str]:
         """How many are new, changed and unchanged."""
@@ -123,7 +119,9 @@ class _Writer:
                 funded.append((row, self._holder_of_account(row) or self._project(self._present(row.path))))
         self.new_nodes.save()
         outcomes: Counter[str] = Counter()
-        self._set_cost_centres(funded)
+        recentred, faults = set_cost_centres(self.actor, funded)
+        self.amended |= recentred
+        self.faults += faults
         for row, project in self._around_closed_quarters(funded):
             with self._refusals_as_faults(row.row):
                 outcomes[self._add(row, project)] += 1
@@ -157,57 +155,19 @@ class _Writer:
                 self.amended.update([terms.row] * is_changed)
         self._stop_at_faults()
 
-    def _set_cost_centres(self, funded: list[tuple[BudgetRow, TreeNode]]) -> None:
-        """A project with several in the file has each from the start of its row's quarter."""
-        named: dict[TreeNode, dict[str, BudgetRow]] = defaultdict(dict)
-        for row, project in funded:
-            if row.cost_centre:
-                other = named[project].setdefault(row.period, row)
-                if other.cost_centre.casefold() != row.cost_centre.casefold():
-                    message = (
-                        f"{project} has {quoted(other.cost_centre)} in row {other.row}. It can have one at a time."
-                    )
-                    self.faults.append(Fault(row.row, "cost_centre", message))
-        for project, rows in named.items():
-            is_dated = len({row.cost_centre.casefold() for row in rows.values()}) > 1
-            for period, row in list(rows.items())[: None if is_dated else 1]:
-                with self._refusals_as_faults(row.row, column="cost_centre"):
-                    since = Quarter.parse(period).first_day if is_dated else None
-                    if set_cost_centre(actor=self.actor, node=project, name=row.cost_centre, since=since):
-                        self.amended.add(row.row)
-
     def _around_closed_quarters(self, funded: list[tuple[BudgetRow, TreeNode]]) -> list[tuple[BudgetRow, TreeNode]]:
-        """Of a row for a whole award, closed quarters keep what they have, and the others share the rest."""
-        closed = set(map(str, closed_quarters()))
-        amounts: dict[tuple[int, str], int] = {}  # By row and period.
-        for (number, project), pairs in groupby(
-            sorted((pair for pair in funded if pair[0].is_spread), key=lambda pair: pair[0].row),
-            lambda pair: (pair[0].row, pair[1]),
-        ):
-            rows = [row for row, _ in pairs]
+        parts = defaultdict(list)
+        for row, project in funded:
+            if row.is_spread:
+                parts[row.row, project].append(row)
+        closed, respread = set(map(str, closed_quarters())), dict[BudgetRow, BudgetRow]()
+        for (number, project), rows in parts.items():
             with self._refusals_as_faults(number):
                 earmark = self.earmark(rows[0].terms, rows[0].model_keys)
-                assert earmark and rows[0].days
-                fixed = {
-                    r.period: self.grants.earmarked[project.pk, r.period, earmark.pk]
-                    for r in rows
-                    if r.period in closed
-                }
-                quarters = [Quarter.parse(row.period) for row in rows if row.period not in closed]
-                if fixed and quarters and (rest := sum(row.gpu_seconds for row in rows) - sum(fixed.values())) >= 0:
-                    parts = fixed | {str(q): amount for q, amount in spread(rest, quarters, *rows[0].days).items()}
-                    amounts |= {(number, period): amount for period, amount in parts.items()}
-        return [
-            (
-                replace(
-                    row, gpu_seconds=amounts[row.row, row.period], split=None if row.period in closed else row.split
-                ),
-                project,
-            )
-            if (row.row, row.period) in amounts
-            else (row, project)
-            for row, project in funded
-        ]
+                assert earmark is not None
+                fixed = {period: self.grants.earmarked[project.pk, period, earmark.pk] for period in closed}
+                respread.update(zip(rows, spread_around(rows, fixed), strict=True))
+        return [(respread.get(row, row), project) for row, project in funded]
 
     def remove_others(self, first_period: str, only: Quarter | None, summary: Summary) -> int:
         """Returns how many go. An archived project holds only what it has used, and keeps that.
