@@ -11,7 +11,7 @@ import highspy
 
 from benchmarks.planner_scenarios import START_S, Case, scenario_of
 from engine.forecasting.demand import SLOTS
-from engine.planner.problem import Problem, Slotted, Task
+from engine.planner.problem import Problem, Task, value_of
 from engine.planner.search import solve
 from engine.planner.survey import Survey
 from engine.policy import Policy, PolicyName
@@ -35,10 +35,6 @@ def first_problem(case: Case, seed: int) -> Problem:
     simulator.snapshot()
     serve_first(simulator.state, review=True)
     return Survey(simulator.state).problem
-
-
-def value_of(blocks: list[Slotted | None]) -> float:
-    return sum(block.value for block in blocks if block)
 
 
 def upper_bound(problem: Problem, time_limit_s: float = 30) -> float:

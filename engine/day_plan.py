@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from engine.forecasting.run_times import RunTime
 
+LEAST_GAIN = 0.001  # A plan that gains no more than this is as good as the order of `fairshare`.
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Block:
@@ -25,3 +27,9 @@ class DayPlan:
     from_s: int
     until_s: int
     blocks: tuple[Block, ...]
+    gain: float  # The value that the search's order is forecast to add to that of `fairshare`, as a share of it.
+
+    @property
+    def reorders(self) -> bool:
+        """If not, jobs start as under `fairshare`, and the blocks are in its order."""
+        return self.gain > LEAST_GAIN

@@ -1,5 +1,6 @@
 """What the planner solves, in whole slots and cards. benchmarks/planner_optimum.py gives the same to a solver."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
@@ -50,3 +51,7 @@ class Slotted(NamedTuple):
     start: int
     end: int
     machines: list[tuple[int, int]]  # A mask of machines, with the cards on each.
+
+
+def value_of(solution: Iterable[Slotted | None]) -> float:
+    return sum(block.value for block in solution if block)

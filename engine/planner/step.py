@@ -1,11 +1,10 @@
 """The `planner` policy. The contract says whose turn it is; the plan says which job takes it, and where."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from engine.actions import Cause
-from engine.day_plan import DayPlan
+from engine.day_plan import LEAST_GAIN, DayPlan
+from engine.planner.problem import Problem, Slotted, value_of
 from engine.planner.search import OutOfTime, solve
 from engine.planner.survey import Survey
 from engine.scheduling.accounts import Account
@@ -16,48 +15,41 @@ from engine.scheduling.machines import FREE
 from engine.scheduling.placement import find_free
 from engine.scheduling.state import State
 
-SOON = 3  # Free cards are kept for a block that starts within this many slots.
-
 Due = dict[Account, list[tuple[Entry, int]]]  # The jobs planned for now, each with a mask of its machines.
 
 
 def schedule_planner(state: State, review: bool) -> None:
-    """What the plan leaves, and everything if planning runs out of time, goes as under `fairshare`."""
+    """What the plan leaves goes as under `fairshare`. So does everything if it gains nothing or runs out of time."""
     _pass_on_reservations(state)
     serve_first(state, review)
-    due, soon = _plan_next_step(state)
+    due = _plan_next_step(state)
     if due:
         _PlannedPass(state, review, due).run()
-    with _free_cards_kept(state, [machines for entry, machines in soon if entry.job.id in state.waiting]):
-        FundedPass(state, review and not due).run()
-        for planned in due.values():
-            for entry, machines in planned:
-                if entry.shape.unfunded or (entry.account.borrows and not entry.can_fund(state.now_s)):
-                    _start(state, entry, machines, fundable=False)
-        fill_leftovers(state)
-
-
-@contextmanager
-def _free_cards_kept(state: State, masks: list[int]) -> Iterator[None]:
-    """Hides these machines' free cards, so that no small job breaks up a block that is about to start."""
-    usable = {machine: machine.usable for mask in masks for machine in state.hardware.each(mask)}
-    for machine in usable:
-        machine.usable &= ~machine.free
-        state.hardware.reindex(machine)
-    yield
-    for machine, cards in usable.items():
-        machine.usable = cards
-        state.hardware.reindex(machine)
+    FundedPass(state, review and not due).run()
+    for planned in due.values():
+        for entry, machines in planned:
+            if entry.shape.unfunded or (entry.account.borrows and not entry.account.can_fund(state.now_s)):
+                _start(state, entry, machines, fundable=False)
+    fill_leftovers(state)
 
 
 def plan_after_cycle(state: State) -> DayPlan | None:
     """The plan once this cycle's actions are made. None if planning runs out of time."""
     survey = Survey(state, state.planned_order)
-    effort = 0 if state.planned_order else state.policy.plan_effort
     try:
-        return survey.plan(solve(survey.problem, effort, state.out_of_time))
+        if state.planned_order:
+            return survey.plan(solve(survey.problem, 0, state.out_of_time), state.planned_gain)
+        return survey.plan(*_better_plan(state, survey.problem))
     except OutOfTime:
         return None
+
+
+def _better_plan(state: State, problem: Problem) -> tuple[list[Slotted | None], float]:
+    """The search's plan if it gains enough, or else that of the contract's order; and the search's gain."""
+    in_order = solve(problem, 0, state.out_of_time)
+    searched = solve(problem, state.policy.plan_effort, state.out_of_time)
+    gain = value_of(searched) / value_of(in_order) - 1 if value_of(in_order) else 0.0
+    return searched if gain > LEAST_GAIN else in_order, gain
 
 
 def _pass_on_reservations(state: State) -> None:
@@ -75,26 +67,22 @@ def _has_a_choice(state: State) -> bool:
     return len({shape.parts for shape in shapes}) > (0 if state.forecasts.services else 1)
 
 
-def _plan_next_step(state: State) -> tuple[Due, list[tuple[Entry, int]]]:
+def _plan_next_step(state: State) -> Due:
     due: Due = defaultdict(list)
-    soon: list[tuple[Entry, int]] = []
     state.planned_order = {}
     if (state.out_of_time and state.out_of_time()) or not _has_a_choice(state):
-        return due, soon
+        return due
     survey = Survey(state)
     try:
-        solution = solve(survey.problem, state.policy.plan_effort, state.out_of_time)
+        solution, state.planned_gain = _better_plan(state, survey.problem)
     except OutOfTime:
-        return due, soon
+        return due
     for entry, block in zip(survey.entries, solution, strict=True):
         if block:
             state.planned_order[entry] = block.start
-            place = entry, sum(machines for machines, _ in block.machines)
-            if not block.start:
-                due[entry.account].append(place)
-            elif block.start <= SOON and state.forecasts.services:
-                soon.append(place)
-    return due, soon
+            if not block.start and state.planned_gain > LEAST_GAIN:
+                due[entry.account].append((entry, sum(machines for machines, _ in block.machines)))
+    return due
 
 
 class _PlannedPass(FundedPass):

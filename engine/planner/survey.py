@@ -43,7 +43,7 @@ class Survey:
             self.entries.sort(key=lambda entry: starts.get(entry, SLOTS))
         self.problem = Problem(tasks=self._tasks(), free_from=free_from, troughs=troughs)
 
-    def plan(self, solution: Sequence[Slotted | None]) -> DayPlan:
+    def plan(self, solution: Sequence[Slotted | None], gain: float) -> DayPlan:
         now_s, each = self._state.now_s, self._state.hardware.each
         blocks = [
             Block(
@@ -70,7 +70,7 @@ class Survey:
                         is_lent=is_lent,
                     )
                 )
-        return DayPlan(from_s=now_s, until_s=now_s + SLOTS * SLOT_S, blocks=tuple(blocks))
+        return DayPlan(from_s=now_s, until_s=now_s + SLOTS * SLOT_S, blocks=tuple(blocks), gain=gain)
 
     @staticmethod
     def _slots(seconds: int) -> int:

@@ -62,6 +62,7 @@ class State:
         self.out_of_time: Callable[[], bool] | None = None
         self.free_times: dict[Machine, FreeTimes] = {}  # Under `slurm`.
         self.planned_order: dict[Entry, int] = {}  # The slots of this cycle's plan, if it made one.
+        self.planned_gain = 0.0  # See `DayPlan.gain`.
         self.expect(snapshot.forecasts)
 
     def expect(self, forecasts: Forecasts) -> None:

@@ -50,7 +50,7 @@ def kept(facts: Facts, *, by_plan: bool) -> str:
     if facts["reserved_from_s"]:
         return f"{_free(facts)}, but the nodes are reserved for a job ahead of it."
     if by_plan:
-        return f"{_free(facts)}, but they are kept for a planned job, for serving or for the fast lane."
+        return f"{_free(facts)}, but they are kept for serving, for a reservation or for the fast lane."
     return f"{_free(facts)}, but they are kept for the fast lane, where only debug jobs and sessions are protected."
 
 

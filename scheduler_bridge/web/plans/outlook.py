@@ -51,9 +51,13 @@ class Outlook:
     now_s: int
     is_on: bool  # If not, this is what the planner would do.
     timed_out: bool
+    reorders: bool  # If not, jobs start in the order of `fairshare`.
+    gain: float | None
     cards_by_node: dict[str, int]
     serving_cap: int
     days_seen: int
+    services: int
+    repeating_yesterday: int  # How many of them are forecast so.
     slots: list[Slot]  # The last 24 hours and the next. Empty with no service.
     blocks: list[VisibleBlock]
     waiting: int
@@ -87,9 +91,13 @@ def outlook_of(cluster: Cluster, user: User) -> Outlook:
         now_s=now_s,
         is_on=policy.name == PolicyName.PLANNER,
         timed_out=plan is None,
+        reorders=bool(plan and plan.reorders),
+        gain=plan.gain if plan else None,
         cards_by_node=cards_by_node,
         serving_cap=cap,
         days_seen=min((service.demand.days_seen for service in snapshot.forecasts.services), default=0),
+        services=len(snapshot.forecasts.services),
+        repeating_yesterday=sum(service.demand.repeats_yesterday for service in snapshot.forecasts.services),
         slots=_slots(histories, now_s, policy.shortfall_cost) if histories else [],
         blocks=[VisibleBlock(block=block, job=visible.get(block.job_id.partition(PART_OF)[0])) for block in blocks],
         waiting=len(snapshot.waiting),

@@ -50,6 +50,7 @@ def plan_page(request: HttpRequest, pk: int) -> HttpResponse:
         "figure": figure,
         "height": height,
         "won_back_days": WON_BACK_DAYS,
+        "gain_percent": 100 * (outlook.gain or 0),
         "kept": {"now": ahead[0], "least": min(ahead), "most": max(ahead)} if ahead else None,
         "nodes_shown": MOST_NODES if len(outlook.cards_by_node) > MOST_NODES else None,
         "blocks": show(request, BlockTable(rows), "blocks", per_page=15),

@@ -63,11 +63,19 @@ def test_on_the_headroom_a_debug_job_still_takes_a_run_past_its_protection(hours
     assert decide(now, PLANNER).preempted == victims
 
 
-def test_free_cards_wait_for_a_block_that_is_about_to_start():
+def test_free_cards_are_lent_and_not_held_for_a_block_that_may_slip():
     old = running("old", "alder", gpus=4, hours=1, time_limit_s=2 * HOUR_S)
     queue = job("whole", gpus=8, priority=9, time_limit_s=2 * HOUR_S), job("small", time_limit_s=DAY_S)
     decision = decide(before_the_rise(old, *queue), PLANNER)
-    assert (decision.actions, blocks(decision)["whole"].start_s) == ((), NOW_S + HOUR_S)
+    assert [(action.job_id, action.funded) for action in decision.actions] == [("small", False)]
+    assert [(r.job_id, r.expected_start_s) for r in decision.reservations] == [("whole", NOW_S + HOUR_S)]
+
+
+def test_a_plan_that_gains_nothing_leaves_the_starts_to_fairshare():
+    now = snapshot(nodes(3), *(job(str(gpus), gpus=gpus, time_limit_s=DAY_S) for gpus in (1, 2, 4, 8)))
+    decision = decide(now, PLANNER)
+    assert (decision.day_plan.gain, decision.day_plan.reorders) == (0, False)
+    assert decision.actions == decide(now, Policy(lane_reserve=0)).actions != ()
 
 
 def test_headroom_is_kept_only_on_nodes_that_the_service_can_use():
@@ -90,7 +98,9 @@ def test_serving_takes_back_the_run_that_its_project_values_least():
 def test_the_plan_packs_what_order_alone_would_not():
     day = {"time_limit_s": DAY_S}
     now = snapshot(nodes(1), job("five", gpus=5, submit_s=0, **day), job("a", gpus=4, **day), job("b", gpus=4, **day))
-    assert set(starts(decide(now, PLANNER))) == {"a", "b"}
+    decision = decide(now, PLANNER)
+    assert set(starts(decision)) == {"a", "b"}
+    assert decision.day_plan.reorders and decision.day_plan.gain == pytest.approx(8 / 5 - 1)
     late = decide(now, PLANNER, out_of_time=lambda: True)
     assert (late.actions, late.day_plan) == (decide(now, Policy(lane_reserve=0)).actions, None)
     assert set(starts(late)) == {"five"}

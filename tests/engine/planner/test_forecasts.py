@@ -1,3 +1,6 @@
+from itertools import accumulate
+from random import Random
+
 import pytest
 
 from engine.forecasting.demand import SLOT_S, SLOTS, forecast_demand, slot_peaks
@@ -20,12 +23,28 @@ def office_hours(days, weekday=6, weekend=3):
     ]
 
 
-@pytest.mark.parametrize(("day", "noon"), [(21, 6), (25, 6), (26, 3), (27, 3), (7, 6)])
+@pytest.mark.parametrize(("day", "noon"), [(21, 6), (25, 6), (26, 3), (27, 3)])
 def test_serving_follows_the_day_and_the_week(day, noon):
     forecast = forecast_demand(office_hours(day), day * DAY_S, peak=8)
     assert forecast.expected[6] == pytest.approx(2)
     assert forecast.expected[24] == pytest.approx(noon, abs=0.3)
     assert forecast.low[24] < noon < forecast.high[24]
+
+
+def test_until_the_weekly_pattern_has_proved_itself_yesterday_is_repeated_and_monday_has_its_headroom():
+    forecast = forecast_demand(office_hours(7), 7 * DAY_S, peak=8)
+    assert (forecast.repeats_yesterday, forecast.expected[24]) == (True, 3)
+    assert forecast.headroom(8)[24] >= 6
+    assert not forecast_demand(office_hours(21), 21 * DAY_S, peak=8).repeats_yesterday
+
+
+def test_demand_that_wanders_is_forecast_no_worse_than_by_repeating_yesterday():
+    random = Random(1)
+    levels = list(accumulate((random.gauss(0, 3) for _ in range(60)), initial=100))
+    steps = [(day * DAY_S, cards) for day, cards in enumerate(levels)]
+    days = range(2, 60)
+    error = sum(abs(forecast_demand(steps, day * DAY_S - 1, 999).expected[24] - levels[day]) for day in days)
+    assert error <= 1.02 * sum(abs(levels[day - 1] - levels[day]) for day in days)
 
 
 def test_the_future_changes_nothing():

@@ -48,6 +48,18 @@ def test_when_planning_runs_out_of_time_fairshare_decides_and_says_so(cluster):
     assert states(cluster)[job] == "running"
 
 
+def test_the_page_says_which_order_and_which_forecast_are_in_use(lab, cluster):
+    client, url = signed_in(lab.operator), f"/clusters/{cluster.pk}/plan/"
+    page = client.get(url).content.decode()
+    assert "start in fairshare's order" in page and "forecast repeats yesterday" in page
+    configure_cluster(actor=None, cluster=cluster, policy={"name": "fifo"})
+    submit(cluster, "alder", 8, hours=1, time_limit_s=HOUR_S)
+    for gpus in (3, 2, 2):
+        submit(cluster, "alder", gpus, hours=24, time_limit_s=24 * HOUR_S, needs={"requeueable": False})
+    run_cycle(cluster)
+    assert "start in the planner's order" in client.get(url).content.decode()
+
+
 def test_others_jobs_have_no_names(lab, cluster):
     job = submit(cluster, "alder", 4)
     run_cycle(cluster)
