@@ -12,7 +12,7 @@ from budgets.balances import Balance
 from budgets.models import TreeNode
 from common import clock
 from dashboards.horizon import Horizon
-from engine.forecast import Matrix, forecast_all
+from engine.forecast import Matrix, Queues, forecast
 from engine.units import DAY_S
 
 Path = list[tuple[int, float]]  # (Unix seconds, GPU-seconds left)
@@ -49,18 +49,25 @@ class Outlook:
 
 
 class Projections:
-    """Many budgets at once. Each has a row in `histories`: its use on the whole days before the horizon."""
+    """Many budgets at once. Each has a row in `histories`, its use on the whole days before the horizon, and in
+    `in_hand`, which `stored_basis` gives with the `widths`.
+    """
 
-    def __init__(self, remaining: Sequence[int], histories: Matrix, horizon: Horizon) -> None:
+    def __init__(
+        self, balances: Sequence[Balance], histories: Matrix, widths: Sequence[float], in_hand: Matrix, horizon: Horizon
+    ) -> None:
         self.horizon = horizon
-        self.is_known: list[bool] = [False] * len(remaining)
+        self.is_known: list[bool] = [False] * len(balances)
         if horizon.is_over or horizon.is_ahead:
             return
         self.is_known = (histories != 0).sum(axis=1).astype(bool).tolist()
         days = (horizon.quarter.end_s - horizon.at_s) / DAY_S
         self._times_s = [*range(horizon.at_s, horizon.quarter.end_s, DAY_S), horizon.quarter.end_s]
-        expected, low, high = forecast_all(histories, ceil(days))
-        left = np.array(remaining)[:, None] - np.pad(np.stack([expected, high, low]), ((0, 0), (0, 0), (1, 0)))
+        budget, remaining = np.array([(balance.budget, balance.remaining) for balance in balances]).reshape(-1, 2).T
+        even_pace = budget * DAY_S / (horizon.quarter.end_s - horizon.quarter.start_s)
+        queues = Queues(*np.hsplit(np.column_stack([in_hand, even_pace]), 4))
+        expected, low, high = forecast(histories, ceil(days), widths, queues)
+        left = remaining[:, None] - np.pad(np.stack([expected, high, low]), ((0, 0), (0, 0), (1, 0)))
         left[..., -1] += (left[..., -2] - left[..., -1]) * (ceil(days) - days)
         self._left = left  # The axes are a `Projection`'s three paths, the budgets and the days.
         self._at_end: list[list[float]] = left[..., -1].T.tolist()

@@ -1,17 +1,14 @@
-"""A balance with its daily use and its outlook, for a whole branch of the tree in one query."""
+"""A balance with its daily use and its outlook, for a whole branch of the tree at once."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
 from functools import cached_property
 
-import numpy as np
-
 from budgets.balances import Balance
-from budgets.models import ProjectUsage, TreeNode
-from budgets.quarters import Quarter
-from budgets.summaries import QUARTER_DAYS
+from budgets.models import TreeNode
 from common.database import InList
+from dashboards.daily_use import daily_ms
+from dashboards.forecast_basis import stored_basis
 from dashboards.horizon import Horizon
 from dashboards.outlook import Outlook, Projection, Projections, State
 from engine.forecast import HISTORY_DAYS, Matrix
@@ -91,11 +88,15 @@ class Standing:
 
 def standings(roots: Sequence[Balance], horizon: Horizon) -> list[Standing]:
     rows = {balance: row for row, balance in enumerate(below for root in roots for below in root.walk())}
-    use_ms = _daily_ms({balance.node.pk: row for balance, row in rows.items()}, horizon)
+    node_rows = {balance.node.pk: row for balance, row in rows.items()}
+    use_ms = daily_ms(node_rows, horizon, HISTORY_DAYS)
+    widths, in_hand = stored_basis(node_rows, horizon)
     for balance, row in reversed(rows.items()):
         if balance.children:
-            use_ms[row] += use_ms[[rows[child] for child in balance.children]].sum(axis=0)
-    projections = Projections([balance.remaining for balance in rows], use_ms[:, :HISTORY_DAYS] / 1000, horizon)
+            children = [rows[child] for child in balance.children]
+            use_ms[row] += use_ms[children].sum(axis=0)
+            in_hand[row] += in_hand[children].sum(axis=0)
+    projections = Projections(list(rows), use_ms[:, :HISTORY_DAYS] / 1000, widths, in_hand, horizon)
     quarter_ms = use_ms[:, HISTORY_DAYS:]
 
     def stand(balance: Balance) -> Standing:
@@ -103,22 +104,3 @@ def standings(roots: Sequence[Balance], horizon: Horizon) -> list[Standing]:
         return Standing(balance, horizon, rows[balance], projections, quarter_ms, list(map(stand, balance.children)))
 
     return [stand(root) for root in roots]
-
-
-def _daily_ms(rows: dict[int, int], horizon: Horizon) -> Matrix:
-    """A row for each node: the days that a forecast goes by, and after them the quarter's days as it was closed."""
-    use_ms = np.zeros((len(rows), HISTORY_DAYS + QUARTER_DAYS))
-    first_day = horizon.day - timedelta(days=HISTORY_DAYS)
-    quarters = {str(quarter): quarter for quarter in (Quarter.containing(first_day), horizon.quarter)}
-    stored = ProjectUsage.objects.filter(period__in=quarters, project__in=InList(rows))
-    found = list(stored.values_list("period", "is_late", "project_id", "daily_charged_ms"))
-    for period, is_late in {row[:2] for row in found}:
-        own = [row for row in found if row[:2] == (period, is_late)]
-        places = [rows[row[2]] for row in own]
-        days = np.frombuffer(b"".join(row[3] for row in own), "<i8").reshape(-1, QUARTER_DAYS)
-        if period == str(horizon.quarter) and not is_late:
-            use_ms[places, HISTORY_DAYS:] = days
-        shift = (quarters[period].first_day - first_day).days
-        first, last = max(0, shift), min(HISTORY_DAYS, shift + QUARTER_DAYS)
-        use_ms[places, first:last] += days[:, first - shift : last - shift]
-    return use_ms

@@ -1,5 +1,6 @@
 """Keeps the demo's clusters running, faster than real time, under the same control loop as a real one."""
 
+from dashboards.forecast_basis import keep_basis
 from dashboards.summaries.keeping import summarize
 from demo.clock import LabClock
 from demo.telemetry import collect_lab
@@ -30,3 +31,4 @@ class LiveLab:
             cycle_unattended(cluster.pk)
         collect_lab(self.arrival_s, self.clock.now_s)
         summarize(most_days=DAYS_A_STEP)
+        keep_basis()

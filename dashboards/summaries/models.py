@@ -63,3 +63,14 @@ class OwedByQuarter(models.Model):
 
     def __str__(self) -> str:
         return f"Owed in {self.period}"
+
+
+class ForecastBasis(models.Model):
+    """The one row that `dashboards.forecast_basis` keeps."""
+
+    made_s = models.BigIntegerField()
+    widths = models.JSONField()
+    in_hand = models.BinaryField()  # Four 64-bit integers for each project with a queue.
+
+    def __str__(self) -> str:
+        return "The basis of budget forecasts"

@@ -27,6 +27,7 @@ class Committed:
     running: int = 0
     waiting: int = 0
     unlimited: int = 0  # How many jobs have no time limit. What they will take is unknown, and in neither amount.
+    running_rate: float = 0  # How much of `running` is charged in a second.
     by_model: Counter[str] = field(default_factory=Counter, compare=False)  # A project's total, by the model's key.
 
     @property
@@ -34,7 +35,12 @@ class Committed:
         return self.running + self.waiting
 
     def __add__(self, other: "Committed") -> "Committed":
-        return Committed(self.running + other.running, self.waiting + other.waiting, self.unlimited + other.unlimited)
+        return Committed(
+            self.running + other.running,
+            self.waiting + other.waiting,
+            self.unlimited + other.unlimited,
+            self.running_rate + other.running_rate,
+        )
 
 
 def committed(
@@ -65,6 +71,7 @@ def committed(
         elif (end_s := start_s + limit_s + suspended_s) > now_s:
             amount, model_key = charges.dearest(cluster_id, models, "", parts, seen_s or now_s, end_s)
             found[project_id].running += amount
+            found[project_id].running_rate += amount / max(1, min(end_s, quarter.end_s) - (seen_s or now_s))
             found[project_id].by_model[model_key] += amount
 
     columns = ("project_id", "cluster_id", "time_limit_s", "model_names", "parts", "partition")

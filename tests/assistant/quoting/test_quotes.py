@@ -126,7 +126,9 @@ def busy(lab, site_clock):
 
 
 def test_what_runs_and_waits_is_committed_on_every_balance(busy, lab, api):
-    assert committed(Q4)[lab.alder.pk] == Committed(running=144 * HOUR, waiting=160 * HOUR, unlimited=1)
+    assert committed(Q4)[lab.alder.pk] == Committed(
+        running=144 * HOUR, waiting=160 * HOUR, unlimited=1, running_rate=16
+    )
     assert committed(Q4.plus(-1)) == {}
     own = api(lab.member, "read").get("balance")
     assert [(row["remaining"], row["committed"]) for row in own["balances"]] == [(984, 304)]
