@@ -12,6 +12,7 @@ from common.errors import Refused
 from engine.units import HOUR_S
 from scheduler_bridge.backends.kubernetes.reading.manifests import Ask, NotUnderstood, asks_of
 from scheduler_bridge.gres import split_type
+from scheduler_bridge.records import storable
 
 MOST_VALUES = 100_000  # With aliases written out. A few lines of them can stand for billions.
 # Kinds that often share a file with a job, and make no pod.
@@ -70,7 +71,7 @@ def _work(name: str, ask: Ask) -> Work:
 def _objects(text: str) -> Iterator[dict[str, Any]]:
     try:
         documents = [document for document in _documents(text) if document is not None]
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:  # As a wrong tag gives.
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "it cannot be read"
         place = f", line {mark.line + 1}" if mark else ""
         raise Refused(f"The manifest{place}: {problem[:200]}. Correct its YAML.", field="script") from None
@@ -90,6 +91,8 @@ def _documents(text: str) -> Iterator[Any]:
         for node in nodes:  # The list grows as it is read.
             if isinstance(node, yaml.CollectionNode):
                 nodes += chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+            else:
+                node.value = storable(node.value)  # An escape can stand for any character.
             if len(nodes) > room:
                 raise Refused(f"The manifest holds over {MOST_VALUES:,} values. Quote a part of it.", field="script")
         room -= len(nodes)

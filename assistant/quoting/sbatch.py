@@ -71,7 +71,7 @@ def read_sbatch(text: str) -> Script:
                     script.notes.append(f"Line {number}: the quote takes no account of {quoted(' '.join(unknown))}.")
             except ValueError as error:
                 raise Refused(f"The script, line {number}: {error}", field="script") from None
-    if "\r\n" in text:
+    if "\r" in text:
         script.notes.append("The script has Windows line ends, which sbatch refuses. Convert it with dos2unix.")
     for options in components:
         for name in ("account", "time", "qos", "clusters", "job_name"):  # The later components inherit these.

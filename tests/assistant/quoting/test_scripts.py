@@ -170,6 +170,11 @@ def test_manifests(given_item, expected):
     assert read_manifest(json.dumps({"kind": "List", "items": [given_item]})).works == [work]
 
 
+def test_an_escape_gives_no_text_that_a_page_or_a_query_would_refuse():
+    [work] = manifest(job() | {"metadata": {"name": "a\ud800", "namespace": "b\0"}}).works
+    assert (work.name, work.account) == ("Job a?", "b")
+
+
 def test_like_jobs_are_one_sweep():
     [work] = manifest(*[job()] * 30).works
     assert (work.name, work.count, work.at_once) == ("Job train and 29 more", 30, 30)
@@ -210,6 +215,7 @@ def test_documents_that_are_not_understood_are_named():
         ("kind: Job\nspec: [1\n", "line 3"),
         ("kind: Pod\n---\n- 1", "Document 2"),
         ("kind: Pod\nspec: &a [*a]", "100,000"),
+        ("kind: Pod\nspec: !!bool x", "Correct its YAML"),
     ],
 )
 def test_a_broken_manifest_is_refused(text, said):
