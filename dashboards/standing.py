@@ -9,9 +9,9 @@ from budgets.balances import Balance
 from budgets.models import TreeNode
 from common.database import InList
 from dashboards.daily_use import daily_ms
-from dashboards.forecast_basis import stored_basis
 from dashboards.horizon import Horizon
 from dashboards.outlook import Outlook, Projection, Projections, State
+from dashboards.summaries.forecast_basis import stored_basis
 from engine.forecast import HISTORY_DAYS, Matrix
 
 EARLY = timedelta(days=7)

@@ -1,6 +1,6 @@
 """Keeps the demo's clusters running, faster than real time, under the same control loop as a real one."""
 
-from dashboards.forecast_basis import keep_basis
+from dashboards.summaries.forecast_basis import keep_basis
 from dashboards.summaries.keeping import summarize
 from demo.clock import LabClock
 from demo.telemetry import collect_lab

@@ -13,7 +13,7 @@ PERIODIC = {
     "budgets.planning.continuing.start_quarter": 60,
     "budgets.planning.decisions.lapse_requests": 300,
     "budgets.planning.exemptions.settle_exemptions": 300,
-    "dashboards.forecast_basis.keep_basis": 300,
+    "dashboards.summaries.forecast_basis.keep_basis": 300,
     "dashboards.advice.alerts.warn_of_budgets": 600,
     "budgets.awards.warnings.warn_of_ending_awards": 3600,
     "people.delivery.sending.deliver": settings.CYCLE_S,

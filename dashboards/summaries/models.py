@@ -66,7 +66,7 @@ class OwedByQuarter(models.Model):
 
 
 class ForecastBasis(models.Model):
-    """The one row that `dashboards.forecast_basis` keeps."""
+    """The one row that `dashboards.summaries.forecast_basis` keeps."""
 
     made_s = models.BigIntegerField()
     widths = models.JSONField()

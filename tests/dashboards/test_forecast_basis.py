@@ -5,9 +5,9 @@ from datetime import date
 from budgets.balances import balance_of
 from budgets.quarters import Quarter
 from dashboards.advice.alerts import warn_of_budgets
-from dashboards.forecast_basis import keep_basis
 from dashboards.horizon import Horizon
 from dashboards.standing import standings
+from dashboards.summaries.forecast_basis import keep_basis
 from engine.units import HOUR_S
 from people.models import Notice
 from scheduler_bridge.control.cycle import run_cycle

@@ -15,7 +15,7 @@ class Command(commands.Command):
         parser.add_argument("--again", action="store_true", help="Make every day again, changed or not.")
 
     def handle(self, *args: Any, again: bool, **options: Any) -> None:
-        from dashboards.forecast_basis import keep_basis
+        from dashboards.summaries.forecast_basis import keep_basis
         from dashboards.summaries.keeping import summarize  # pandas is slow to load.
 
         for cluster in Cluster.objects.all() if again else ():
