@@ -2,6 +2,7 @@
 
 from lab_base.daemons import wait_for
 
+from budgets.ledger import grant
 from budgets.quarters import Quarter
 from scheduler_bridge.control import switches
 from scheduler_bridge.control.cycle import run_cycle
@@ -17,6 +18,19 @@ class LabBench:
     def fund(self, alder, birch):
         quarter = Quarter.current()
         load_budgets(f"Lab/{self.alder},{quarter},{alder}", f"Lab/{self.birch},{quarter},{birch}")
+
+    def fund_models(self, account, **gpu_hours):
+        target, quarter = self.project(account), Quarter.current()
+        for model, hours in gpu_hours.items():
+            grant(
+                actor=None,
+                source=None,
+                target=target,
+                quarter=quarter,
+                gpu_seconds=hours * 3600,
+                reason="Test",
+                models=[model],
+            )
 
     def project(self, account):
         return node(f"Lab/{account}")

@@ -28,7 +28,7 @@ rules:
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses], verbs: [list]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [list, watch]}
-  - {apiGroups: [kueue.x-k8s.io], resources: [clusterqueues], verbs: [list]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [clusterqueues, resourceflavors], verbs: [list]}
   - {apiGroups: [scheduling.run.ai], resources: [queues], verbs: [list]}
   # To tell whether the gate is installed.
   - apiGroups: [admissionregistration.k8s.io]

@@ -15,6 +15,7 @@ from scheduler_bridge.records import JobRecord, NodeRecord
 from scheduler_bridge.state.price_list import PriceList
 
 ORDER_RULE = "Order by share"  # Every backend has it, and it is also judged by its outcome.
+MODELS_RULE = "Budgets for a model"  # A rule only where a grant names one.
 
 
 class BackendUnavailable(Exception):

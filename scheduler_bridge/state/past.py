@@ -32,6 +32,7 @@ class PastCluster:
                 unseen.add(run.job_id)  # No record tells what became of it.
             elif job := jobs.get(run.job_id):
                 job.state, self.jobs[job.pk] = JobState.RUNNING, job
+                job.model_names = job.model_names or run.model_names  # It may have been requeued since.
                 self.runs.append(run_as_of(run, at_s))
         for key in sorted(jobs.keys() - self.jobs.keys() - unseen):
             if (job := jobs[key]).state == JobState.WAITING or at_s < job.last_s:

@@ -118,7 +118,10 @@ def job_changes(job: Job, record: JobRecord, *, live: bool) -> dict[str, Any]:
     )
     if is_newest or (live and record.state in _PROGRESS):
         wanted |= {"state": record.state, "state_s": max(job.state_s, state_time_s(record))}
-        wanted |= {name: value for name, value in job_details(record).items() if value not in ("", None)}
+        details = job_details(record)
+        wanted |= {name: value for name, value in details.items() if value not in ("", None)}
+        if live and record.state == JobState.WAITING:  # A requeued job is not tied to the model that it last ran on.
+            wanted["model_names"] = details["model_names"]
         if record.needs is not None:
             wanted |= {"needs": needs_as_json(record.needs), "priority": record.priority}
     return {name: value for name, value in wanted.items() if getattr(job, name) != value}

@@ -112,3 +112,17 @@ def test_a_file_of_awards_for_a_replay_keeps_its_models_and_days_when_stored(tea
     days = [str(clock.moment(at_s).date()) for at_s in (found.starts_at_s, found.ends_at_s - 1)]
     assert (found.amount, found.models, found.lapses) == (610 * GPU_HOUR, ("h100",), True)
     assert days == ["2026-11-01", "2026-12-15"]
+
+
+def test_a_requeued_job_that_named_no_model_moves_to_the_one_that_its_project_can_pay_for(teams, site_clock):
+    alder, birch = teams
+    fund(alder, 1000, "H100")
+    fund(birch, 1000, "A100")
+    cluster = simulated_cluster(models=("H100", "A100"))
+    submit(cluster, "alder", hours=1)
+    second = submit(cluster, "alder")
+    run_for(cluster, site_clock, 600, step=300)
+    submit(cluster, "birch")
+    run_for(cluster, site_clock, 2 * HOUR)
+    runs = cluster.jobs.get(job_id=second).runs.order_by("start_s")
+    assert [(run.model_names, run.is_funded) for run in runs] == [("A100", False), ("H100", True)]

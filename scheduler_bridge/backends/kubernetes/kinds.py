@@ -21,6 +21,7 @@ class Rule(StrEnum):
     PROTECTION = "Protection"
     PREEMPTION = "Preemption"
     SPENT = "Spent budgets"
+    MEMBER_CAPS = "Members' caps"
     UNFUNDED = "Unfunded runs"
     RESERVATIONS = "Reservations"
     LANE = "Fast lane"

@@ -12,11 +12,12 @@ from scheduler_bridge.backends.slurm.facts import Site
 from scheduler_bridge.backends.slurm.notes import Notes
 from scheduler_bridge.backends.slurm.pilot import Scope, within_pilot
 from scheduler_bridge.backends.slurm.planning.admission import note_refusals
-from scheduler_bridge.backends.slurm.planning.context import Context, limited_pools, spent_accounts
+from scheduler_bridge.backends.slurm.planning.context import Context, limited_pools
 from scheduler_bridge.backends.slurm.planning.deadlines import deadline_changes, due_stops
 from scheduler_bridge.backends.slurm.planning.gate import Gate
 from scheduler_bridge.backends.slurm.planning.planner import plan_changes
 from scheduler_bridge.backends.slurm.planning.release import release_changes
+from scheduler_bridge.backends.slurm.planning.spending import note_spending
 from scheduler_bridge.backends.slurm.reading.command_reader import CommandReader
 from scheduler_bridge.backends.slurm.reading.survey import survey, understood
 from scheduler_bridge.backends.slurm.reading.whole import reading_of
@@ -50,7 +51,8 @@ class SlurmBackend:
         if not site.accounting_backlog:
             notes.settling_s = site.at_s
         if not self._is_enforcing:
-            notes.spent, notes.pools, notes.starting, notes.refusals = {}, {}, {}, {}
+            notes.pools, notes.starting, notes.refusals = {}, {}, {}
+            notes.forget_spending()
         notes.forget_the_past(site)
         notes.note_work_without_gpus(site)
         notes.note_partitions(site)
@@ -68,7 +70,7 @@ class SlurmBackend:
         if self._is_enforcing and context.site.is_admin:
             note_refusals(context, gate)
             notes.pools = limited_pools(context)
-            notes.spent = {name: notes.spent.get(name, context.now_s) for name in spent_accounts(context)}
+            note_spending(context)
             notes.save(self.cluster)
         return plan_changes(context, gate)
 

@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple, Self, TypedDict
 
 from engine.units import DAY_S
+from scheduler_bridge import gres
 from scheduler_bridge.backends.slurm.facts import ROOT, Site, SlurmJob
 from scheduler_bridge.job_values import time_limit_s
 from scheduler_bridge.models import Cluster, ControlState
@@ -91,6 +92,10 @@ class Notes:
     claims: dict[str, list[int]] = field(default_factory=dict)  # The deadlines of the preemptions made for it.
     # Accounts that have no budget, and since when. A run that starts on one is free, whatever its QOS.
     spent: dict[str, int] = field(default_factory=dict)
+    # Likewise by account, the models that its budget is not good for, and the users who are past their caps.
+    spent_models: dict[str, dict[str, int]] = field(default_factory=dict)
+    spent_users: dict[str, dict[str, int]] = field(default_factory=dict)
+    model_nodes: dict[str, list[str]] = field(default_factory=dict)  # The nodes of each model, while any is spent.
     pools: dict[str, Pools] = field(default_factory=dict)  # By account, for projects that may use only some.
     # When accounting last had all of slurmctld's records: in a reading that was stored, and in any reading.
     settled_s: int = 0
@@ -123,6 +128,20 @@ class Notes:
             self.partitions[name] = PartitionTerms(
                 is_default=told.get("Default") == "YES", default_limit_s=default_s or longest_s, longest_s=longest_s
             )
+
+    def forget_spending(self) -> None:
+        self.spent, self.spent_models, self.spent_users, self.model_nodes = {}, {}, {}, {}
+
+    def began_unpaid(self, job: SlurmJob, start_s: int) -> bool:
+        """Whether there was nothing to pay with when it started on its nodes."""
+        capped_s = self.spent_users.get(job.account, {}).get(job.user, start_s)
+        if start_s > min(self.spent.get(job.account, start_s), capped_s):
+            return True
+        if not (spent := self.spent_models.get(job.account)):
+            return False
+        models = {model for model, nodes in self.model_nodes.items() if not set(job.nodes).isdisjoint(nodes)}
+        models = models & {each.model.casefold() for each in gres.holdings(job.gpus)} or models
+        return bool(models) and all(start_s > spent.get(model, start_s) for model in models)
 
     def holds_back(self, job: SlurmJob, now_s: int) -> bool:
         hold = self.holds.get(job.family)

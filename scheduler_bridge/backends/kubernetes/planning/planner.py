@@ -25,7 +25,9 @@ def plan(situation: Situation, connection: Connection, max_changes: int) -> Plan
     details: Details = situation.reading.details
     site, starts = details.site, Starts(details)
     if site.manager:  # With no lease, the watchdog lifts whatever gates are left from before.
-        return Plan(list(queues.mirror(details, situation, connection.resources)), rules_of(details))
+        return Plan(
+            list(queues.mirror(details, situation, connection.resources)), rules_of(details, situation.snapshot.tree)
+        )
     gated = [pod for pod in site.pods.values() if pod.is_gated and not pod.is_leaving]
     changes = [
         *starts.replacements(),
@@ -39,7 +41,9 @@ def plan(situation: Situation, connection: Connection, max_changes: int) -> Plan
         *filter(None, (_change_for(action, details, starts) for action in situation.decision.actions)),
     ]
     room = max(0, min(connection.max_explanations, max_changes - len(changes)))
-    return Plan([*changes, *islice(explanations(details, situation.decision), room)], rules_of(details))
+    return Plan(
+        [*changes, *islice(explanations(details, situation.decision), room)], rules_of(details, situation.snapshot.tree)
+    )
 
 
 def plan_release(details: Details) -> Iterator[Change]:

@@ -1,15 +1,17 @@
 """Beside Kueue or KAI: the weights, quotas and minimum runtimes that the budgets imply."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import ceil
 from typing import Any, NamedTuple
 
 from budgets.attribution import Attribution
 from budgets.models import Account
+from engine.earmarks import named_models
 from engine.protection import protection_s
-from engine.tree import TreeNode, WhenSpent
+from engine.scheduling.state import State
+from engine.tree import OTHER_MODELS, TreeNode, WhenSpent
 from scheduler_bridge.backends.base import Change, Situation
 from scheduler_bridge.backends.kubernetes import names
 from scheduler_bridge.backends.kubernetes.kinds import Kind, Rule
@@ -40,6 +42,7 @@ class Claim(NamedTuple):
     must_stop: bool
     max_cards: int | None
     services: Services
+    project: TreeNode
 
 
 def mirror(details: Details, situation: Situation, more: Collection[str]) -> Iterator[Change]:
@@ -47,7 +50,7 @@ def mirror(details: Details, situation: Situation, more: Collection[str]) -> Ite
     queues = {queue["metadata"]["name"]: queue for queue in site.queues}
     claims = _claims(queues, situation, services_by_queue(details))
     if site.manager == "kueue":
-        wanted = _for_kueue(queues, claims, more)
+        wanted = _for_kueue(queues, claims, _claims_by_flavor(site, situation, claims), more)
     else:
         cards = sum(node.record.gpus - len(node.record.degraded_cards) for node in site.nodes.values() if node.is_ready)
         policy = situation.policy
@@ -110,16 +113,43 @@ def _claims(queues: Mapping[str, Json], situation: Situation, services: Mapping[
         if account in keys and (key := str(attribution.project_at(keys[account], situation.snapshot.now_s))) in tree:
             projects[name] = tree[key]
     ids = [project.id for project in projects.values()]
-    rates = {name: p.entitlement / ids.count(p.id) if p.balance > 0 else 0 for name, p in projects.items()}
+    rates = {name: 0 if p.is_spent else p.entitlement / ids.count(p.id) for name, p in projects.items()}
     return {
         name: Claim(
             rates[name] / (sum(rates.values()) or 1),
-            p.balance <= 0 and p.when_spent == WhenSpent.STOP,
+            p.is_spent and p.when_spent == WhenSpent.STOP,
             p.max_cards,
             services[name],
+            p,
         )
         for name, p in projects.items()
     }
+
+
+def flavor_models(site: Site, tree: Sequence[TreeNode]) -> dict[str, str]:
+    """The model of each of Kueue's flavors whose nodes have one, counting as one all that no grant names."""
+    named, found = named_models(tree), {}
+    for flavor, labels in site.flavors.items() if named else ():
+        nodes = [node.record for node in site.nodes.values() if labels.items() <= node.labels.items()]
+        keys = {model.casefold() for record in nodes for model, _, _ in record.by_model}
+        if len(models := {key if key in named else OTHER_MODELS for key in keys}) == 1:
+            found[flavor] = min(models)
+    return found
+
+
+def _claims_by_flavor(site: Site, situation: Situation, claims: Mapping[str, Claim]) -> dict[str, dict[str, Claim]]:
+    """Where grants name models, a flavor's quota follows the shares of its model. Only their proportions count."""
+    if not (models := flavor_models(site, situation.snapshot.tree)):
+        return {}
+    accounts = State(situation.snapshot, situation.policy).accounts.by_model
+    queues = Counter(claim.project.id for claim in claims.values())
+
+    def on_model(claim: Claim, model: str) -> Claim:
+        account = accounts[model].of(claim.project.id)
+        share = account.entitlement / queues[claim.project.id] if account.balance > 0 else 0
+        return claim._replace(share=share, must_stop=account.balance <= 0 and not account.borrows)
+
+    return {flavor: {name: on_model(c, model) for name, c in claims.items()} for flavor, model in models.items()}
 
 
 def gpu_quotas(fields: Fields, more: Collection[str]) -> list[str]:
@@ -127,7 +157,12 @@ def gpu_quotas(fields: Fields, more: Collection[str]) -> list[str]:
     return [field for field in fields if field.startswith(QUOTA) and is_gpu(field.split()[-1], more)]
 
 
-def _for_kueue(queues: Mapping[str, Json], claims: Mapping[str, Claim], more: Collection[str]) -> dict[str, Fields]:
+def _for_kueue(
+    queues: Mapping[str, Json],
+    claims: Mapping[str, Claim],
+    by_flavor: Mapping[str, Mapping[str, Claim]],
+    more: Collection[str],
+) -> dict[str, Fields]:
     """Quota only moves among the adopted queues of one cohort: outside one, a queue could not borrow it back."""
     wanted: dict[str, Fields] = {}
     pools: dict[tuple[str, str], dict[str, Stake]] = defaultdict(dict)
@@ -139,15 +174,17 @@ def _for_kueue(queues: Mapping[str, Json], claims: Mapping[str, Claim], more: Co
             now = MANAGERS["kueue"].fields(queues[name])
             for field in gpu_quotas(now, more):
                 needed = claim.services.units[field.split()[-1]]
-                stake = Stake(claim.share, needed, _whole(now[field]), _whole(originals[name][field]))
+                share = by_flavor.get(field.split()[1], claims)[name].share
+                stake = Stake(share, needed, _whole(now[field]), _whole(originals[name][field]))
                 pools[cohort, field][name] = stake
     replacing = set()
     for (_, field), stakes in pools.items():
         total = sum(stake.original for stake in stakes.values())
+        own = by_flavor.get(field.split()[1], claims)
         if not any(stake.share for stake in stakes.values()):  # There must still be quota to borrow.
-            stakes = {n: each._replace(share=0 if claims[n].must_stop else each.original) for n, each in stakes.items()}
+            stakes = {n: each._replace(share=0 if own[n].must_stop else each.original) for n, each in stakes.items()}
         for name, quota in share_out(total, stakes).items():
-            wanted[name] |= _kueue_amounts(field, quota, originals[name], claims[name].must_stop)
+            wanted[name] |= _kueue_amounts(field, quota, originals[name], own[name].must_stop)
             if quota and claims[name].services.lacks_a_pod:
                 replacing.add(name)
     for name, claim in claims.items():

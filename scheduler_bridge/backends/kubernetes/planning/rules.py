@@ -1,13 +1,15 @@
 """Which rules hold on this cluster. Every signed-in user reads these, so they name no job and no namespace."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from common.templatetags.figures import when
-from scheduler_bridge.backends.base import Enforcement, RuleStatus
+from engine.earmarks import named_models
+from engine.tree import TreeNode
+from scheduler_bridge.backends.base import MODELS_RULE, Enforcement, RuleStatus
 from scheduler_bridge.backends.kubernetes.accounting import Gap
 from scheduler_bridge.backends.kubernetes.kinds import Rule
 from scheduler_bridge.backends.kubernetes.managers import MANAGERS
-from scheduler_bridge.backends.kubernetes.planning.queues import adopted
+from scheduler_bridge.backends.kubernetes.planning.queues import adopted, flavor_models
 from scheduler_bridge.backends.kubernetes.reading.survey import Site
 from scheduler_bridge.backends.kubernetes.reading.whole import Details
 
@@ -15,11 +17,29 @@ YES, NO, THEIRS = Enforcement.ENFORCED, Enforcement.NOT_ENFORCED, Enforcement.SC
 GAPS_SHOWN = 3
 
 
-def rules_of(details: Details) -> list[RuleStatus]:
+def rules_of(details: Details, tree: Sequence[TreeNode]) -> list[RuleStatus]:
     rules = [*(_beside_manager(details.site) if details.site.manager else _with_gates(details))]
+    if any(node.earmarks for node in tree):
+        rules.append(_on_models(details.site, tree, next(rule for rule in rules if rule.rule == Rule.SPENT)))
+    if details.site.manager and any(node.member_balances for node in tree):
+        rules.append(
+            RuleStatus(Rule.MEMBER_CAPS, NO, f"{MANAGERS[details.site.manager].title} has no quota for a user.")
+        )
     if details.accounting.gaps:
         rules.append(RuleStatus(Rule.RECORD, THEIRS, describe_gaps(details.accounting.gaps[-GAPS_SHOWN:])))
     return rules
+
+
+def _on_models(site: Site, tree: Sequence[TreeNode], spent: RuleStatus) -> RuleStatus:
+    """It holds where spent budgets do, except beside a manager that cannot tell the models apart."""
+    if not site.manager or spent.status == NO:
+        return RuleStatus(MODELS_RULE, spent.status, spent.detail)
+    if site.manager == "kai":
+        return RuleStatus(MODELS_RULE, NO, "KAI has one quota for all models.")
+    here = {model.casefold() for node in site.nodes.values() for model, _, _ in node.record.by_model}
+    if lacking := sorted(here.intersection(named_models(tree)) - set(flavor_models(site, tree).values())):
+        return RuleStatus(MODELS_RULE, NO, f"No flavor that gpufolio may list selects {' or '.join(lacking)} alone.")
+    return RuleStatus(MODELS_RULE, YES, "A flavor's quota follows the budgets for its model. Kueue chooses the flavor.")
 
 
 def describe_gaps(gaps: list[Gap]) -> str:

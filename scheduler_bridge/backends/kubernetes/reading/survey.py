@@ -41,6 +41,7 @@ class Site:
     unpatched: list[str] = field(default_factory=list)  # The operators' resources in use that it may not patch.
     manager: str = ""
     queues: list[Json] = field(default_factory=list)
+    flavors: dict[str, dict[str, str]] = field(default_factory=dict)  # Kueue's, each with the labels of its nodes.
     has_webhook: bool = False
     has_watchdog: bool = False
     is_gating: bool = False  # The bridge's lease is fresh.
@@ -87,7 +88,7 @@ def survey(api: Api, connection: Connection, accounting: Accounting) -> Site:
     )
     _catch_up(api, site, accounting, reader)
     _read_controllers(api, site, reader)  # After the pods, so none lacks its owner.
-    for each in _if_allowed(api, site, "/api/v1/resourcequotas", dict):
+    for each in _if_allowed(api, site.unlisted, "/api/v1/resourcequotas", dict):
         site.quotas[each["metadata"]["namespace"]].append(each)
     for each in api.items("/apis/policy/v1/poddisruptionbudgets"):
         site.disruption_budgets[each["metadata"]["namespace"]].append(each)
@@ -145,7 +146,7 @@ def _read_claims(api: Api, site: Site, accounting: Accounting, connection: Conne
 def _read_controllers(api: Api, site: Site, reader: ObjectReader) -> None:
     site.jobs = {job.uid: job for job in api.listing(names.JOBS, partial(controller_of, JOB, reader))[0]}
     for operator in suspension.installed(api):
-        found = _if_allowed(api, site, operator.listing, partial(controller_of, operator, reader))
+        found = _if_allowed(api, site.unlisted, operator.listing, partial(controller_of, operator, reader))
         site.jobs |= {each.uid: each for each in found}
         if found and operator.suspend and not may(api, "patch", operator.group, operator.plural):
             site.unpatched.append(operator.plural)
@@ -157,12 +158,12 @@ def _read_controllers(api: Api, site: Site, reader: ObjectReader) -> None:
         each.is_draining = each.is_ours and suspension.is_draining(api, each.operator, each.namespace, each.name)
 
 
-def _if_allowed(api: Api, site: Site, path: str, keep: Callable[[Json], T]) -> list[T]:
+def _if_allowed(api: Api, unlisted: list[str], path: str, keep: Callable[[Json], T]) -> list[T]:
     try:
         return api.listing(path, keep)[0]
     except Refusal as refusal:
         if refusal.status == HTTPStatus.FORBIDDEN:
-            site.unlisted.append(path.rpartition("/")[2])
+            unlisted.append(path.rpartition("/")[2])
         elif refusal.status != HTTPStatus.NOT_FOUND:
             raise
         return []
@@ -175,6 +176,10 @@ def _read_control(api: Api, site: Site, connection: Connection) -> None:
             if queues or connection.manager == name:
                 site.manager, site.queues = name, queues
                 break
+    if site.manager == "kueue" and site.queues:
+        path = f"/apis/{site.queues[0]['apiVersion']}/resourceflavors"
+        for flavor in _if_allowed(api, [], path, dict):  # Only a budget for a model needs them.
+            site.flavors[flavor["metadata"]["name"]] = (flavor.get("spec") or {}).get("nodeLabels") or {}
     webhook = api.find(names.WEBHOOK)
     site.has_webhook = webhook is not None
     hooks = (webhook or {}).get("webhooks") or ()

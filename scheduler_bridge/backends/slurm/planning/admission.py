@@ -51,6 +51,14 @@ def barring_changes(context: Context, gate: Gate) -> Iterator[Change]:
         if fields.keys() == {"ExcNodeList"} and context.forbidden_nodes(job):
             text, reason = f"Keep job {job.id} to its project's pools", "Its project may use only some."
             yield job_update(Kind.BAR, job, text, reason, Rule.POOLS, **fields)
+        elif fields.keys() == {"ExcNodeList"} and (project := context.projects.get(job.account)) and project.earmarks:
+            text, reason = (
+                f"Let job {job.id} start on any model",
+                "Its project would pay for it on all of them, or none.",
+            )
+            if context.unpaid_nodes(job):
+                text, reason = f"Keep job {job.id} to its project's models", "Its budget is good for only some."
+            yield job_update(Kind.BAR, job, text, reason, Rule.SPENT, **fields)
         elif fields:
             if job.admin_comment == RUNS_UNFUNDED:
                 fields["AdminComment"] = waiting_comment(context, job, waiting)
@@ -84,7 +92,7 @@ def _differing(context: Context, job: SlurmJob, reservation: str, kept: frozense
     """`kept` are nodes of the gate that are kept for other jobs."""
     # Slurm would refuse to exclude every node. Such a job is held instead.
     forbidden = () if context.has_no_pool(job) else context.forbidden_nodes(job)
-    excluded = {*context.as_submitted(job).excluded_nodes, *kept, *forbidden}
+    excluded = {*context.as_submitted(job).excluded_nodes, *kept, *forbidden, *context.unpaid_nodes(job)}
     fields: dict[str, Any] = {} if qos == job.qos else {"QOS": qos}
     if excluded != set(job.excluded_nodes):
         fields["ExcNodeList"] = sorted(excluded)

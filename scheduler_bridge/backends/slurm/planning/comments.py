@@ -23,6 +23,10 @@ WHY = {
     ReasonCode.HELD: "it is on hold",
     ReasonCode.DEPENDENCY: "it depends on another job",
 }
+WHY_UNFUNDED = {  # By a fact that the reason has.
+    "member_balance": "its owner has reached their cap in the project",
+    "unpaid_models": "the budget of its project is not good for these models",
+}
 REQUEUE_PAUSE_S = 3 * MINUTE_S  # Slurm keeps a requeued job from starting for about two minutes.
 
 
@@ -49,6 +53,8 @@ def may_comment(job: SlurmJob) -> bool:
 
 def waiting_comment(context: Context, job: SlurmJob, waiting: Waiting) -> str:
     why = WHY.get(waiting.reasons[0].code) or _slurms_rule(context, job)
+    if not waiting.funded and waiting.reasons[0].code not in WHY.keys() - {ReasonCode.QUOTA}:
+        why = next((text for each in waiting.reasons for fact, text in WHY_UNFUNDED.items() if fact in each.facts), why)
     if not waiting.funded:
         comment = f"{MARK} waits unfunded because {why or 'funded work goes first'}."
     else:

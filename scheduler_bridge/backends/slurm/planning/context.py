@@ -38,6 +38,7 @@ class Context:
         self.scope = Scope(connection, self.site)
         self.tree = {node.id: node for node in self.snapshot.tree}
         self.faults: dict[Rule, str] = {}  # Why a rule is not enforced, whatever is written.
+        self._only_of = cache(self._machines_only_of)
         self._outside = cache(self._nodes_outside)
         self.remarks: dict[Rule, str] = {}
         self.left_to_slurm: dict[Rule, str] = {}  # Why, where writing would touch work that is not steered.
@@ -137,6 +138,18 @@ class Context:
         outside = (node for node in self.snapshot.nodes if node.pool not in pools)
         return machines(node.id for node in outside if partitions.intersection(node.pool.split(",")))
 
+    def unpaid_nodes(self, job: SlurmJob) -> frozenset[str]:
+        """Those that Slurm could give it, of models that its project would not pay for while it would for others."""
+        if not (node_ids := self.decision.unpaid_nodes.get(job.id)):
+            return frozenset()
+        unpaid, own = self._only_of(node_ids), self.as_submitted(job)
+        left = self.eligibility.nodes(own) - self.forbidden_nodes(job) - unpaid
+        return unpaid if len(left) >= max(1, job.node_count) and unpaid.isdisjoint(job.required_nodes) else frozenset()
+
+    def _machines_only_of(self, node_ids: frozenset[str]) -> frozenset[str]:
+        """A node of several models cannot be excluded for one of them."""
+        return machines(node_ids) - machines(node.id for node in self.snapshot.nodes if node.id not in node_ids)
+
     def has_no_pool(self, job: SlurmJob) -> bool:
         """It could start, but not without a node that its project may not use."""
         if not (forbidden := self.forbidden_nodes(job)):
@@ -177,17 +190,6 @@ def limited_pools(context: Context) -> dict[str, Pools]:
                 known if known and known["allowed"] == allowed else Pools(allowed=allowed, since_s=context.now_s)
             )
     return limits
-
-
-def spent_accounts(context: Context) -> list[str]:
-    """Unassigned accounts too. A project with an approved exception is charged even so."""
-    exempt = {exemption.project_id for exemption in context.snapshot.exemptions}
-    return [
-        name
-        for name in context.site.accounts
-        if context.scope.has_account(name)
-        and ((project := context.projects.get(name)) is None or (project.balance <= 0 and project.id not in exempt))
-    ]
 
 
 def job_update(kind: Kind, job: SlurmJob, text: str, reason: str, rule: str = "", **fields: Any) -> Change:

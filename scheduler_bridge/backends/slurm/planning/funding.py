@@ -80,6 +80,8 @@ def _words(context: Context, job: SlurmJob, funded: bool, stops: bool) -> tuple[
     if job.account not in context.projects:
         return f"Let job {job.id} wait unfunded", "Its account maps to no project."
     spent = "Its project's budget is spent, or committed to running jobs"
+    if (project := context.projects[job.account]).earmarks or job.user in project.member_balances:
+        spent = "What its owner may spend on its models is spent, or committed to running jobs"
     if not stops:
         return f"Let job {job.id} wait unfunded", f"{spent}."
     verb = "Renew the hold on" if context.notes.holds_back(job, context.now_s) else "Hold"

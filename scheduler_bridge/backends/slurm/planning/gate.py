@@ -138,7 +138,7 @@ class Gate:
         if funded or asked in (own.debug, own.interactive):
             return asked
         project = context.projects.get(job.account)
-        may_be_funded = asked != own.free and project is not None and project.balance > 0
+        may_be_funded = asked != own.free and project is not None and not project.is_spent
         # Slurm sorts a job behind all that may preempt it, and would keep the cards for those.
         if may_be_funded or self._funded_jobs_wait or job.qos == own.backfill:
             wanted = own.backfill

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from engine.actions import Cordon, SetFunding, Uncordon
 from engine.policy import PolicyName
-from scheduler_bridge.backends.base import Change, Enforcement, Plan, RuleStatus
+from scheduler_bridge.backends.base import MODELS_RULE, Change, Enforcement, Plan, RuleStatus
 from scheduler_bridge.backends.slurm.kinds import HEADROOM, Rule
 from scheduler_bridge.backends.slurm.planning.accounts import account_changes
 from scheduler_bridge.backends.slurm.planning.admission import admitting_changes, barring_changes, standing_promises
@@ -25,6 +25,10 @@ from scheduler_bridge.backends.slurm.requirements import findings
 from scheduler_bridge.backends.wording import change_for
 
 NO_COMMANDS = "It is connected through slurmrestd alone, which cannot requeue. Connect it with Slurm's commands too."
+MODELS = (
+    "A job is kept off the models that its project would not pay for. Among the others Slurm chooses, "
+    "and order and preemption restore the shares."
+)
 
 
 def plan_changes(context: Context, gate: Gate) -> Plan:
@@ -35,8 +39,8 @@ def plan_changes(context: Context, gate: Gate) -> Plan:
     can_order = not any(Rule.ORDER in finding.rules for finding in unmet if finding.place)
     admitted = gate.admissions
     barring = list(barring_changes(context, gate))
-    leaving = [each for each in barring if each.rule != Rule.POOLS]
-    pools = [each for each in barring if each.rule == Rule.POOLS]
+    leaving = [each for each in barring if each.rule == Rule.RESERVATIONS]
+    excluding = [each for each in barring if each.rule != Rule.RESERVATIONS]
     has_open_nodes = context.scope.is_pilot or context.steered_nodes - gate.nodes
     order = order_changes(context, {*admitted, *gate.kept_for}) if can_order and has_open_nodes else ()
     changes = [
@@ -55,7 +59,7 @@ def plan_changes(context: Context, gate: Gate) -> Plan:
         *headroom_changes(context),
     ]
     comments = comment_changes(context, {*admitted, *(each.job_id for each in barring)})
-    changes += within_pace(context, [*kept_to_pilot(context, order), *pools, *comments], len(changes))
+    changes += within_pace(context, [*kept_to_pilot(context, order), *excluding, *comments], len(changes))
     changes += weight_changes(context)
     changes = kept_to_pilot(context, changes)
     if context.decision.over_cordon_cap:
@@ -96,5 +100,8 @@ def _rules(context: Context) -> Iterator[RuleStatus]:
             yield RuleStatus(rule, Enforcement.SCHEDULER, context.left_to_slurm[rule])
         else:
             yield RuleStatus(rule, Enforcement.ENFORCED, context.remarks.get(rule, ""))
+    if any(node.earmarks for node in context.snapshot.tree):
+        lacking = next((context.faults[rule] for rule in (Rule.SPENT, Rule.ORDER) if rule in context.faults), "")
+        yield RuleStatus(MODELS_RULE, Enforcement.NOT_ENFORCED if lacking else Enforcement.ENFORCED, lacking or MODELS)
     if context.policy.name == PolicyName.PLANNER:
         yield RuleStatus(HEADROOM, Enforcement.ENFORCED, "As reservations of whole nodes.")

@@ -52,7 +52,7 @@ def _budget_hours(context: Context, managed: Mapping[str, list[str]], parents: M
         for name in names:
             above = [parents[name], *context.site.ancestors(parents[name])] if name in parents else []
             path = [name, *(above or context.site.ancestors(name))]
-            hours.update(dict.fromkeys(path, round(each) if project.balance > 0 else 0))
+            hours.update(dict.fromkeys(path, 0 if project.is_spent else round(each)))
     return {name: total for name, total in hours.items() if name != ROOT and is_plain(name)}
 
 

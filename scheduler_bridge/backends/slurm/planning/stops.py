@@ -62,9 +62,9 @@ def _slipped_in(context: Context) -> Iterator[Change]:
 
 def _breach(context: Context, run: Run, job: SlurmJob) -> tuple[Cause, Rule, str] | None:
     """Why the run should not have started."""
-    spent_s, pools = context.notes.spent.get(job.account), context.notes.pools.get(job.account)
-    if spent_s and run.started_at_s > spent_s and not run.funded and context.stops_when_spent(job):
-        reason = "It started when its project's budget was spent, and the project does not borrow."
+    pools = context.notes.pools.get(job.account)
+    if not run.funded and context.stops_when_spent(job) and context.notes.began_unpaid(job, run.started_at_s):
+        reason = "It started with no budget to pay for it, and the project does not borrow."
         return Cause.BUDGET_SPENT, Rule.SPENT, reason
     if pools and run.started_at_s > pools["since_s"] and context.forbidden_nodes(job).intersection(job.nodes):
         return Cause.FORBIDDEN_POOL, Rule.POOLS, cause_text(Cause.FORBIDDEN_POOL)

@@ -106,7 +106,7 @@ class _Maker:
         record.start_s, record.nodes, record.start_may_move = start_s, job.nodes, True
         in_free_qos = job.qos in (self.qoses.free, *self.qoses.assigned) and job.qos in self.notes.made_qoses
         is_lent = start_s >= self.notes.lent.get(job.id, start_s + 1)
-        if in_free_qos or is_lent or start_s > self.notes.spent.get(job.account, start_s):
+        if in_free_qos or is_lent or self.notes.began_unpaid(job, start_s):
             record.funding = ((start_s, False),)
         return record
 

@@ -92,6 +92,29 @@ def test_kueues_queues_follow_the_budgets_and_are_put_back(kube, queues, site_cl
     assert now() == specs
 
 
+def test_each_of_kueues_flavors_follows_the_budgets_for_its_model(kube, queues, site_clock):
+    def gpus(name):
+        return {each["name"]: each["resources"][0] for each in now()[name]["resourceGroups"][0]["flavors"]}
+
+    kube.lab.nodes.add("old", {GPU: 8}, objects.nvidia("A100"))
+    flavors = [{"name": name, "resources": [{"name": GPU, "nominalQuota": 4}]} for name in ("fast", "slow")]
+    spec = {"cohortName": "lab", "resourceGroups": [{"coveredResources": [GPU], "flavors": flavors}]}
+    now = queues(*KUEUE, {"a": spec, "b": spec}, {"a": kube.alder, "b": kube.birch})
+    kube.connect(alder=0, birch=0)
+    kube.fund_models(kube.alder, h100=3000)
+    kube.fund_models(kube.birch, h100=1000, a100=3000)
+    configure_node(actor=None, node=kube.project(kube.alder), when_spent="stop")
+    kube.cycle()
+    assert kube.rule("Budgets for a model")["status"] == "not enforced"
+
+    selectors = {name: {"nodeLabels": objects.nvidia(model)} for name, model in [("fast", "H100"), ("slow", "A100")]}
+    queues(*KUEUE[:2], "ResourceFlavor", selectors, {})
+    kube.cycle()
+    assert kube.rule("Budgets for a model")["status"] == "enforced"
+    assert [gpus(name)[flavor]["nominalQuota"] for flavor in ("fast", "slow") for name in "ab"] == [6, 2, 0, 8]
+    assert [gpus("a")[flavor].get("borrowingLimit") for flavor in ("fast", "slow")] == [None, 0]
+
+
 def test_kais_queues_follow_the_budgets_and_are_put_back(kube, queues, site_clock):
     def spec(**more):
         return {"resources": {"cpu": {"quota": -1}, "gpu": {"quota": 8, "limit": -1, "overQuotaWeight": 1}}} | more
