@@ -14,6 +14,7 @@ from pathlib import Path
 from random import Random
 
 import numpy as np
+from numpy.typing import NDArray
 
 from benchmarks.site import enter, new_site
 from engine.forecast import HISTORY_DAYS, Matrix, Queues, calibrate, forecast
@@ -57,8 +58,8 @@ def backtest(
 
 def _score(actual: Matrix, line: Matrix, expected: Matrix, low: Matrix, high: Matrix) -> Score:
     used, held = actual.sum(), (low <= actual) & (actual <= high)
-    errors = (abs(guess - actual).sum() / used for guess in (expected, line))
-    return Score(len(actual), *errors, held.mean(), (high - low).sum() / used)
+    error, line_error = (abs(guess - actual).sum() / used for guess in (expected, line))
+    return Score(len(actual), error, line_error, held.mean(), (high - low).sum() / used)
 
 
 def daily_use(path: Path) -> Matrix:
@@ -101,8 +102,8 @@ def replayed(scenario: Scenario) -> tuple[Matrix, Callable[[int], Queues]]:
     midnights = np.arange(submit_s.min() // DAY_S * DAY_S, scenario.until_s + 1, DAY_S)
     granted = [sum(grant.amount for grant in scenario.grants if grant.project_id == name) for name in names]
 
-    def by_project(jobs: Matrix, seconds: Matrix | int) -> Matrix:
-        return np.bincount(project[jobs], cards[jobs] * seconds / HOUR_S, len(names))[:, None]
+    def by_project(jobs: NDArray[np.intp], seconds: Matrix | int) -> Matrix:
+        return np.bincount(project[jobs], cards[jobs] * seconds / HOUR_S, len(names)).astype(float)[:, None]
 
     def queues_on(day: int) -> Queues:
         now_s = midnights[day]
