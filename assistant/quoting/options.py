@@ -9,6 +9,7 @@ from math import ceil
 from assistant.quoting.work import Work
 from budgets.models import GpuModel, TreeNode
 from budgets.rates import RateCard, RateStep, charge_ahead
+from budgets.statements.unfunded import is_unfunded_billed
 from common import clock
 from common.errors import Refused
 from common.templatetags.figures import span
@@ -57,6 +58,8 @@ class Option:
 
     @property
     def cost_milli(self) -> int | None:
+        if self.is_unfunded and not is_unfunded_billed():
+            return 0
         costs = [charge_ahead(self.steps, *wave)[1] for wave in self._waves()]
         return None if None in costs else sum(filter(None, costs))
 

@@ -17,3 +17,12 @@ def test_the_demo_fills_the_reports(page, demo):
         page.goto(f"{demo}/reports/")
         page.get_by_role("link", name=report).click()
         expect(page.locator(content).first).to_be_visible(timeout=60_000)
+
+
+def test_the_demo_has_issued_statements_and_a_draft_with_corrections(page, demo):
+    enter_as(page, demo, "admin")
+    page.goto(f"{demo}/statements/")
+    expect(page.get_by_text("No. 1")).to_be_visible()
+    page.get_by_role("link", name="Review").click()
+    page.get_by_role("link", name="CC-7100 Biology").click()
+    expect(page.get_by_text("Corrections to")).to_be_visible()

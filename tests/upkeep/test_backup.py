@@ -7,6 +7,10 @@ from tests.postgresql import new_server
 
 pytestmark = pytest.mark.postgresql
 FILL = """
+from budgets.cost_centres import set_cost_centre
+from budgets.member_caps import set_member_cap
+from budgets.periods import parse_period
+from budgets.statements.issuing import issue_statement
 from people.tokens import issue_token
 from scheduler_bridge.control.cycle import run_cycle
 from tests.builders import build_lab, job_row, load_jobs
@@ -17,6 +21,10 @@ load_jobs(*(job_row(n, "alder", 4, "2026-10-01T22:00Z", "2026-10-02T03:00Z") for
 cluster = simulated_cluster(mode="advise")
 submit(cluster, "birch")
 run_cycle(cluster)
+set_cost_centre(actor=None, node=lab.root, name="CC-1")
+set_member_cap(actor=None, project=lab.alder, user=lab.member, percent=25)
+load_jobs(job_row("old", "birch", 4, "2025-01-01T22:00Z", "2025-01-02T03:00Z"))
+issue_statement(actor=lab.admin, month=parse_period("2025-01"))
 """
 
 
@@ -45,6 +53,7 @@ def test_a_site_moves_from_sqlite_to_postgresql_and_back_whole(gpufolio, tmp_pat
     gpufolio("restore", "second.zip", **elsewhere)
     gpufolio("backup", "third.zip", **elsewhere)
     first, second, third = (contents(tmp_path / f"{name}.zip") for name in ("first", "second", "third"))
-    assert len(first["scheduler_bridge.run.jsonl"]) == 30
+    assert len(first["scheduler_bridge.run.jsonl"]) == 31
+    assert len(first["statements.issuedline.jsonl"]) == 1
     assert first == second == third
     assert (tmp_path / "first.zip").stat().st_mode & 0o077 == 0

@@ -178,7 +178,7 @@ def _partitions(site: Site, qoses: OwnQoses, scope: Scope) -> Iterator[Finding]:
             for name in scope.gpu_partitions_outside
             if (let_in := [qos for qos in qoses if site.allows(name, qos)])
         ]
-        why = "Slurm grants a QOS for all partitions, so users can ask for a free run or the lane outside the pilot."
+        why = "Slurm grants a QOS for all partitions, so users can run unfunded or in the lane outside the pilot."
         yield Finding("Other partitions closed to gpufolio's QOSes", not opened, why, "\n".join(opened), EACH_PARTITION)
 
 

@@ -7,9 +7,12 @@ from django.db.models import Sum
 
 from assistant.asker import Asker
 from assistant.quoting.asking import quote_asked
+from assistant.quoting.quote import quote
 from assistant.quoting.wording import quote_json
+from assistant.quoting.work import Work
 from budgets.member_caps import set_member_cap
 from budgets.models import DailyUsage
+from budgets.statements.unfunded import set_unfunded_billing
 from common import clock
 from common.errors import Refused
 from scheduler_bridge.backends.simulated.world import open_world
@@ -146,6 +149,16 @@ def test_unfunded_work_commits_nothing(lab):
             )
     run_cycle(cluster)
     assert cluster.jobs.active().count() == 2 and committed(Q4)[lab.alder.pk].total == 0
+
+
+def test_unfunded_work_costs_money_only_where_the_site_bills_it(lab):
+    simulated_cluster(nodes=1)
+    rate("H100", "2", "3.50")
+    work = Work(gpus=2, hours=1, unfunded=True)
+    assert quote(Asker(None), lab.alder, work).cost == 0
+    set_unfunded_billing(actor=None, is_billed=True)
+    billed = quote(Asker(None), lab.alder, work)
+    assert (billed.gpu_hours, billed.cost) == (0, 7)
 
 
 def test_it_is_affordable_only_beside_what_runs_and_waits(busy):

@@ -81,7 +81,7 @@ def _wanted(context: Context) -> dict[str, Wanted]:
         context.remarks[Rule.LANE] = "A user's second job in a lane is refused, so that the site's MaxJobs still binds."
     free, backfill = limits.for_unfunded(), billing | {"Preempt": ""}
     return {
-        own.free: Wanted(unfunded, *free, Rule.UNFUNDED, "Anyone may ask for a free run, which yields at once."),
+        own.free: Wanted(unfunded, *free, Rule.UNFUNDED, "Anyone may ask for an unfunded run, which yields at once."),
         own.borrowed: Wanted(unfunded, *free, Rule.SPENT, "Jobs whose budget is spent go on unfunded."),
         own.debug: Wanted(lane, *debug, Rule.LANE, "Debug jobs have a fast lane."),
         own.interactive: Wanted(lane, *interactive, Rule.LANE, "Interactive sessions have a fast lane."),
