@@ -3,6 +3,7 @@
 from assistant.answer import Answer, job_link
 from assistant.asker import Asker
 from budgets.models import Line
+from budgets.statements.unfunded import unfunded_price
 from common import clock
 from common.templatetags.figures import hours, span, when
 from engine.actions import Cause
@@ -77,7 +78,7 @@ def protection_of(job: Job, run: Run) -> str:
     if job.cluster.mode != job.cluster.Mode.ENFORCE:
         return ""
     if not run.is_funded:
-        return "It runs unfunded: it is free, and can be preempted at any time."
+        return f"It runs unfunded: it is {unfunded_price()}, and can be preempted at any time."
     if job.job_class == "serving":
         return "It is serving: within its project's approved cap, it is never preempted."
     until_s = (run.funded_since_s or 0) + Protections(job.cluster, clock.now_s()).promised_s(job)

@@ -41,15 +41,17 @@ class UseTable(tables.Table):
 
 
 def use_table(request: HttpRequest, project: TreeNode, *, may_change: bool) -> tables.Table:
-    """For the current quarter: everyone who has a cap, and for a lead all who can be given one."""
+    """For the current quarter: everyone who has a cap, and for a lead all who work in the project."""
     people = User.objects.filter(pk__in=project.member_caps.values("user_id")).in_bulk()
     if may_change:
         people |= {user.pk: user for user in holders(project, *Role.MEMBER.or_stronger(), inherited=True)}
     accrue()
     balance = balance_of(project, Quarter.current())
     budgets = {project.pk: balance.budget if balance else 0}
-    rows = []
+    rows, own = [], set(project.memberships.values_list("user_id", flat=True))
     for use in member_uses(Quarter.current(), budgets, [(project.pk, key) for key in people]):
+        if not (use.user_id in own or use.used or use.percent is not None):
+            continue
         row: dict[str, Any] = dict.fromkeys(("used", "share", "cap", "left"))
         row |= {"name": str(people[use.user_id]), "url": reverse("member-cap", args=[project.pk, use.user_id])}
         if use.names:

@@ -57,7 +57,7 @@ def test_the_page_shows_what_a_cap_takes_before_it_does(working):
     assert member_caps() == {}
     page = client.post(address, {"percent": 5, "confirm": preview.confirm}, follow=True)
     rows = [(row["name"], row["used"], row["left"]) for row in page.context["caps"].data]
-    assert rows == [("member", 100, -50), ("lead", 7, None), ("owner", None, None)]
+    assert rows == [("member", 100, -50), ("lead", 7, None)]
     assert "up to 5%" in working.member.notices.get().text
 
 

@@ -152,7 +152,7 @@ def test_unfunded_work_commits_nothing(lab):
 
 
 def test_unfunded_work_costs_money_only_where_the_site_bills_it(lab):
-    simulated_cluster(nodes=1)
+    run_cycle(simulated_cluster(nodes=1))
     rate("H100", "2", "3.50")
     work = Work(gpus=2, hours=1, unfunded=True)
     assert quote(Asker(None), lab.alder, work).cost == 0
