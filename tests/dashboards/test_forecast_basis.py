@@ -1,15 +1,14 @@
-"""The site's errors and its queue reach the one forecast that pages, the API and alerts share."""
+"""The site's errors and its queue reach the one forecast that pages, the API and digests share."""
 
 from datetime import date
 
 from budgets.balances import balance_of
 from budgets.quarters import Quarter
-from dashboards.advice.alerts import warn_of_budgets
+from dashboards.advice.alerts import digest_lines
 from dashboards.horizon import Horizon
 from dashboards.standing import standings
 from dashboards.summaries.forecast_basis import keep_basis
 from engine.units import HOUR_S
-from people.models import Notice
 from scheduler_bridge.control.cycle import run_cycle
 from tests.dashboards.support import headline, run_daily
 from tests.scheduler_bridge.control.simulated import simulated_cluster, submit
@@ -37,12 +36,11 @@ def test_a_long_run_brings_the_run_out_date_forward_everywhere_until_the_reading
     assert standing_of(lab.alder).outlook.state == "lasts"
 
     keep_basis()
-    warn_of_budgets()
     # From noon on 10 November, 8 cards take five days to use the 960 GPU-hours that are left, unless the run ends.
     outlook = standing_of(lab.alder).outlook
     assert (outlook.earliest, outlook.runs_out) == (date(2026, 11, 15), date(2026, 11, 16))
     assert "runs out 16 Nov" in headline(lab.member, lab.alder.get_absolute_url())
-    assert "run out on 16 Nov" in Notice.objects.filter(kind="threshold").first().text
+    assert "runs out 16 Nov" in " ".join(digest_lines()[lab.lead.pk])
     assert standing_of(lab.root).outlook.state == "runs out"
 
     site_clock.advance(2 * HOUR_S)
