@@ -149,7 +149,7 @@ def test_an_import_on_a_worker_is_cancelled_from_a_web_process_and_leaves_nothin
     eventually(lambda: not site.count("scheduler_bridge_cluster WHERE name = 'unwanted'"), "its rows to be swept")
 
 
-def test_a_replay_runs_on_a_worker(site):
+def test_a_replay_and_a_comparison_of_hardware_run_on_a_worker(site):
     site.python("""
 from tests.builders import job_row, load_jobs, load_nodes
 load_nodes("n1,8,H100")
@@ -159,6 +159,11 @@ load_jobs(job_row("1", "alder", 8, "2026-01-05T00:00Z", "2026-01-05T01:00Z"))
     started = site.api("POST", "replays", json=asked | {"a_budgets": "equal", "b_budgets": "equal"})
     assert started.ok, started.text
     wait_for_text(site, f"/replays/{started.json()['id']}/", "Worst-served team")
+    asked = {"cluster": "main", "first_day": "2026-01-05", "last_day": "2026-01-06", "target_hours": 0.5}
+    options = [[{"action": "buy", "cards": 8, "model": "H100"}]]
+    started = site.api("POST", "hardware-comparisons", json=asked | {"options": options})
+    assert started.ok, started.text
+    wait_for_text(site, f"/replays/hardware/{started.json()['id']}/", "No more cards are needed")
 
 
 def test_the_site_outlives_a_restart_of_redis(site):
