@@ -7,7 +7,9 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
 
+from budgets.balances import Balance
 from budgets.models import Entry, Line
+from budgets.periods import Days
 from common import clock
 from common.database import InList
 from dashboards.horizon import Horizon
@@ -64,6 +66,9 @@ def burn_down(standing: Standing) -> BurnDown:
 
     at_s = horizon.quarter.start_s
     left = float(balance.budget - sum(change for _, change in changes.values()))
+    for lapsed_s, lapsed in _lapses(balance, horizon):
+        day = clock.moment(lapsed_s).date()
+        changes[day] = (lapsed_s, changes.get(day, (0, 0))[1] - lapsed)
     days, fundings, path = [], [], [(at_s, left)]
     for (day, seconds), used in zip(days_known, daily_use, strict=False):
         changed_s, change = changes.get(day, (at_s, 0))
@@ -76,6 +81,20 @@ def burn_down(standing: Standing) -> BurnDown:
         days.append(Day(day, at_s, change, used, left))
     projection = standing.projection if balance.remaining > 0 else None
     return BurnDown(horizon, balance.budget, days, path, fundings, projection)
+
+
+def _lapses(balance: Balance, horizon: Horizon) -> list[tuple[int, int]]:
+    """An award's rest goes on its last day. What money gained or lost on the rate card's prices shows at the end."""
+    if not balance.lapsed:
+        return []
+    last_s = horizon.at_s - 1
+    lapses = [
+        (min(last_s, Days(source.last_day, source.last_day).end_s - 1), source.unspent)
+        for below in balance.walk()
+        for source in below.sources
+        if source.unspent != source.left and balance.elapsed < 1
+    ]
+    return [*lapses, (last_s, balance.lapsed - sum(amount for _, amount in lapses))]
 
 
 def _changes_by_day(node_ids: InList, horizon: Horizon, archived_s: int | None) -> dict[date, tuple[int, int]]:

@@ -21,9 +21,7 @@ def _amount(label: str, **options: Any) -> forms.DecimalField:
 
 
 def _split() -> forms.IntegerField:
-    help_text = (
-        "Optional, for a project with several funders: awards with 60 and 40 share each hour so. 0 ends a split."
-    )
+    help_text = "Optional, for a project with several funders: awards with 60 and 40 pay that part of each hour."
     return forms.IntegerField(min_value=0, max_value=MAX_SPLIT, required=False, help_text=help_text)
 
 

@@ -33,7 +33,19 @@ def warn_of_budgets() -> None:
             if new := [user for user in users if (user.pk, key) not in told]:
                 notify(new, key=key, kind="threshold", text=warning[1], url=url)
             news.append(_news(standing, *warning, key=key))
+        if standing.is_project and standing.balance.remaining > 0:
+            _warn_of_spent_models(standing.balance, quarter, people[standing.node.pk])
     publish(Topic.BUDGET, news)
+
+
+def _warn_of_spent_models(balance: Balance, quarter: Quarter, leads: list[User]) -> None:
+    """Time for other models can hide that none is left for the cards in use."""
+    for source in balance.sources:
+        if source.used and source.model_keys and not any(map(balance.left_for, source.model_keys)):
+            models = " or ".join(source.earmark.model_names)
+            text = f"{balance.path} has no time left for {models}. The rest of its budget is for other models."
+            key = f"spent-models:{quarter}:{balance.node.pk}:{source.earmark.pk}"
+            notify(leads, key=key, kind="threshold", text=text, url=balance.node.get_absolute_url())
 
 
 def _news(standing: Standing, cause: str, text: str, key: str) -> News:

@@ -2,15 +2,20 @@ import pytest
 
 from budgets.awards.funding import fund_project
 from budgets.awards.warnings import warn_of_ending_awards
+from budgets.balances import balance_of
 from budgets.models import Award
 from budgets.planning.by_model import lines_by_model
 from budgets.planning.models import Proposal
 from budgets.planning.sheet import Sheet
 from budgets.supply import overfunding_warning
+from dashboards.advice.alerts import warn_of_budgets
+from dashboards.burndown import burn_down
+from dashboards.horizon import Horizon
+from dashboards.standing import standings
 from tests.api.conftest import api  # noqa: F401
 from tests.budgets.awards.support import Q1, award_for, books, set_rates, use
 from tests.budgets.planning.support import a_draft, a_proposal, a_round
-from tests.builders import HOUR, load_budgets, load_nodes, post_and_confirm, signed_in
+from tests.builders import HOUR, Q4, load_budgets, load_nodes, post_and_confirm, signed_in
 
 
 @pytest.fixture(autouse=True)
@@ -101,3 +106,25 @@ def test_a_plan_sets_asks_against_each_models_supply(lab):
     assert overfunding_warning(Q1) is None
     load_budgets("Lab/Speech/birch,2027Q1,6000,H100", header="path,period,gpu_hours,model")
     assert "promises 6,000 GPU-hours of H100, but those cards supply 5,400" in overfunding_warning(Q1)
+
+
+def test_leads_hear_when_time_for_other_models_is_all_that_is_left(lab):
+    load_budgets(
+        "Lab/Vision/alder,2026Q4,0,",
+        "Lab/Vision/alder,2026Q4,50,H100",
+        "Lab/Vision/alder,2026Q4,900,A100",
+        header="path,period,gpu_hours,model",
+    )
+    use("alder", "2026-10-02", 20, "H100")
+    warn_of_budgets()
+    assert "has no time left for H100" in lab.lead.notices.get(kind="threshold").text
+
+
+def test_a_projects_burn_down_drops_when_an_award_ends_and_closes_at_what_is_left(lab):
+    award_for(lab.alder, "G-1", "2026-10-01", "2026-10-31", 300)
+    use("alder", "2026-10-02", 20)
+    use("alder", "2026-11-09", 5)
+    [standing] = standings([balance_of(lab.alder, Q4)], Horizon.of(Q4))
+    left = {str(day.day): day.left / HOUR for day in burn_down(standing).days}
+    assert (left["2026-10-30"], left["2026-10-31"], left["2026-11-09"]) == (1280, 1000, 995)
+    assert standing.balance.remaining == 995 * HOUR
