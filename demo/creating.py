@@ -11,7 +11,7 @@ from budgets.models import GpuModel, Membership, Role, TreeNode
 from budgets.pricing import set_rate
 from budgets.quarters import Quarter
 from budgets.tree import create_node
-from demo import lab
+from demo import awards, lab
 from demo.personas import PERSONAS
 from engine.units import CARD, HOUR_S
 from people.models import User
@@ -26,6 +26,7 @@ def create_lab(first: Quarter) -> dict[str, TreeNode]:
     users = _make_users()
     projects = _make_tree(users)
     _make_hardware(first)
+    awards.record_awards(first, projects)
     return projects
 
 
@@ -36,6 +37,9 @@ def fund(quarter: Quarter, projects: dict[str, TreeNode], draw: random.Random) -
     hours = {
         team: int(round(lab.funded_rate(team) * quarter.days * 24 * draw.uniform(0.94, 1.02), -2)) for team in lab.TEAMS
     }
+    earmarked = (*awards.FUNDED_BY_AWARDS, awards.FUNDED_BY_MODEL)
+    hours = {team: amount for team, amount in hours.items() if team.account not in earmarked}
+    awards.promise_models(quarter, projects)
     total = (sum(hours.values()) + 5_000) * HOUR_S
     ledger.grant(
         actor=admin, source=None, target=root, quarter=quarter, gpu_seconds=total, reason=f"Supply for {quarter}"

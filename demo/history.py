@@ -34,7 +34,8 @@ def scenario_of(
         nodes=nodes,
         jobs=tuple(_trace(key, cluster, job, project_ids[job.account]) for key, (cluster, job) in jobs.items()),
         tree=tuple(engine_node(row, row.parent_id) for row in rows),
-        grants=tuple(grant for quarter in quarters for grant in grants_in(quarter)),
+        # No usage is stored yet, so awards would seem to have kept all of their earlier quarters.
+        grants=tuple(grant for quarter in quarters for grant in grants_in(quarter, sources={})),
         until_s=until_s,
         period_starts_s=tuple(quarter.start_s for quarter in quarters),
         weights={name: round(model.weight * tree.UNIT_WEIGHT) for name, model in lab.MODELS.items()},

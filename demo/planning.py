@@ -4,6 +4,7 @@ import random
 from datetime import timedelta
 from typing import Any
 
+from budgets.awards.warnings import warn_of_ending_awards
 from budgets.closing import close_period
 from budgets.maintenance import add_maintenance
 from budgets.models import GpuModel, TreeNode
@@ -63,6 +64,7 @@ def run_cycle_so_far(lab_clock: LabClock) -> None:
         days = {"first_day": clock.today() + timedelta(days=10), "last_day": clock.today() + timedelta(days=12)}
         _ask("long-context", Request.Kind.RESERVATION, "The final run for the release.", cards=16, **days)
     warn_of_budgets()
+    warn_of_ending_awards()
 
 
 def _ask(account: str, kind: str, reason: str, **terms: Any) -> Request:
