@@ -69,9 +69,8 @@ class _SnapshotBooks(Books):
             book.meter = ShareMeter.of(node)
             usages: list[tuple[Charges, int]] = [(book, node.recent_usage)]
             if itemized := self.itemized.get(node.id):
-                usages += [
-                    (itemized.by_model[m], t.recent_usage) for m, t in node.by_model.items() if m in itemized.by_model
-                ]
+                used = {model: totals.recent_usage for model, totals in node.by_model.items()}
+                usages += [(charges, used.get(model, 0)) for model, charges in itemized.by_model.items()]
             for charges, usage in usages:
                 charges.charged = charges.recent_usage = usage
                 charges.history = deque(usage * step // USAGE_STEPS for step in steps)
