@@ -176,7 +176,7 @@ def _source_row(source: Source, balance: Balance, rates: RateCard, model_ids: di
         "last_day": award.last_day if award else source.last_day,
         "split": source.split or None,
         "amount": source.amount / HOUR_S,
-        "kept": source.kept / HOUR_S or None,
+        "kept": round(source.kept / HOUR_S, 2) or None,
         "used": source.used / HOUR_S,
         "left": left / HOUR_S,
         "card_hours": left / HOUR_S * 1000 / weights.pop() if len(weights) == 1 else None,

@@ -60,6 +60,7 @@ def budget(request: HttpRequest, pk: int) -> HttpResponse:
         "delivery": delivered.get(node.pk),
         "committed": committed_below(quarter, [balance])[node.pk],
         "sources": source_table(request, balance),
+        "has_model_time": any(source.model_keys for source in balance.sources),
         "crumbs": _crumbs(user, node),
         **_usage(request, standing),
         "ledger": ledger_table(request, entries, per_page=SHORT_TABLE),
