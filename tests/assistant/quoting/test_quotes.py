@@ -22,6 +22,7 @@ from scheduler_bridge.models import Cluster, SchedulerUser
 from scheduler_bridge.records import NodeRecord
 from scheduler_bridge.state.committed import Committed, committed
 from scheduler_bridge.store.nodes import store_nodes
+from tests.api.test_bad_input import ODD_JSON
 from tests.assistant.quoting.conftest import rate
 from tests.builders import HOUR, Q4, job_row, load_budgets, load_jobs, signed_in
 from tests.scheduler_bridge.control.simulated import run_for, simulated_cluster, submit
@@ -264,3 +265,11 @@ def test_the_command_the_route_and_the_page_agree(priced, api, tmp_path):
     assert "144 GPU-hours and 180.00 USD" in page and "Windows" not in page
     with pytest.raises(CommandError, match="Cannot read"):
         command(str(tmp_path / "absent"))
+
+
+def test_odd_values_give_no_server_error(priced, api):
+    client, sound = api(priced.admin).client, {"project": "alder", "gpus": 1, "hours": 1, "count": 1}
+    for name in (*sound, "model", "cluster", "script"):
+        for value in [*ODD_JSON, "7g.80gb", "shard", "|", 1_000_000]:
+            reply = client.post("/api/v1/quote/", json.dumps(sound | {name: value}), content_type="application/json")
+            assert reply.status_code in (200, 400), (name, value)
