@@ -23,7 +23,7 @@ def build_snapshot(cluster: Cluster, now_s: int | None = None, *, with_forecasts
     now_s = now_s or cluster.seen_s or clock.now_s()
     rates, policy = RateCard(), policy_of(cluster)
     site = EngineCluster(cluster, rates, now_s)
-    active = cluster.jobs.active().prefetch_related("user").defer("wait_log", "reasons", "blocked")
+    active = cluster.jobs.active().select_related("user").defer("wait_log", "reasons", "blocked")
     jobs = {job.pk: job for job in active}
     runs = Run.objects.running().filter(job__cluster=cluster)
     tree = budget_tree(now_s, policy.usage_window_s, rates, cluster.name)
