@@ -4,6 +4,7 @@ import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
 from datetime import date
+from typing import Any
 
 from django.db import transaction
 from django.dispatch import Signal
@@ -49,8 +50,8 @@ def offered_day(node: TreeNode) -> date:
     """A node's first cost centre covers all that has not been billed, and a later one holds from today."""
     if node.cost_centres.filter(since__lte=clock.today()).exists():
         return clock.today()
-    answers = unbilled_sought.send(sender=CostCentre)
-    return max((day for _, day in answers if isinstance(day, date)), default=THE_START)
+    answers: list[Any] = unbilled_sought.send(sender=CostCentre)
+    return max((day for _, day in answers if day), default=THE_START)
 
 
 def own_cost_centres() -> dict[int, str]:
