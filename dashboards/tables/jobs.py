@@ -19,7 +19,7 @@ from engine.units import CARD
 from scheduler_bridge.models import Job, Run
 from scheduler_bridge.models.jobs import ACTIVE_STATES, STATE_CHOICES
 from scheduler_bridge.telemetry.idle import with_idle_hours
-from scheduler_bridge.web.start_column import StartColumn
+from scheduler_bridge.web.start_column import start_note
 
 HIDDEN = "Another project's"
 
@@ -43,8 +43,10 @@ class WorkTable(LargeTable):
 
     def render_state(self, value: str, record: Job | Run) -> str:
         tag = format_html('<span class="tag{}">{}</span>', " on" if record.state in ACTIVE_STATES else "", value)
-        waits = isinstance(record, Job) and record.state == "waiting"
-        return format_html("{}&nbsp;{}", tag, link(reverse("why", args=[record.pk]), "why?")) if waits else tag
+        if not (isinstance(record, Job) and record.state == "waiting"):
+            return tag
+        why = link(reverse("why", args=[record.pk]), "why?")
+        return format_html("{}&nbsp;{}{}", tag, why, start_note(record, self))
 
     def exported(self) -> dict[str, tuple[Any, ...]]:
         return {
@@ -64,15 +66,10 @@ class JobTable(WorkTable):
     cards = CardsColumn("Cards")
     model_names = ModelColumn("Model", default=UNKNOWN_MODEL)
     submit_s = TimeColumn("Submitted")
-    likely_start = StartColumn(exclude_from_export=True)
     idle_card_hours = NumberColumn("Idle card-hours", default="unknown", order_by="waste")
 
     class Meta:
         empty_text = "No jobs."
-
-    def before_render(self, request: HttpRequest) -> None:
-        if all(row.record.state != "waiting" for row in self.paginated_rows):
-            self.columns.hide("likely_start")
 
 
 class RunTable(WorkTable):

@@ -74,6 +74,8 @@ def holders(facts: Facts, *, protects: bool) -> str:
 
 
 def standing(percent_of_share: int) -> str:
+    if percent_of_share >= 300:
+        return f"Its project holds {percent_of_share / 100:,.0f} times its share of the cluster."
     if percent_of_share > 100:
         return f"Its project is {percent_of_share - 100:,}% over its share of the cluster."
     return f"Its project holds {percent_of_share}% of its share of the cluster."

@@ -4,6 +4,8 @@ import re
 
 from common.templatetags.figures import when
 from engine.reasons import Reason, ReasonCode
+from engine.scheduling import wording
+from scheduler_bridge.models import Job
 
 _TIMES = {
     "protection_ends_s": "The first protection ends at {}.",
@@ -37,6 +39,23 @@ def reason_text(reason: Reason) -> str:
         if at_s := reason.facts.get(name):
             return f"{reason.text} {sentence.format(when(int(at_s)))}"
     return reason.text
+
+
+def brief_reason(job: Job) -> str:
+    """For a table. Where too few cards are free, it keeps to what matters most."""
+    if not job.reasons:
+        return ""
+    text, facts = job.reasons[0]["text"], job.reasons[0].get("facts", {})
+    if "rivals_ahead" not in facts:
+        return text
+    if facts.get("percent_of_share", 0) > 100:
+        cause = wording.standing(facts["percent_of_share"])
+    elif facts["protection_ends_s"]:
+        held = f"{facts['protected_cards']:,} of {facts['healthy_cards']:,} cards"
+        cause = f"Protected runs hold {held}, the first until {when(facts['protection_ends_s'])}."
+    else:
+        cause = wording.too_few(facts)
+    return f"{cause} {facts['rivals_ahead']:,} ahead for these cards." if facts["rivals_ahead"] else cause
 
 
 def scheduler_text(said: str) -> str:

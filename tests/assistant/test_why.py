@@ -126,6 +126,7 @@ def test_only_jobs_that_the_asker_may_see_are_named_as_ahead(lab):
     said = why(lab.member, last).json()
     assert (said["ahead"], why(lab.owner, last).json()["ahead"]) == ([own], [hidden, own])
     assert "2 jobs are ahead of it for these cards, 1 of its own project" in said["answer"]
+    assert "of 8 cards, the first until" in signed_in(lab.rival).get(cluster.get_absolute_url()).text
     assert "The first protection ends at" in said["answer"] and "birch" not in json.dumps(said)
 
 

@@ -12,6 +12,7 @@ from common.templatetags.figures import cards, percent, span
 from engine.units import CARD, HOUR_S
 from scheduler_bridge.models import ChangeRecord, Job
 from scheduler_bridge.state.delivery import ProjectDelivery
+from scheduler_bridge.state.reason_wording import brief_reason
 from scheduler_bridge.web.start_column import StartColumn
 
 ONE_LINE = {"td": {"class": "time"}}
@@ -51,7 +52,7 @@ class QueueTable(tables.Table):
         return f"{span(self.now_s - value)} ago"
 
     def render_reasons(self, record: Job) -> str:
-        text = self.value_reasons(record.reasons)
+        text = brief_reason(record)
         return format_html('{} <a href="{}">Why?</a>', text, reverse("why", args=[record.pk]))
 
     def value_reasons(self, value: list[dict[str, str]] | None) -> str:

@@ -1,5 +1,6 @@
 """The futures of a whole queue. benchmarks/start_estimates.py measures how often their ranges hold."""
 
+from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -44,6 +45,15 @@ def test_a_newcomer_gets_no_start_on_a_model_that_its_project_cannot_pay_for():
     state = snapshot(HARDWARE, running("a", "alder", on="h0"), job("w", gpus=8), tree=tree)
     by_model = foresight(state, Policy(), JobStatistics(THREE_HOURS, NOW_S)).newcomers["alder"]
     assert (hours(by_model["H100"][8].likely_s), by_model["A100"][8].earliest_s) == (5, None)
+
+
+def test_futures_outlast_the_usage_window_where_a_project_has_no_totals_by_model():
+    tree = [replace(node, by_model={}) for node in tree_of(grant("alder", 5_760, models=H100), grant("birch", 5_760))]
+    state = snapshot(HARDWARE, running("a", "alder", on="h0"), job("w", gpus=8, models=("H100",)), tree=tree)
+    assert (
+        hours(foresight(state, Policy(usage_window_s=HOUR_S), JobStatistics(THREE_HOURS, NOW_S)).starts["w"].likely_s)
+        == 2
+    )
 
 
 def test_a_job_has_a_start_though_people_like_its_owner_give_up():

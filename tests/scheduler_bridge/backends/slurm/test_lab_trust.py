@@ -3,6 +3,8 @@
 import pytest
 from lab_base.daemons import wait_for
 
+from assistant.asker import Asker
+from assistant.why import find_job
 from budgets import ledger
 from budgets.accounts import assign_account
 from budgets.models import Membership
@@ -97,6 +99,7 @@ def test_a_waiting_array_counts_each_task_and_waits_on_its_own_limit(bench):
     running = bench.cluster.jobs.filter(state="running")
     assert (rest.job_id, rest.needed.copies, rest.needed.copies * rest.parts) == (f"{array}_*", 7, 14 * CARD)
     assert {job.job_id: job.parts for job in running} == {f"{array}_2": 2 * CARD, f"{array}_3": 2 * CARD}
+    assert find_job(Asker(None), str(array)) == rest
     assert rest.reasons[0]["text"].endswith('as it may: the scheduler says "JobArrayTaskLimit, 2 at a time".')
     comments = bench.lab.run("squeue", "-h", "--states=pending", "--Format=admin_comment:0").splitlines()
     assert comments == ["gpufolio: waits because of the Slurm rule JobArrayTaskLimit."]  # Still one record.
