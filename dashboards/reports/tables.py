@@ -4,7 +4,7 @@ import django_tables2 as tables
 from django.urls import reverse
 
 from common.tables import NumberColumn, TimeColumn
-from common.templatetags.figures import path
+from common.templatetags.figures import amount, path
 from dashboards.operations.blocks import FORMATS
 from dashboards.operations.scope import card_hours
 from dashboards.reports.scorecard import Line
@@ -13,8 +13,8 @@ from scheduler_bridge.models import AdvisedStop
 
 
 class AtRiskColumn(NumberColumn):
-    def render(self, value: float) -> str:
-        return super().render(card_hours(value))
+    def render(self, value: float) -> str:  # type: ignore[override]
+        return amount(card_hours(value))
 
     def value(self, value: float | None) -> float | None:
         return super().value(card_hours(value or 0))
