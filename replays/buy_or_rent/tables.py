@@ -60,6 +60,9 @@ def _change(value: float) -> str:
 
 class OptionTable(tables.Table):
     option = tables.Column("Option")
+    cost = _Figure(f"Cost, {settings.CURRENCY}")
+    extra_cost = _Figure("Extra cost", _change)
+    cost_per_extra_card_hour = _UnitCost(f"{settings.CURRENCY} for an extra card-hour")
     p90_wait_s = _Figure("p90 wait", span)
     p50_wait_s = _Figure("Median wait", span)
     started = _Figure("Jobs started", percentage)
@@ -68,6 +71,3 @@ class OptionTable(tables.Table):
     work = _Figure("Work, card-hours")
     extra_work = _Figure("Extra work", _change)
     rented_card_hours = _Figure("Rented card-hours")
-    cost = _Figure(f"Cost, {settings.CURRENCY}")
-    extra_cost = _Figure("Extra cost", _change)
-    cost_per_extra_card_hour = _UnitCost(f"{settings.CURRENCY} for an extra card-hour")
