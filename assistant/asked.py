@@ -15,6 +15,7 @@ from assistant.measures import MEASURES
 from assistant.query import KEY_MARK, ME, OURS, Query
 from budgets.balances import nodes_below
 from budgets.models import GpuModel, TreeNode
+from budgets.models.tree import UNASSIGNED
 from budgets.periods import Days, Month, parse_period
 from budgets.quarters import Quarter
 from common import clock
@@ -23,6 +24,7 @@ from common.errors import Refused
 from common.links import moment_address
 from common.templatetags.figures import amount, when
 from engine.units import CARD
+from people.models import User
 from scheduler_bridge.models import Cluster, Job, Node, Run
 from scheduler_bridge.models.clusters import CardGroup
 
@@ -66,6 +68,16 @@ class Asked:
         if login is None:
             raise Refused("On the server I do not know who you are. Add --as USER.")
         return list(login.scheduler_users.values_list("cluster__name", "name"))
+
+    @property
+    def viewer(self) -> User:
+        """For the reports that need a user. The server's command line reads them as an admin."""
+        return self.asker.user or User(is_superuser=True)
+
+    def month_or_quarter(self) -> Quarter | Month:
+        if not isinstance(period := self.period_or_quarter(), Quarter | Month):
+            raise Refused("That is for a whole month or quarter.", field="period")
+        return period
 
     def quarter(self) -> Quarter:
         """For a measure that takes only quarters. With none, it is the current one."""
@@ -112,7 +124,10 @@ class Asked:
         """The subject of a sentence about use."""
         if self.query.user:
             return "You" if self.query.user == ME else self.query.user
-        return "All projects" if self.asker.sees_everything and not self.project else self.whose
+        has_unassigned = UNASSIGNED in self.paths.values()  # It lies outside every portfolio.
+        if self.project or not (self.asker.sees_everything or has_unassigned):
+            return self.whose
+        return "All projects" if len(self.paths) == TreeNode.objects.count() else "All that you can see"
 
     @cached_property
     def branch_keys(self) -> set[int]:
@@ -216,14 +231,23 @@ class Asked:
             self.project or (is_ours and self.who.replace("All", "all")),
             "yours" if query.user == ME else query.user,
             when(self.at_s) if self.at_s else self.period and period_text(self.period),
-            *(self.cluster, self.node, self.model, query.state.replace("_", " "), query.job_class),
+            *(
+                self.cluster,
+                self.node,
+                self.model,
+                query.award,
+                query.cost_centre,
+                query.state.replace("_", " "),
+                query.job_class,
+            ),
             query.count and f"{query.count:,} jobs",
             query.gpus and f"{query.gpus:,} cards",
             query.hours and f"{amount(query.hours)} h",
             query.figure.replace("_", " ").replace("gpu hours", "GPU-hours").replace("card hours", "card-hours"),
-            query.by and f"by {query.by}",
+            query.by and f"by {query.by.replace('_', ' ')}",
             *bounds,
-            " ".join(str(part) for part in (query.limit, query.order and f"{query.order} first") if part),
+            query.order and f"{query.order} first",
+            query.limit and f"the first {query.limit:,}",
         ]
         return [str(part) for part in parts if part]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
 
-from budgets.models import AccountMapping, DailyUsage, QuarterUsage, TreeNode
+from budgets.models import AccountMapping, Award, CostCentre, DailyUsage, QuarterUsage, TreeNode
 from budgets.models.tree import TreeNodeQuerySet
 from common import clock
 from common.errors import Refused
@@ -74,6 +74,13 @@ class Asker:
 
     def tree(self) -> TreeNodeQuerySet:
         return TreeNode.objects.visible_to(self.user) if self.user else TreeNode.objects.all()
+
+    def awards(self) -> QuerySet[Award]:
+        return Award.objects.visible_to(self.user) if self.user else Award.objects.all()
+
+    def cost_centres(self) -> set[str]:
+        """Those set on a node that the asker may see."""
+        return set(CostCentre.objects.filter(node__in=self.tree()).exclude(name="").values_list("name", flat=True))
 
     def usage(self) -> QuerySet[DailyUsage]:
         return DailyUsage.objects.visible_to(self.user) if self.user else DailyUsage.objects.all()

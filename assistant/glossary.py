@@ -49,6 +49,11 @@ GLOSSARY = {
     r"owed|delivered|delivery|impact": "Owed is the GPU time that a project's budget entitled it to while its jobs "
     "asked "
     "for cards. Delivered is what it got. The cockpit calls delivered ÷ owed impact.",
+    r"(verdict )?(did not ask|asked and did not get|starved|somewhat behind|served)": "Delivery's verdict says why a "
+    "budget went unused. "
+    "A project that asked and did not get had jobs waiting, and got far less than it was owed. One that did not ask "
+    "had too few jobs "
+    "for its budget. One that is somewhat behind got a little less than it was owed, and otherwise it was served.",
     r"occupancy": "Occupancy is the share of healthy card-hours that jobs held.",
     r"availability": "Availability is the share of installed card-hours that were healthy.",
     r"utilization": "Utilization is the mean activity of held cards, while telemetry measured them.",
@@ -61,6 +66,27 @@ GLOSSARY = {
     r"(observe|advise|enforce)( mode)?": "Under observe, gpufolio only reads a cluster. Under advise, it shows the "
     "changes that "
     "it would make. Under enforce, it makes and records them.",
+}  # fmt: skip
+# Questions about the rules, whose words would otherwise ask for figures.
+RULES = {
+    r"(why|when) (do|does|would|can) (a )?jobs? (get|be) preempted|what happens (if|when) (my|a) job (is|gets) "
+    r"preempted|how does preemption work": GLOSSARY["preempt(ion|ed)"],
+    r"(do|does|are|is|am) (i |we )?(get |still )*(charged for |pay for )?(an )?idle (gpus?|cards?|time|jobs?)( "
+    r"still)?( charged| billed| cost (money|anything|us|budget)| count( against (the|our|my) budget)?)?": _HOURS,
+    r"(do|does|will|can) (\w+ )?(unused|leftover|unspent|remaining) (budget|(gpu )?hours|time) (carry|roll) over( to "
+    r"(the )?next quarter)?|what happens to (\w+ )?(unused|leftover|unspent) (budget|(gpu )?hours|time)( at the end "
+    r"of the quarter)?": "Unused time lapses at the quarter's end, unless some is carried over when the quarter is "
+    "closed.",
+    r"how (do|can) i (cancel|kill|stop|resubmit|requeue) (a|my) job|how to (cancel|kill) a job": "Jobs are changed "
+    "with the scheduler's own commands, such as scancel or kubectl delete. The portal does not change them for you.",
+    r"can (i|we) (still )?(run|submit)( jobs)? (after|when|once|if) (the|our|my) budget (is spent|runs out|is "
+    r"gone)": "That is the project's choice: "
+    "its jobs either go on unfunded, on spare cards, or wait. Ask what happens when your budget runs out.",
+    r"how is the (run out date|forecast) (calculated|computed|worked out)": "The forecast carries a project's recent "
+    "daily use "
+    "forward. The run-out date is the day on which that reaches zero, and the range is its 80% band.",
+    r"(who|which job) (goes|runs) first|how (is|are) (the )?(queue|jobs) (ordered|prioritized|scheduled)|how does "
+    r"(the )?(queue|scheduler) work": GLOSSARY["fair ?share|priority|scheduling|queue order"],
 }  # fmt: skip
 _ASKING = (
     r"(?:what (?:is|are)|define|explain|meaning of|definition of|what is meant by|what do you mean by) (?:exactly "
@@ -84,8 +110,11 @@ def terms_in(text: str) -> list[str]:
         text,
     )
     text = re.sub(r"^(?:explain )?what (.+) (?:is|means)$", r"what is \1", text).replace("what exactly", "what")
+    if rules := [answer for form, answer in RULES.items() if re.fullmatch(form, text)]:
+        return rules
     for match in filter(None, (re.fullmatch(form, text) for form in _ASKING)):
-        found = [definition_of(term) for term in re.split(" and | vs | or ", match[1])]
+        terms = [match[1]] if definition_of(match[1]) else re.split(" and | vs | or ", match[1])
+        found = [definition_of(term) for term in terms]
         if all(found):
             return list(dict.fromkeys(found))
     return []

@@ -30,6 +30,8 @@ class Query:
     cluster: str = _slot("A cluster's name.")
     node: str = _slot("A node's name.")
     model: str = _slot("A GPU model, as in H100.")
+    award: str = _slot("An award's reference.")
+    cost_centre: str = _slot("A cost centre's name.")
     period: str = _slot("A quarter, month, day or days: 2026Q4, 2026-10, 2026-10-05 or 2026-10-05..2026-10-11.")
     at: str = _slot("A past moment, in the site's zone unless it names one: 2026-10-05T14:00.")
     state: str = _slot("Keeps only what is in this state. Each measure lists its own.")

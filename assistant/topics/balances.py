@@ -9,7 +9,11 @@ from assistant.asker import Asker
 from assistant.query import Query
 from assistant.topics.tables import Column, Group, ranked, table_of
 from budgets.balances import Spending, balances
-from budgets.models import TreeNode
+from budgets.models import GpuModel, TreeNode
+from budgets.models.hardware import WEIGHT_ONE
+from budgets.quarters import Quarter
+from budgets.rates import RateCard
+from common import clock
 from common.errors import Refused
 from common.links import address
 from common.templatetags.figures import amount, hours, percent, when
@@ -49,6 +53,8 @@ def balance_answer(asker: Asker, project: TreeNode | None) -> Answer:
 
 def balance(asked: Asked) -> Answer:
     tops, figure = _standings(asked), asked.query.figure or "remaining"
+    if asked.model:
+        return _for_model(asked, tops, asked.model)
     total = Spending(
         budget=sum(top.balance.budget for top in tops),
         used=sum(top.balance.used for top in tops),
@@ -96,6 +102,19 @@ def runs_out(asked: Asked) -> Answer:
         lines=[lead], table=table_of(query.by, groups[: query.limit], columns), figures={"count": len(found)}
     )
     return _finished(answer, tops, [])
+
+
+def _for_model(asked: Asked, tops: list[Standing], model: GpuModel) -> Answer:
+    if len(tops) > 1 or not tops[0].is_project or asked.query.by or tops[0].horizon.quarter != Quarter.current():
+        raise Refused("For one model, I can tell what one project may still spend in this quarter.")
+    left_s, rate = tops[0].balance.left_for(model.key), RateCard().on(clock.today(), "", model.pk)
+    raw = (
+        f", which is {hours(left_s * WEIGHT_ONE // rate.weight_milli)} card-hours at its weight"
+        if rate.weight_milli
+        else ""
+    )
+    lead = f"{asked.whose} may still spend {hours(left_s)} GPU-hours on {model} {asked.when}{raw}."
+    return _finished(Answer(lines=[lead], figures={"remaining": left_s / HOUR_S}), tops, [])
 
 
 def _standings(asked: Asked) -> list[Standing]:

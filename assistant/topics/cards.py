@@ -14,7 +14,7 @@ from common.database import InList
 from common.errors import Refused
 from common.templatetags.figures import amount, cards, percent, span
 from engine.units import CARD
-from scheduler_bridge.models import Cluster, Node, Run
+from scheduler_bridge.models import Cluster, Job, Node, Run
 from scheduler_bridge.models.clusters import CardGroup
 from scheduler_bridge.records import JobState
 from scheduler_bridge.state.spots import Seating, spots_of
@@ -54,6 +54,10 @@ def free(asked: Asked) -> Answer:
     lines = [_free_in_all(asked, places)]
     if not asked.at_s and not asked.node and (most := max(place.free for place in places)):
         lines.append(f"At most {cards(most)} {are(most / CARD)} free on one node.")
+    if (wanted := asked.query.gpus) and not asked.at_s:
+        fits = any(sum(place.free for place in pool) >= wanted * CARD for pool in _grouped(places, "").values())
+        enough = "There are {:,} free in one pool, though jobs in line go first." if fits else "No pool has {:,} free."
+        lines.insert(0, enough.format(wanted))
     if asked.query.by == "node":
         whole = sum(place.free == place.installed for place in places)
         lines.append(f"{counted(whole, 'node')} {are(whole)} wholly free.")
@@ -93,6 +97,17 @@ def hardware(asked: Asked) -> Answer:
         )
     keys = ["nodes", "installed"] if asked.query.figure == "nodes" else ["installed", "nodes"]
     return _answer(asked, places, lines, keys)
+
+
+def overview(asked: Asked) -> Answer:
+    places = _places(asked)
+    jobs = Job.objects.active().filter(cluster__in=asked.clusters)
+    states = Counter(state for state, names in jobs.values_list("state", "model_names") if asked.accepts(names))
+    lead = (
+        f"{_free_in_all(asked, places)} Out of service: {cards(sum(p.installed - p.healthy for p in places))}. "
+        f"Across all projects, {states[JobState.RUNNING]:,} jobs run and {states[JobState.WAITING]:,} wait."
+    )
+    return _answer(asked, places, [lead], ["held", "free", "healthy"])
 
 
 def idle(asked: Asked) -> Answer:

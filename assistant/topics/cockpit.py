@@ -1,7 +1,6 @@
 """The cockpit's figures for a period, through its own scope and functions."""
 
 from collections.abc import Callable
-from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -11,22 +10,16 @@ from assistant.asked import Asked
 from assistant.topics.tables import CARD_HOURS, COST, Column, Group, money, ranked, ratio, share, table_of
 from budgets.periods import Days
 from common.errors import Refused
-from common.links import address
 from common.templatetags.figures import amount, percent, span
-from dashboards.delivery import deliveries
-from dashboards.operations.blocks import FORMATS
 from dashboards.operations.figures.activity import Use, total_use, use_by_project, use_by_user
 from dashboards.operations.figures.capacity import capacity_totals, rates_of
 from dashboards.operations.figures.costs import MILLION, bills_by, token_bills, total_bill
 from dashboards.operations.figures.waits import overall, waits_in
 from dashboards.operations.pages import views_for
 from dashboards.operations.scope import Scope, card_hours
-from dashboards.reports.actions import actions_for
-from dashboards.reports.scorecard import scorecard as scorecard_of
 from dashboards.reports.waste import waste_in
 from dashboards.summaries.sheets import GAVE_UP, LAYOUTS, rows_of
 from engine.units import CARD
-from people.models import User
 from scheduler_bridge.models import SchedulerUser
 from tabular.faults import counted
 
@@ -172,38 +165,12 @@ def tokens(asked: Asked) -> Answer:
     return _finished(Answer(lines=lines), asked, "cost", {})
 
 
-def actions(asked: Asked) -> Answer:
-    period = asked.period_or_quarter()
-    scope, projects = _scope(asked), [node for node in deliveries(period, asked.asker.user).values() if node.is_project]
-    found = list(islice(actions_for(scope, projects, waste_in(scope), address("delivery")), 3))
-    lead = f"Most worth doing, by the records {asked.when}:" if found else f"Nothing stands out {asked.when}."
-    links = [Link(action.button.text, action.button.url) for action in found]
-    return Answer(lines=[lead, *(f"{ITEM}{action.title}. {action.evidence}" for action in found)], links=links)
-
-
-def scorecard(asked: Asked) -> Answer:
-    card = scorecard_of(_viewer(asked), None, None, asked.cluster)
-    lead = f"Enforcing began on {card.enforced_on}." if card.enforced_on else "No switch to enforce is on record."
-    lines = [f"{lead} From {card.before}, against {card.after}:"]
-    for line in card.lines:
-        before, after = (
-            Column("", FORMATS[line.measure.kind]).cell(score.value) for score in (line.before, line.after)
-        )
-        lines.append(f"{ITEM}{line.measure.label}: {before} before, {after} after.")
-    return Answer(lines=[*lines, *card.notes], links=[Link("Scorecard", address("scorecard", cluster=asked.cluster))])
-
-
-def _viewer(asked: Asked) -> User:
-    viewer = asked.asker.user or User(is_superuser=True)
-    views_for(viewer)
-    return viewer
-
-
 def _scope(asked: Asked, **more: str) -> Scope:
     """With no period, the cockpit's own default becomes the query's."""
     if asked.period:
         asked.period_or_week()
-    scope = Scope(_viewer(asked), "overview", asked.cockpit_filters() | more)
+    views_for(asked.viewer)
+    scope = Scope(asked.viewer, "overview", asked.cockpit_filters() | more)
     asked.period = asked.period or Days(*scope.days)
     return scope
 

@@ -27,6 +27,12 @@ def thanks(asked: Asked) -> Answer:
     return Answer(lines=["You are welcome."])
 
 
+def buy(asked: Asked) -> Answer:
+    answer = cannot("That takes a replay of your history on other hardware, which Buy or rent, under Reports, runs.")
+    answer.links = [Link("Reports", reverse("report-index"))]
+    return answer
+
+
 def no_changes(asked: Asked) -> Answer:
     text = asked.query.text
     answer = cannot("I cannot do that: I only explain, and change nothing.")

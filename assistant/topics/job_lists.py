@@ -80,6 +80,8 @@ def queue(asked: Asked) -> Answer:
             named[_label(item.reason) if query.by == "reason" else _name_by(asked, item.job)].append(item)
         groups = [Group(name, _active_figures(items)) for name, items in named.items()]
         figure = query.figure or "jobs"
+        if query.by == "cluster" and figure in ("jobs", "cards") and _is_of_everyone(asked):
+            groups = _everyones_by_cluster(asked, states)
         answer = ranked(asked, query.by, groups, {key: COLUMNS[key] for key in (figure, "jobs", "cards")}, figure, lead)
     answer.figures = {"jobs": len(found), **figures}
     url = address("jobs", **asked.list_filters(), state=query.state or "active")
@@ -91,7 +93,7 @@ def history(asked: Asked) -> Answer:
     query, jobs = asked.query, _on_node(asked, asked.jobs())
     figures: dict[str, Any]
     if query.figure == "newest" and not asked.period:
-        chosen = in_state(jobs, query.state) if query.state not in ("", "submitted", "ran") else jobs
+        chosen = in_state(jobs, query.state) if query.state not in ("", "submitted", "started", "ran") else jobs
         lead, figures = f"{_whose_jobs(asked)}, {counted(chosen.count(), 'job')} on record.", {}
     else:
         period = asked.period_or_quarter()
@@ -187,14 +189,22 @@ def _whose_jobs(asked: Asked) -> str:
     return f"Of {whose}" + "".join(f" on {place}" for place in (asked.model, asked.node or asked.cluster) if place)
 
 
-def _of_everyone(asked: Asked, states: list[Any]) -> str:
+def _is_of_everyone(asked: Asked) -> bool:
     """Counts of hidden jobs give nothing of them away, and the length of the line concerns all who stand in it."""
-    query = asked.query
-    if (
-        asked.asker.sees_everything
-        or asked.at_s
-        or query.given().keys() & {"project", "user", "node", "model", "gpus", "job_class"}
-    ):
+    narrowing = asked.query.given().keys() & {"project", "user", "node", "model", "gpus", "job_class", "at"}
+    return not (asked.asker.sees_everything or narrowing)
+
+
+def _everyones_by_cluster(asked: Asked, states: list[Any]) -> list[Group]:
+    sums = (
+        (c, c.jobs.filter(state__in=states).aggregate(n=Count("pk"), parts=Sum("parts", default=0)))
+        for c in asked.clusters
+    )
+    return [Group(cluster.name, {"jobs": own["n"], "cards": own["parts"] / CARD}) for cluster, own in sums]
+
+
+def _of_everyone(asked: Asked, states: list[Any]) -> str:
+    if not _is_of_everyone(asked):
         return ""
     counts = {state: Job.objects.filter(state=state, cluster__in=asked.clusters).count() for state in states}
     return (
@@ -302,10 +312,12 @@ def _counted(asked: Asked, alive: QuerySet[Job], start_s: int, end_s: int) -> tu
     state, in_all = asked.query.state, alive.count()
     held = Run.objects.filter(Q(end_s=None) | Q(end_s__gt=start_s), job=OuterRef("pk"), start_s__lt=end_s)
     kinds = {"submitted": alive.filter(submit_s__gte=start_s), "ran": alive.filter(Exists(held))}
+    if state == "started":
+        kinds[state] = kinds["ran"].filter(~Exists(Run.objects.filter(job=OuterRef("pk"), start_s__lt=start_s)))
     opening = f"{_whose_jobs(asked)},"
     if state in ("", *kinds):
         counts = {"": in_all} | {name: jobs.count() for name, jobs in kinds.items()}
-        verbs = {"": "waited or ran", "submitted": "were submitted", "ran": "ran"}
+        verbs = {"": "waited or ran", "submitted": "were submitted", "started": "first started", "ran": "ran"}
         others = ", and ".join(f"{count:,} {verbs[name]}" for name, count in counts.items() if name != state)
         return (
             kinds.get(state, alive),

@@ -18,15 +18,16 @@ from dashboards.advice.moves import suggest_moves
 from dashboards.horizon import Horizon
 from dashboards.tables.ledger import HIDDEN, SUPPLY, entries_of
 from engine.units import HOUR_S
-from people.models import User
 from tabular.faults import counted
 
 LISTED = 10
 
 
 def ledger(asked: Asked) -> Answer:
-    quarter, kind, branch = asked.quarter(), asked.query.state, asked.branch()
-    entries = entries_of(branch, quarter).order_by("-at_s", "-pk")
+    period = asked.period = asked.period or Quarter.current()
+    quarter, kind = period if isinstance(period, Quarter) else None, asked.query.state
+    entries = entries_of(asked.branch(), quarter).order_by("-at_s", "-pk")
+    entries = entries if quarter else entries.filter(at_s__gte=period.start_s, at_s__lt=period.end_s)
     entries = entries.filter(kind__in=[kind, *(["base"] if kind == "grant" else [])]) if kind else entries
     lines_of: dict[int, list[Line]] = {}
     for line in Line.objects.filter(entry__in=entries).order_by("gpu_seconds"):
@@ -57,7 +58,7 @@ def ledger(asked: Asked) -> Answer:
 
 
 def moves(asked: Asked) -> Answer:
-    found = suggest_moves(asked.asker.user or User(is_superuser=True), Horizon.of(Quarter.current()))
+    found = suggest_moves(asked.viewer, Horizon.of(Quarter.current()))
     lines = [f"{counted(len(found), 'move')} {are(len(found))} suggested among the projects that you own."]
     lines += [
         f"{ITEM}{move.gpu_hours:,} GPU-hours from {move.giver.node} to {move.receiver.node}." for move in found[:LISTED]

@@ -7,6 +7,8 @@ from django.conf import settings
 
 from assistant.answer import Answer, Row, Table
 from assistant.asked import Asked
+from assistant.query import OURS
+from common.errors import Refused
 from common.templatetags.figures import UNKNOWN, amount
 from tabular.faults import counted
 
@@ -67,6 +69,8 @@ def ranked(
 ) -> Answer:
     """`total` is the sentence about all the groups together. A group whose figure is unknown comes last."""
     query, column = asked.query, columns[figure]
+    if query.order and len(groups) == 1 and getattr(query, kind, "") not in ("", OURS):
+        raise Refused(f"One {kind} alone has no rank. Ask which is first, without naming one.")
     known = [group for group in groups if group.values[figure] is not None]
     if query.order or query.limit or kind not in IN_TIME:
         known.sort(key=lambda group: group.values[figure], reverse=query.order != "least")

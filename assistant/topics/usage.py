@@ -27,6 +27,8 @@ def usage(asked: Asked) -> Answer:
     query, period = asked.query, asked.period_or_quarter()
     if not asked.paths:
         raise Refused("You have no role on a project, so there is no usage that you can see.")
+    if asked.users == []:
+        raise Refused('No user of a scheduler is linked to your login, so no usage is your own. Ask what "we" used.')
     everything = asked.asker.usage().filter(day__range=(period.first_day, period.last_day), is_late=False)
     rows = _narrowed(asked, everything)
     by_project = totals(rows, "project", period if isinstance(period, Quarter) else None)
@@ -42,8 +44,9 @@ def usage(asked: Asked) -> Answer:
             groups,
             {k: c for k, c in columns.items() if k != "cost" or total["cost"] is not None or figure == k},
             figure,
-            " ".join([lead, *notes]),
+            lead,
         )
+        answer.lines[-1:-1] = notes
         if query.order and not query.figure:
             _tell_other_leader(answer, groups, query.order)
     else:
@@ -94,8 +97,7 @@ def _sentence(asked: Asked, total: dict[str, Any], figure: str) -> str:
     )
     kind = f"{query.state} " if query.state else ""
     if not total["card_hours"]:
-        unlinked = " No user of a scheduler is linked to your login." if asked.users == [] else ""
-        return f"{asked.who} used no {kind}GPU time{where} {asked.when}.{unlinked}"
+        return f"{asked.who} used no {kind}GPU time{where} {asked.when}."
     charged, held = f"{amount(total['gpu_hours'])} GPU-hours", f"{amount(total['card_hours'])} {kind}card-hours"
     cost = "" if total["cost"] is None else f" and cost {money(total['cost'])}"
     free = (

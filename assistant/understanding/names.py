@@ -1,6 +1,7 @@
 """The names in a question, among those that the asker may see. Nothing hidden is looked up, so nothing can leak."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 from django.db.models.functions import Lower
@@ -27,6 +28,8 @@ class Names:
         models = dict(GpuModel.objects.values_list("key", "name"))
         kinds = {
             "user": {name.casefold(): name for name in asker.users_called(spellings)},
+            "award": dict(asker.awards().values_list("key", "reference")),
+            "cost_centre": _by_code(asker.cost_centres()),
             "node": dict(nodes.values_list("lowered", "name")),
             "project": {name: name for name in asker.projects_by_name()},
             "model": {f"{key}s": name for key, name in models.items()} | models,
@@ -48,6 +51,13 @@ class Names:
             return Name("job", word)
         model = _LIKE_A_MODEL.fullmatch(word)
         return Name("model", model[1].upper()) if model else None
+
+
+def _by_code(names: set[str]) -> dict[str, str]:
+    """ "CC-100 Vision" also goes by CC-100, if no other does."""
+    codes = Counter(name.split()[0].casefold() for name in names)
+    short = {code: name for name in names if codes[code := name.split()[0].casefold()] == 1 and re.search(r"\d", code)}
+    return short | {name.casefold(): name for name in names}
 
 
 def _spellings(words: list[str]) -> list[tuple[str, int]]:

@@ -8,17 +8,26 @@ from typing import Any
 from assistant.asker import Asker
 from assistant.glossary import terms_in
 from assistant.measures import COMPARABLE, MEASURES, RANKING, misfit
-from assistant.query import LATEST, ME, OURS, Query
+from assistant.query import LATEST, ME, NUMBERS, OURS, Query
 from assistant.understanding.rules import HARMLESS, RULES, Rule
 from assistant.understanding.tagging import Tag, Tagged
 from assistant.understanding.words import near
 from common import clock
-from scheduler_bridge.state.policy import DEFAULTS
 
 GROUPS = {
     kind: kind for kind in ("project", "portfolio", "user", "model", "cluster", "node", "account", "class", "spec")
 }
-GROUPS |= {"day": "day", "week": "week", "month": "month", "reason": "reason", "by_state": "state", "who": "user"}
+GROUPS |= {
+    "day": "day",
+    "week": "week",
+    "month": "month",
+    "reason": "reason",
+    "by_state": "state",
+    "member": "user",
+    "cost_centre": "cost_centre",
+    "award": "award",
+    "who": "user",
+}
 ORDERS = ("most", "least", "worst", "best")
 OF_JOBS = ("queue", "status", "waiting", "start", "remedies")
 FILTERS = ("project", "user", "cluster", "node", "model", "period", "at")
@@ -32,7 +41,8 @@ _ORDER_TO_ACT = re.compile(
 )
 _HOW_TO = re.compile(
     r"\b(how (do|can|should|would|could) (i|we|you|one|an?)|how to|where (do|can|should) (i|we)|how (does|do) .* work|"
-    r"how (is|are) .* (calculated|computed|measured|decided|defined|determined|charged|counted|chosen)|what happens|"
+    r"how (is|are) .* (worked "
+    r"out|calculated|computed|measured|decided|defined|determined|charged|counted|chosen)|what happens|"
     r"what (does|do) .* (mean|do)|who (can|may|approves|decides)|is it possible|is there a way|difference between|"
     r"what (command|flag|option)|which (command|flag|option))\b|^(can|may) (i|we) |^(define|explain|what (is|are) an?) "
 )
@@ -57,19 +67,33 @@ def read(asker: Asker, question: str, before: Query | None = None) -> Reading:
     if terms_in(text):
         return Reading(Query(measure="define", text=text), tagged.slips)
     try:
-        query = _Reader(asker, tagged, before).query()
+        query = _first_reading(asker, tagged, before)
     except Declined:
         # The manual knows nothing of this site's names and dates.
-        if not _HOW_TO.search(text) or any(tag.slots for tag in tagged.tags):
+        is_of_records = any(tag.slots for tag in tagged.tags) or re.match(
+            r"(can|may) (i|we) (see|get|have|afford)", text
+        )
+        if not _HOW_TO.search(text) or is_of_records:
             raise
         return Reading(Query(measure="define", text=" ".join(tagged.typed)))
     return Reading(query, tagged.slips, any("site" in tag.senses for tag in tagged.tags))
 
 
+def _first_reading(asker: Asker, tagged: Tagged, before: Query | None) -> Query:
+    try:
+        return _Reader(asker, tagged, tagged.tags, before).query()
+    except Declined:
+        plain = tagged.without_remarks()
+        if plain != tagged.tags and any(set(tag.senses) - HARMLESS - {"me"} for tag in plain):
+            with suppress(Declined):
+                return _Reader(asker, tagged, plain, before).query()
+        raise
+
+
 class _Reader:
-    def __init__(self, asker: Asker, tagged: Tagged, before: Query | None) -> None:
+    def __init__(self, asker: Asker, tagged: Tagged, tags: list[Tag], before: Query | None) -> None:
         self.asker, self.tagged, self.before = asker, tagged, before
-        self.tags = [Tag(t.words, slots={"text": t.text}) if _is_setting(t) else t for t in tagged.tags]
+        self.tags = tags
         if unknown := [tag.text for tag in self.tags if tag.is_unknown]:
             raise Declined(self._unknown(unknown))
         self.senses = {sense for tag in self.tags for sense in tag.senses}
@@ -169,11 +193,12 @@ class _Reader:
             self._choose_job(slots, senses)
             if "job" in slots and slots["job"] != LATEST:
                 unplaced.discard("me")
-        elif "state" in slots and not slots.get("compare"):
+        elif "state" in slots:
             self._compare_states(slots, measure.states.split())
         if not measure.takes("period") and slots.get("period") == str(clock.today()) and "PERIOD" not in senses:
             del slots["period"]
-        if "ever" in senses - unplaced:
+        if "ever" in senses and measure.takes("period"):
+            unplaced.discard("ever")
             slots.setdefault("period", f"2000-01-01..{clock.today()}")
         if "past" in senses and measure.takes("at") and not measure.takes("job") and "at" not in slots:
             unplaced |= {"past"} if self._words_of("past") in ("was", "were", "did", "had") else set()
@@ -211,8 +236,9 @@ class _Reader:
     def _compare_states(self, slots: dict[str, Any], states: list[str]) -> None:
         for rivals in RIVALS:
             if slots["state"] in rivals and (others := sorted((self.senses & rivals) - {slots["state"]})):
-                # Three states are more than a comparison holds, and no measure has a state of this name.
-                slots |= {"compare": "state", "against": " and ".join(others)}
+                # More than two values make a state that no measure has, so the question is declined.
+                against = " and ".join([*others, *filter(None, [slots.get("against")])])
+                slots |= {"compare": "state", "against": against}
 
     def _inherit(self, slots: dict[str, Any], measure: str) -> None:
         """ "What did that cost?" is about what the last question was about."""
@@ -276,10 +302,11 @@ def _rank(slots: dict[str, Any], unplaced: set[str], groups: set[str], senses: s
     """Places the words that group, rank and compare."""
     measure = MEASURES[name]
     groups = groups - {"who"} or groups
+    groups = groups - {"member"} if "user" in groups else groups
     if len(groups) == 1 and measure.by:
         by = GROUPS[sense := next(iter(groups))]
         slots["by"] = "project" if sense == "who" and by not in measure.by.split() else by
-        unplaced -= {sense, "who", "breakdown"}
+        unplaced -= {sense, "who", "member", "breakdown"} if by == "user" else {sense, "who", "breakdown"}
     elif measure.by:
         unplaced |= groups
     orders = senses & set(ORDERS)
@@ -292,13 +319,12 @@ def _rank(slots: dict[str, Any], unplaced: set[str], groups: set[str], senses: s
         slots.setdefault("by", "job")
     if "compare" in slots:
         unplaced -= {"compare", "more", "or"}
+        if slots.get("by", slots["compare"]) == slots["compare"] or groups == {"who"}:  # Both sides are given whole.
+            slots.pop("by", None)
+            slots.pop("order", None)
     elif "by" in slots and "more" not in senses:
         unplaced.discard("compare")
 
 
 def _query(measure: str, slots: dict[str, Any]) -> Query:
-    return replace(Query(measure=measure), **slots)
-
-
-def _is_setting(tag: Tag) -> bool:
-    return tag.is_unknown and tag.text in DEFAULTS
+    return replace(Query(measure=measure), **{slot: NUMBERS.get(slot, str)(value) for slot, value in slots.items()})

@@ -1,14 +1,16 @@
 """Gives every word of a question a meaning: a name, a time, a number, a phrase of the vocabulary, or none."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any
 
 from assistant.asker import Asker
 from assistant.understanding import times, vocabulary
 from assistant.understanding.names import Name, Names
-from assistant.understanding.words import NUMBER_WORDS, SHORTHAND, is_slip, near, words_of
+from assistant.understanding.words import NUMBER_WORDS, SHORTHAND, clauses_of, is_slip, near
 from engine.units import HOUR_S
+from scheduler_bridge.state.policy import DEFAULTS
 
 KNOWN = dict.fromkeys([*vocabulary.WORDS, *times.WORDS])
 _BEFORE_A_NAME = {"did", "does", "has", "project", "team", "user", "portfolio", "account"}
@@ -20,7 +22,26 @@ _BOUNDS = {
 }
 _INCLUSIVE = ("at least", "at most", ">=", "<=", "≥", "≤")
 _RANKED = "most|least|biggest|largest|smallest|longest|highest|lowest|heaviest|worst|best|top|latest|newest|costliest"
-_KINDS = {"project": ("project", "portfolio", "account"), "user": ("user",), "cluster": ("cluster",), "node": ("node",)}
+_REMARK = re.compile(r"(i|we|my|our|the|it|this|there|someone|sorry|just|quick|one|a)\b")
+_ASKS = re.compile(
+    r"\b(what|which|who|whose|how|why|when|where|show|tell|give|list|need(?! to (?!know|see))|know|wonder\w*)\b"
+    r"|^((and|so|but|ok|please) )*(is|are|was|were|do|does|did|has|have|can|could|will|would|any)\b"
+)
+_KEPT = {"me", "we", "it", "job", "latest", "site", "unsupported", "ambiguous", "funded", "unfunded", "debug"}
+_KEPT |= {"interactive", "batch", "card_hours", "gpu_hours", "least", "most", "median", "mean", "p90"}
+_KEPT |= {"failed", "cancelled", "timeout", "preempted", "idle", "waste", "project", "user", "model", "cluster"}
+_POLITE = {"you", "please", "our", "we", "summarize", "summarise", "check", "list", "explain", "compare", "look"}
+_DONE_BY_USERS = {"use", "using", "run", "running", "submit", "start", "waste", "wait", "waiting", "job", "jobs", "get"}
+_DONE_BY_USERS |= {"past", "now", "lately", "preempted", "me"}
+_SUBJECTS = {"it", "we", "me", "site", "who", "anywhere", "not", "job", "jobs", "past", "ever"}
+_KINDS = {
+    "project": ("project", "portfolio", "account"),
+    "user": ("user",),
+    "cluster": ("cluster",),
+    "award": ("award", "grant"),
+    "cost_centre": ("cost_centre",),
+    "node": ("node",),
+}
 
 
 @dataclass(slots=True)
@@ -29,6 +50,7 @@ class Tag:
     senses: tuple[str, ...] = ()
     slots: dict[str, Any] = field(default_factory=dict)
     is_unknown: bool = False
+    clause: int = 0
 
     @property
     def text(self) -> str:
@@ -37,22 +59,57 @@ class Tag:
 
 class Tagged:
     def __init__(self, asker: Asker, question: str) -> None:
-        self.typed = words_of(question)
+        clauses = clauses_of(question)
+        self.typed = [word for clause in clauses for word in clause]
         self.slips: dict[str, str] = {}  # Each is told to the asker.
         self.names = Names(asker, [part for word in self.typed for part in dict.fromkeys([word, *word.split("-")])])
-        self.words = [part for place in range(len(self.typed)) for part in self._tidied(place).split()]
+        numbers = [number for number, clause in enumerate(clauses) for _ in clause]
+        tidied = [(part, number) for place, number in enumerate(numbers) for part in self._tidied(place).split()]
+        self.words = [word for word, _ in tidied]
         self.times = times.Times(
             is_past=bool({"did", "was", "were", "used", "spent", "had"} & set(self.words)),
-            is_comparing=bool({"compare", "compared"} & set(self.words)),
+            is_comparing=bool({"compare", "compared", "grow", "grew", "change", "changed"} & set(self.words)),
         )
         self.tags: list[Tag] = []
         place = 0
         while place < len(self.words):
-            self.tags.append(self._tag_at(place))
+            self.tags.append(replace(self._tag_at(place), clause=tidied[place][1]))
             place += len(self.tags[-1].words)
         self._absorb_kinds()
-        if {"you", "please"} & set(self.words):  # As in "can you look it up for me?"
+        self._drop_the_speaker()
+        if _POLITE & set(self.words):  # As in "can you look it up for me?"
             self.tags = [tag for tag in self.tags if tag.text != "for me"]
+
+    def _drop_the_speaker(self) -> None:
+        """An "I" that does nothing with cards or jobs in its own clause only speaks, and is no filter."""
+        for place, tag in enumerate(self.tags):
+            if tag.words[0] == "i" and "me" in tag.senses:
+                rest = [
+                    other
+                    for other in self.tags[place + 1 :]
+                    if other.clause == tag.clause and (other.senses or other.slots)
+                ]
+                is_asked = place and self.tags[place - 1].clause == tag.clause
+                if not is_asked and not (rest and _DONE_BY_USERS & set(rest[0].senses)):
+                    tag.senses = ()
+
+    def without_remarks(self) -> list[Tag]:
+        """A remark is a clause that asks nothing. Only its names, times, conditions and subject are kept."""
+        tags = []
+        for _, group in groupby(self.tags, lambda tag: tag.clause):
+            clause = list(group)
+            text = " ".join(tag.text for tag in clause)
+            is_filter = any(tag.slots for tag in clause) and any("not" in tag.senses for tag in clause)
+            is_remark = (
+                (_REMARK.match(text) or any("aside" in tag.senses for tag in clause))
+                and not _ASKS.search(text)
+                and not is_filter
+            )
+            kept = _KEPT if any("job" in tag.senses or "job" in tag.slots for tag in clause) else _KEPT - {"me", "it"}
+            tags += (
+                [replace(t, senses=tuple(s for s in t.senses if s in kept)) for t in clause] if is_remark else clause
+            )
+        return tags
 
     def _tidied(self, place: int) -> str:
         word = self.typed[place]
@@ -97,7 +154,7 @@ class Tagged:
 
     def _tag_at(self, place: int) -> Tag:
         words, before = self.words[place:], self.words[place - 1] if place else ""
-        options = filter(None, [self._time(words), self._quantity(words, before), _phrase(words)])
+        options = filter(None, [self._time(words), self._quantity(words, before), _phrase(words), _setting(words)])
         plain = max(options, key=lambda tag: len(tag.words), default=None)
         names, length = self.names.at_start_of(words)
         after = words[length] if length < len(words) else ""
@@ -106,12 +163,7 @@ class Tagged:
                 return Tag(words[:length], slots={name.slot: name.value})
             return Tag(words[:length], ("ambiguous",))
         if plain:
-            is_in_names_place = before in (*_BEFORE_A_NAME, "for", "of") or words[1:2] in (
-                ["'s"],
-                ["team"],
-                ["project"],
-            )
-            plain.is_unknown |= is_in_names_place and plain.text in vocabulary.LIKE_NAMES
+            plain.is_unknown |= _may_be_hidden(plain, before, "".join(words[1:2]))
             return plain
         is_id = re.fullmatch(r"\d+([_+]\d+)?", words[0]) or (before == "job" and re.search(r"\d", words[0]))
         name = Name("job", words[0]) if is_id else self.names.odd_one(words[0])
@@ -168,6 +220,15 @@ def _phrase(words: list[str]) -> Tag | None:
     return None
 
 
+def _setting(words: list[str]) -> Tag | None:
+    """By its name, or by its name's words, as in "preemption margin"."""
+    for length in range(min(4, len(words)), 0, -1):
+        name = "_".join(words[:length])
+        if found := next((key for key in (name, f"{name}_s") if "_" in name and key in DEFAULTS), None):
+            return Tag(words[:length], slots={"text": found})
+    return None
+
+
 def _is_name(plain: Tag, length: int, before: str, after: str) -> bool:
     """Whether words that are both a name and plain English are meant as the name."""
     if length < len(plain.words) or before in vocabulary.DETERMINERS:
@@ -177,6 +238,20 @@ def _is_name(plain: Tag, length: int, before: str, after: str) -> bool:
     if not plain.senses and not plain.slots:
         return len(plain.text) > 3  # Filler would be dropped unseen.
     return before in ("", "for", "of", "is", "in", "on", "about", "and") and not plain.slots
+
+
+def _may_be_hidden(plain: Tag, before: str, after: str) -> bool:
+    """Whether an ordinary word stands where a name would, as in "how much did hardware use"."""
+    if len(plain.words) > 1 or plain.slots:
+        return False
+    if plain.text in vocabulary.LIKE_NAMES or plain.senses == ("aside",):
+        return before in (*_BEFORE_A_NAME, "for", "of", "on", "in") or after in ("'s", "team", "project")
+    is_subject = before in ("did", "does", "has") and after in ("use", "used", "spend", "spent", "have")
+    return (
+        bool(plain.senses)
+        and not _SUBJECTS & set(plain.senses)
+        and (is_subject or (after == "team" and "gpu" in plain.senses))
+    )
 
 
 def _chosen(names: list[Name], before: str, after: str) -> Name | None:

@@ -53,15 +53,22 @@ _REWRITES = (
     (r"(?<=\d) ?[–—] ?(?=\d)|(?<=\d)\.\.(?=\d)|(?<=\d) - (?=\d)", " to "),
     (r"(?<![\w-])(\d{1,2})-(\d{1,2})(?![\w:-])", r"\1 to \2"),
 )
+_CLAUSE_END = re.compile(
+    r"[.!?;:,]+(?:\s|$)|\s[-–—]+\s|—|\s(?=(?:and|so|but) (?:i |we )?(?:just |was |am |would )?"
+    r"(?:need|want|wonder|like to|what|how|which|who|why|when|can|could)\w*\b)"
+    r"|(?:(?<=asking)|(?<=asked)|(?<=asked me)|(?<=asking me)|(?<=wants to "
+    r"know))\s(?=(?:how|what|which|who|why|when|if)\b)"
+)
 # Signs that change a question's meaning are words too, so that they cannot be dropped unseen.
 _WORD = re.compile(r"'s\b|\d[\d-]*t?\d*(?::\d\d)+z?|\w+(?:[-./+@]\w+)*|[%$€£<>≤≥&÷]=?|!=|(?<!\S)-(?=\w)")
 
 
-def words_of(question: str) -> list[str]:
+def clauses_of(question: str) -> list[list[str]]:
+    """The words of each."""
     text = question.casefold()
     for pattern, plain in _REWRITES:
         text = re.sub(pattern, plain, text)
-    return _WORD.findall(text)
+    return [words for clause in _CLAUSE_END.split(text) if (words := _WORD.findall(clause))]
 
 
 def is_slip(typed: str, meant: str) -> bool:

@@ -26,6 +26,25 @@ READINGS = _pairs("""
     How much is an H100 hour? => rates model=H100
     refunds this quarter => ledger period=2026Q4 state=refund
     suggested moves => moves
+    job 3 >> y is it stil wating >> What would help? => remedies job=3
+    top five users by card-hours => spending by=user order=most limit=5 figure=card_hours
+    how many jobs have I got running => queue user=me state=running
+    how many jobs started yesterday => jobs period=2026-11-09 state=started
+    how many GPU-hours do we have this quarter => balance project=ours period=2026Q4 figure=remaining
+    Could you give me the usage of alder? => spending project=alder
+    I'm looking at October. Tell me what alder used => spending project=alder period=2026-10
+    which used more, alder or birch? => spending project=alder compare=project against=birch
+    My advisor is asking how much we've used this month => spending project=ours period=2026-11
+    gpu hours me october => spending user=me period=2026-10 figure=gpu_hours
+    October's statement by cost centre => statement period=2026-10 by=cost_centre
+    what is left of our awards => awards project=ours
+    what is my cap => member_caps user=me
+    how many H100 hours does alder have left => balance project=alder model=H100 figure=remaining
+    the brief for October => brief period=2026-10
+    what would enforcing stop => advice
+    should we buy more GPUs => buy
+    how is sim doing => overview cluster=sim
+    I'm preparing the board deck, and need the total cost for last quarter => spending period=2026Q3 figure=cost
     what is the supply next quarter => supply period=2027Q1
     pending requests => requests
     when is the proposal deadline => rounds
@@ -89,5 +108,8 @@ DECLINED = _pairs("""
     how much is left and how many cards are broken => broken
     usage in August, September and October => october
     what's the weather => weather
+    how much did hardware use => hardware
+    For failed jobs, how much did we spend? => failed
+    We had a lot of failed jobs. What did they cost? => declined
     why is my loss NaN => nan
 """)
