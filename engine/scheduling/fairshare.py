@@ -184,8 +184,10 @@ class FundedPass:
             return
         if is_first:
             self.first_in_line.append(entry)
+        project = account.whole or account
         behind = account.is_behind_by(state.policy.catch_up_margin) and not any(
-            state.reserving(job_id).account is account for job_id in state.reservations
+            state.waiting[job_id].account is project and state.reserving(job_id).account is account
+            for job_id in state.reservations
         )
         if is_first or behind:
             reserve(state, entry, due_by_s=horizon_s(state), beyond_limit=behind and state.policy.reservations > 0)

@@ -191,7 +191,7 @@ class State:
     def reserving(self, job_id: str) -> Entry:
         """A job that has a reservation, on the model that it has reserved. An exemption holds on every model."""
         entry = self.waiting[job_id]
-        return entry if entry.exempt else entry.on(self.reservations[job_id][0])
+        return entry.on(self.reservations[job_id][0]) if entry.options and not entry.exempt else entry
 
     def clear_of_serving(self, entry: Entry) -> int:
         """The machines on which the job's protection would be over before serving needs the cards."""
