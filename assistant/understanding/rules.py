@@ -274,6 +274,7 @@ RULES = (
     Rule("jobs", "how_long most job|jobs !waiting", "job jobs", f"by=job {SPANS} figure=runtime state=ran"),
     Rule("waits", "most how_long wait !job !jobs !now !project !cluster !class !spec", "lately",
          "figure=longest order="),
+    Rule("queue", "in_seconds running !waiting", "job jobs now how_long", "state=running figure=runtime"),
     Rule("waits", "gave_up", "jobs waiting wait queue", "figure=gave_up"),
     Rule("waits", "wait|waiting|queue|start wait|median|mean|p90|past|jobs wait|median|mean|p90|how_long !now "
          "!in_seconds",

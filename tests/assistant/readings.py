@@ -26,6 +26,7 @@ READINGS = _pairs("""
     How much is an H100 hour? => rates model=H100
     refunds this quarter => ledger period=2026Q4 state=refund
     suggested moves => moves
+    jobs running for more than 2 days => queue state=running figure=runtime by=job above=172800.0
     job 3 >> y is it stil wating >> What would help? => remedies job=3
     top five users by card-hours => spending by=user order=most limit=5 figure=card_hours
     how many jobs have I got running => queue user=me state=running
