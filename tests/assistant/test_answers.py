@@ -182,3 +182,21 @@ def test_my_job_is_never_someone_elses(scattered, lab, chat):
 def test_a_clusters_own_setting_is_given(scattered, lab, chat):
     type(scattered.cluster).objects.update(policy={"grace_s": 420})
     assert "gets 7 min" in chat(lab.member, "how long is the grace period?").answer.text
+
+
+ODD_SLOTS = {
+    "period": ["0000-00-00", "1971-01-01..2199-12-31", "2199Q4", "2026-10-09..2026-10-01", "1970-01"],
+    "at": ["soon", "1970-01-01T00:00", "9999-01-01T00:00"],
+    "job": ["@", "@99999999999999999999", "latest"],
+    "gpus": [10**9],
+}
+
+
+def test_the_typed_route_answers_or_declines_odd_values(scattered, lab):
+    api = Api(lab.admin, scope="read")
+    assert "takes no cluster" in api.get("query", 400, measure="balance", cluster="sim")["detail"]
+    for name in ("spending", "balance", "jobs", "queue", "free", "occupancy", "rates", "ledger", "status", "advice"):
+        for slot, values in ODD_SLOTS.items():
+            for value in values if MEASURES[name].takes(slot) else ():
+                response = api.client.get("/api/v1/query/", {"measure": name, slot: value})
+                assert response.status_code in (200, 400), (name, slot, value)
