@@ -2,13 +2,16 @@
 
 import time
 from contextlib import suppress
+from io import StringIO
 
 from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
+from django.core.management import call_command
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
 
 from background.leases import LeaseHeld
 from common import clock
@@ -16,11 +19,12 @@ from common.forms import form_page, posted
 from demo.forms import FailureForm, SubmitForm, projects_of
 from demo.live import LAB_STEP_S, STEP_EVERY_S
 from demo.personas import PERSONAS
-from people.access import user_of
+from people.access import require_operator, user_of
 from people.models import User
 from scheduler_bridge.backends.simulated.world import open_world
 from scheduler_bridge.control.cycle import run_cycle
 from scheduler_bridge.models import Cluster
+from tuning.models import Evolution
 
 
 def context(request: HttpRequest) -> dict[str, object]:
@@ -42,9 +46,8 @@ def welcome(request: HttpRequest) -> HttpResponse:
         raise Http404
     login(request, get_object_or_404(User, username=name))
     following = request.GET.get("next", "")
-    start = "clusters" if name == "operator" else "home"
     return redirect(
-        following if following.startswith("/") and url_has_allowed_host_and_scheme(following, None) else start
+        following if following.startswith("/") and url_has_allowed_host_and_scheme(following, None) else "home"
     )
 
 
@@ -87,6 +90,16 @@ def fail(request: HttpRequest, pk: int) -> HttpResponse:
         submit="Make it happen",
         back=cluster.get_absolute_url(),
     )
+
+
+@require_POST
+def search_placement(request: HttpRequest, pk: int) -> HttpResponse:
+    """A real search, cut down until it takes seconds."""
+    require_operator(user_of(request), "search for a placement")
+    cluster = get_object_or_404(Cluster, pk=pk)
+    size = {"population": 4, "generations": 2, "seeds": 2, "trial_jobs": 60, "workers": 1}
+    call_command("evolve", cluster=cluster.name, stdout=StringIO(), stderr=StringIO(), **size)
+    return redirect(Evolution.objects.filter(cluster=cluster).latest("pk"))
 
 
 def cycle_now(cluster: Cluster) -> None:

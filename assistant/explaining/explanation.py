@@ -18,6 +18,7 @@ from assistant.explaining.remedies import chance_text, remedy_text
 from common import clock
 from common.errors import Conflict
 from common.templatetags.figures import hours, span, when
+from engine.advice.changes import Change
 from engine.advice.estimates import StartEstimate
 from engine.advice.job_statistics import ENOUGH
 from engine.advice.reasons import NATURES, Nature, Verdict
@@ -181,12 +182,14 @@ class Explanation:
         return text
 
     @property
-    def remedies(self) -> list[str]:
-        return [remedy_text(remedy, self.tried.as_of_s) for remedy in self.tried.remedies] if self.tried else []
+    def remedies(self) -> dict[str, Change]:
+        """By their wording, as are `chances`."""
+        tried = self.tried
+        return {remedy_text(remedy, tried.as_of_s): remedy.change for remedy in tried.remedies} if tried else {}
 
     @property
-    def chances(self) -> list[str]:
-        return [chance_text(chance, self.now_s) for chance in self.tried.chances] if self.tried else []
+    def chances(self) -> dict[str, Change]:
+        return {chance_text(chance, self.now_s): chance.change for chance in self.tried.chances} if self.tried else {}
 
     @cached_property
     def repack(self) -> Repack | None:

@@ -11,6 +11,10 @@ from tests.demo.visit_assistant import test_ask_why_then_propose_approve_and_sta
 from tests.demo.visit_cockpit import test_the_demo_fills_every_view_of_the_cockpit  # noqa: F401
 from tests.demo.visit_metrics import test_grafanas_queries_find_the_demos_figures  # noqa: F401
 from tests.demo.visit_plan import test_the_demos_service_lends_its_nights  # noqa: F401
+from tests.demo.visit_remedies import (  # noqa: F401
+    test_a_visitor_adopts_a_placement,
+    test_a_visitor_follows_a_remedy_and_cancels_a_job,
+)
 from tests.demo.visit_reports import (  # noqa: F401
     test_the_demo_fills_the_reports,
     test_the_demo_has_issued_statements_and_a_draft_with_corrections,
