@@ -32,3 +32,9 @@ def newest_keys(rows: QuerySet[Any], column: str, start: int, end: int) -> list[
         if len(keys := list(latest.values_list("pk", flat=True)[start:end])) == end - start:
             return keys
     return list(rows.order_by(*order).values_list("pk", flat=True)[start:end])
+
+
+def keys_after(rows: QuerySet[Any], column: str, value: int, key: int, count: int) -> list[int]:
+    """The next rows in the order of `newest_keys`, after the one with that value and key."""
+    later = rows.filter(**{f"{column}__lte": value}).exclude(**{column: value, "pk__gte": key})
+    return list(later.order_by(f"-{column}", "-id").values_list("pk", flat=True)[:count])

@@ -102,6 +102,6 @@ def _transfer_to(job: Job, gpu_hours: int) -> str:
     quarter = Quarter.current()
     others = [each for each in balances(quarter).values() if not each.children and each.node != job.project]
     source = max(others, key=lambda balance: balance.spare).node
-    amount = {"quarter": quarter, "gpu_seconds": gpu_hours * HOUR_S}
-    ledger.transfer(actor=None, source=source, target=job.project, reason=f"To start job {job.job_id}", **amount)
+    amount, reason = gpu_hours * HOUR_S, f"To start job {job.job_id}"
+    ledger.transfer(actor=None, source=source, target=job.project, quarter=quarter, gpu_seconds=amount, reason=reason)
     return f"Leadership has transferred {gpu_hours:,} GPU-hours to {job.project}."

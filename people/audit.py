@@ -1,11 +1,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from django.utils.text import slugify
+from django.dispatch import Signal
 
-from people.events.models import Topic
-from people.events.publishing import News, publish
 from people.models import AuditEvent, User
+
+audited = Signal()  # Sent with `rows`, in the transaction that writes them.
 
 
 def audit(actor: User | None, action: str, subject: object, **detail: Any) -> None:
@@ -19,9 +19,4 @@ def audit_each(actor: User | None, events: Iterable[tuple[str, object]]) -> None
 
 def _record(rows: list[AuditEvent]) -> None:
     AuditEvent.objects.bulk_create(rows, batch_size=2_000)
-    publish(Topic.AUDIT, map(_news, rows))
-
-
-def _news(row: AuditEvent) -> News:
-    data = {"actor": row.actor and row.actor.username, "subject": row.subject, "detail": row.detail}
-    return News(slugify(row.action).replace("-", "_"), data)
+    audited.send(AuditEvent, rows=rows)

@@ -19,7 +19,7 @@ class Visitor:
         self.user = user
 
     @cached_property
-    def roles(self) -> set[int]:
+    def roles(self) -> set[str]:
         return set(self.user.memberships.values_list("role", flat=True))
 
 

@@ -12,6 +12,8 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework.exceptions import ValidationError
 
+from common.api.protocol import CURSOR, LongPagination
+
 PAGING = ("page", "page_size")
 
 
@@ -23,7 +25,8 @@ def refuse_unknown(given: Iterable[str], known: Iterable[str]) -> None:
 
 class FilterSet(rest_framework.FilterSet):
     def is_valid(self) -> bool:
-        refuse_unknown(self.data, self.filters)
+        is_long = isinstance(self.request.parser_context["view"].paginator, LongPagination)
+        refuse_unknown(self.data, [*self.filters, *([CURSOR] if is_long else [])])
         return super().is_valid()
 
 

@@ -32,7 +32,7 @@ def amount(value: float | None) -> str:
 
 def column_format(values: Iterable[Any], *, is_money: bool = False) -> Callable[[float], str]:
     """Writes every number of one column with the same decimals, which its largest number decides."""
-    numbers = [abs(value) for value in values if isinstance(value, Real | Decimal)]
+    numbers = [abs(float(value)) for value in values if isinstance(value, Real | Decimal)]
     largest = max(numbers, default=0)
     if is_money:
         decimals = 0 if largest >= 1_000 else 2 if largest >= 0.1 or not largest else 4

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from django.core.serializers.json import DjangoJSONEncoder
+from django.utils.text import slugify
 
 from common import clock
 from common.database import BATCH
 from people.events.models import Endpoint, Event, Topic
+from people.models import AuditEvent
 
 
 class News(NamedTuple):
@@ -24,6 +26,14 @@ def publish(topic: Topic, news: Iterable[News]) -> None:
     """`news` is not read unless an endpoint wants it, so a generator costs a site with none nothing."""
     if endpoints := [endpoint for endpoint in Endpoint.objects.all() if topic in endpoint.topics]:
         queue(endpoints, topic, news)
+
+
+def publish_audit(rows: Sequence[AuditEvent], **signal: Any) -> None:
+    def news(row: AuditEvent) -> News:
+        data = {"actor": row.actor and row.actor.username, "subject": row.subject, "detail": row.detail}
+        return News(slugify(row.action).replace("-", "_"), data)
+
+    publish(Topic.AUDIT, map(news, rows))
 
 
 def queue(endpoints: Sequence[Endpoint], topic: str, news: Iterable[News]) -> None:

@@ -1,11 +1,12 @@
 """Lists cost the same number of queries however many rows there are."""
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from budgets.models import Membership, TreeNode
 from tests.api.support import JOB_COLUMNS, list_routes
-from tests.builders import job_row, load_budgets, load_jobs, load_nodes
+from tests.builders import job_row, load_budgets, load_jobs, load_nodes, signed_in
 
 
 def grow(lab, *, projects, jobs, cluster):
@@ -54,3 +55,19 @@ def test_a_long_list_has_no_count_and_leads_through_every_row(lab, api, monkeypa
         pages = [client.get(route, project="Lab", page_size=30, page=number) for number in (1, 2, 3)]
         assert [row["id"] for page in pages for row in page["results"]] == keys
         assert [(page["count"], bool(page["next"])) for page in pages] == [(None, True), (None, True), (None, False)]
+
+
+@pytest.mark.parametrize("route", ["jobs", "runs"])
+def test_following_next_gives_each_row_once_while_new_ones_come(lab, route):
+    hour = ("2026-10-01T00:00Z", "2026-10-01T01:00Z")
+    load_jobs(*(job_row(job, "alder", 1, *hour) for job in range(7)))  # All at one time, so only ids order them.
+    admin = signed_in(lab.admin)
+    everything = [row["id"] for row in admin.get(f"/api/v1/{route}/").json()["results"]]
+    seen, url = [], f"/api/v1/{route}/?page_size=3"
+    while url:
+        page = admin.get(url).json()
+        seen, url = seen + [row["id"] for row in page["results"]], page["next"]
+        load_jobs(job_row(100 + len(seen), "alder", 1, "2026-10-02T00:00Z", "2026-10-02T01:00Z"))
+    assert (seen, len(seen)) == (everything, 7)
+    for wrong in (f"{route}/?cursor=x", f"{route}/?cursor=1_1&ordering=id", "entries/?cursor=1_1"):
+        assert admin.get(f"/api/v1/{wrong}").status_code == 400

@@ -67,7 +67,7 @@ class RunTable(tables.Table):
 class SpanColumn(NumberColumn):
     """Takes seconds, and exports hours."""
 
-    def render(self, value: float) -> str:
+    def render(self, value: float) -> str:  # type: ignore[override]
         return span(value) if value else "0"
 
     def value(self, value: float | None) -> float | None:
