@@ -37,6 +37,10 @@ CORRECTED = {
     # A start estimate follows the scheduler, under which a project that is behind now waits less.
     **dict.fromkeys((f"{asked} start latest" for asked in WHY_4), "2026-11-10T19:30:00+01:00"),
     **dict.fromkeys((f"{asked} answer" for asked in WHY_4), lambda then: then.replace("12 h 35 min", "8 h 50 min")),
+    # A balance gives the share that is used, and names the jobs whose commitment is unknown.
+    "balance alder answer": lambda then: (
+        then.replace(" used.", " used (7%).") + "\n1 job has no time limit, and may take more."
+    ),
 }
 PLACES_BY_ITS_SEARCH = """
 from scheduler_bridge.state.policy import policy_of
