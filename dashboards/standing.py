@@ -15,6 +15,7 @@ from dashboards.summaries.forecast_basis import stored_basis
 from engine.forecast import HISTORY_DAYS, Matrix
 
 EARLY = timedelta(days=7)
+SHORT = 0.1  # Of the budget. A smaller shortfall is within what a forecast may be off by.
 
 
 @dataclass(eq=False)
@@ -71,10 +72,11 @@ class Standing:
 
     @property
     def runs_out_early(self) -> bool:
-        """By enough to matter, and even with light use. A budget that is spent as the quarter ends was well chosen."""
+        """By enough to matter. A budget that is spent as the quarter ends was well chosen."""
         if self.projections.state(self.row, self.balance) != State.RUNS_OUT or not self.outlook.runs_out:
             return False
-        return self.outlook.runs_out <= self.horizon.quarter.last_day - EARLY and self.outlook.latest is not None
+        is_early = self.outlook.runs_out <= self.horizon.quarter.last_day - EARLY
+        return is_early and -(self.outlook.left_at_end or 0) > SHORT * self.balance.budget
 
     @property
     def needs_attention(self) -> bool:

@@ -4,7 +4,7 @@ from datetime import date
 
 from budgets.balances import balance_of
 from budgets.quarters import Quarter
-from dashboards.advice.alerts import digest_lines
+from dashboards.advice.alerts import digest_lines, warn_of_budgets
 from dashboards.horizon import Horizon
 from dashboards.standing import standings
 from dashboards.summaries.forecast_basis import keep_basis
@@ -41,6 +41,8 @@ def test_a_long_run_brings_the_run_out_date_forward_everywhere_until_the_reading
     assert (outlook.earliest, outlook.runs_out) == (date(2026, 11, 15), date(2026, 11, 16))
     assert "runs out 16 Nov" in headline(lab.member, lab.alder.get_absolute_url())
     assert "runs out 16 Nov" in " ".join(digest_lines()[lab.lead.pk])
+    warn_of_budgets()
+    assert "on course to run out on 16 Nov" in lab.lead.notices.get(kind="threshold").text
     assert standing_of(lab.root).outlook.state == "runs out"
 
     site_clock.advance(2 * HOUR_S)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import pytest
 
@@ -17,6 +18,27 @@ NO_HEAD_OF_LINE = {
     "cost": 0,
     "meaning": "Free, while jobs that fitted stood behind one that did not.",
 }
+START_OF_4 = {
+    "earliest": "2026-11-10T11:12:34+01:00",
+    "likely": "2026-11-10T12:37:00+01:00",
+    "latest": "2026-11-11T00:16:12+01:00",
+}
+ASK = "ask/?question=How much is left for alder?"
+READ_AS = "\nRead as: balance · Lab/Vision/alder · 2026Q4 · remaining."
+ONE_WITHOUT_LIMIT = "\n1 job has no time limit, and may take more."
+FOUR_WITHOUT_LIMIT = "\n4 jobs have no time limit, and may take more.\n1 project in it is short of time:"
+
+
+def with_figures(then):
+    more = ". Its project is 12% over its share of the cluster. No job ahead of it wants these cards. The first"
+    return then.replace("0 are free", "none is free").replace("; the first", more)
+
+
+def why_4_today(then):
+    start = "in 1 h 57 min, at 10 Nov 2026 12:37 CET. The range is 32 min to 13 h 36 min."
+    return re.sub(r"in 2 h 52 min.*", start, with_figures(then).replace("The reason is higher_priority. ", ""))
+
+
 # Figures that a release got wrong, with their right values. The changelog tells users of each.
 CORRECTED = {
     # An overdraft counted as 0 unused. These are now what `report balances` always gave as remaining.
@@ -34,14 +56,24 @@ CORRECTED = {
     # The waterfall has a new part, of which this site has nothing.
     "operations/overview/ tables waterfall count": 11,
     "operations/overview/ tables waterfall rows": lambda then: [*then[:3], NO_HEAD_OF_LINE, *then[3:]],
-    # A start estimate follows the scheduler, under which a project that is behind now waits less.
-    **dict.fromkeys((f"{asked} start latest" for asked in WHY_4), "2026-11-10T19:30:00+01:00"),
-    **dict.fromkeys((f"{asked} answer" for asked in WHY_4), lambda then: then.replace("12 h 35 min", "8 h 50 min")),
+    # Reasons give more figures and no code. Starts come from futures that are drawn for the whole queue.
+    **{f"{asked} reasons 0 text": with_figures for asked in WHY_4},
+    **{f"{asked} start {name}": time for asked in WHY_4 for name, time in START_OF_4.items()},
+    **{f"{asked} answer": why_4_today for asked in WHY_4},
     # A balance gives the share that is used, and names the jobs whose commitment is unknown.
-    "balance alder answer": lambda then: (
-        then.replace(" used.", " used (7%).") + "\n1 job has no time limit, and may take more."
+    "balance alder answer": lambda then: then.replace(" used.", " used (7%).") + ONE_WITHOUT_LIMIT,
+    "balance/ answer": lambda then: then.replace(" used.", " used (10%).").replace(
+        "26 Dec.", "27 Dec." + FOUR_WITHOUT_LIMIT
     ),
+    # The assistant says how it read the question, and its context is the typed query.
+    f"{ASK} answer": lambda then: then.replace(" used.", " used (7%).") + ONE_WITHOUT_LIMIT + READ_AS,
+    f"{ASK} context": "measure=balance&project=alder&figure=remaining",
+    f"{ASK} suggestions": ["Where did it go?"],
+    # The forecast's band is calibrated. Its middle is as it was.
+    "balances/?period=2026Q4 results 0 outlook earliest": "2026-12-27",
 }
+BAND = re.compile(r"balances/4/burn-down/ forecast \d+ (low|high)")
+BAND_MOVES_BY = 10  # GPU-hours at most, of a band that is up to 424 wide.
 PLACES_BY_ITS_SEARCH = """
 from scheduler_bridge.state.policy import policy_of
 from tuning.models import Evolution
@@ -61,6 +93,9 @@ def differences(then, now, place=""):
     elif isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
         for number, pair in enumerate(zip(then, now, strict=True)):
             yield from differences(*pair, f"{place} {number}")
+    elif BAND.fullmatch(place):
+        if abs(then - now) > BAND_MOVES_BY:
+            yield f"{place} should be near {then}, and is {now}"
     elif not place.endswith(TIMINGS):
         corrected = CORRECTED.get(place, then)
         if (expected := corrected(then) if callable(corrected) else corrected) != now:
@@ -78,6 +113,7 @@ def test_it_opens_with_the_same_figures(release, kept_as, empty_database, tmp_pa
         site.load(release / f"{vendor}.sql.gz")
         if vendor == "postgresql":  # Any first command upgrades SQLite.
             site.run("migrate")
+    site.run("why", "4", "--cluster", "sim")  # It runs the futures, as a server would have.
     now = json.loads(site.run_script(HERE / "read_figures.py"))
     site.run("audit")
     site.run("shell", "--no-imports", "-c", PLACES_BY_ITS_SEARCH)
