@@ -32,7 +32,8 @@ class Funds:
 
     def __init__(self, project: TreeNode, user: User | None) -> None:
         self.project, self.quarter = project, Quarter.current()
-        self.balance, self.committed = self._books(self.quarter)
+        self.balance = self._balance(self.quarter)
+        self.committed = self._committed(self.quarter)
         self._user = user
 
     @property
@@ -41,7 +42,12 @@ class Funds:
 
     @property
     def is_next_quarter_funded(self) -> bool:
-        return self._next[0].budget > 0
+        return self._next_balance.budget > 0
+
+    @property
+    def committed_later(self) -> int:
+        """What its jobs may take after the quarter, while this quarter's budget has to answer for it."""
+        return self._held.total - self.committed.total
 
     def shortfall(self, options: Sequence[Option]) -> str:
         """Why these cannot all be paid for, or nothing.
@@ -58,7 +64,7 @@ class Funds:
             return f"it is {hours(short)} GPU-hours short{of} in {self.quarter}"
         done_s = max(option.end_s for option in options)
         locked = sum(grant.amount for grant in self._grants if grant.starts_at_s > done_s) // CARD
-        if need and locked > 0 and need > self.available - locked:
+        if need and locked > 0 and need > self.available - self.committed_later - locked:
             return f"{hours(locked)} of its GPU-hours are granted for later days"
         if need and self._own_left is not None and need > self._own_left:
             return f"your own cap in the project leaves you {hours(max(0, self._own_left))} GPU-hours"
@@ -68,7 +74,8 @@ class Funds:
 
     def _unpaid(self, quarter: Quarter, options: Sequence[Option], since_s: int, until_s: int) -> int:
         """Of what they take between two moments. An award pays only on its own days, so this goes day by day."""
-        balance, taken = (self.balance, self.committed) if quarter == self.quarter else self._next
+        is_now = quarter == self.quarter
+        balance, taken = (self.balance, self._held) if is_now else (self._next_balance, self._next_committed)
         first_day = max(clock.today(), quarter.first_day)
         wallet, unpaid = Wallet(balance, taken, first_day), 0.0
         last_day = clock.moment(min(quarter.end_s - 1, max(option.end_s for option in options))).date()
@@ -99,8 +106,17 @@ class Funds:
         return clock.moment(first_s).date() if first_s < end_s else None
 
     @cached_property
-    def _next(self) -> tuple[Balance, Committed]:
-        return self._books(self.quarter.plus(1))
+    def _held(self) -> Committed:
+        """Like the work that is quoted, what runs and waits counts in full until the next quarter has a budget."""
+        return self.committed if self.is_next_quarter_funded else self._committed(self.quarter, and_later=True)
+
+    @cached_property
+    def _next_balance(self) -> Balance:
+        return self._balance(self.quarter.plus(1))
+
+    @cached_property
+    def _next_committed(self) -> Committed:
+        return self._committed(self.quarter.plus(1))
 
     @cached_property
     def _grants(self) -> list[Grant]:
@@ -112,9 +128,12 @@ class Funds:
         uses = member_uses(self.quarter, {self.project.pk: self.balance.budget}) if self._user else ()
         for use in uses:
             if self._user and (use.project_id, use.user_id) == (self.project.pk, self._user.pk):
-                return use.left - committed(self.quarter, [use.project_id], self._user)[use.project_id].total
+                own = self._committed(self.quarter, self._user, and_later=not self.is_next_quarter_funded)
+                return use.left - own.total
         return None
 
-    def _books(self, quarter: Quarter) -> tuple[Balance, Committed]:
-        balance = balance_of(self.project, quarter) or Balance(node=self.project)
-        return balance, committed(quarter, [self.project.pk])[self.project.pk]
+    def _balance(self, quarter: Quarter) -> Balance:
+        return balance_of(self.project, quarter) or Balance(node=self.project)
+
+    def _committed(self, quarter: Quarter, user: User | None = None, *, and_later: bool = False) -> Committed:
+        return committed(quarter, [self.project.pk], user, and_later=and_later)[self.project.pk]

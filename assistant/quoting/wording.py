@@ -10,11 +10,12 @@ from assistant.quoting.options import Option
 from assistant.quoting.quote import Quote
 from budgets.models import TreeNode
 from common import clock
-from common.templatetags.figures import amount, hours, span
+from common.templatetags.figures import amount, hours, span, when
 from engine.units import DECIMALS, HOUR_S
 from scheduler_bridge.models import Cluster
 from scheduler_bridge.state import start_wording
 from scheduler_bridge.state.committed import committed_text
+from scheduler_bridge.state.starts import reading_s
 
 
 def quote_lines(quote: Quote) -> list[str]:
@@ -109,6 +110,16 @@ def warnings(quote: Quote) -> list[str]:
             else f" That has no budget yet, so they count against {funds.quarter} here."
         )
         found.append(f"{hours(later)} of its GPU-hours fall after the start of {funds.quarter.plus(1)}.{unfunded}")
+    if funds.committed_later:
+        found.append(
+            f"The project's other jobs may take {hours(funds.committed_later)} more after the quarter. "
+            f"Until {funds.quarter.plus(1)} has a budget, those count against {funds.quarter} too."
+        )
+    if any(option.obstacle for option in quote.dearest):
+        found.append(f"{'It' if len(quote.choices) == 1 else 'A part of it'} could start on none of its options.")
+    for cluster in dict.fromkeys(option.cluster for option in quote.options if option.cluster and option.start):
+        if clock.now_s() - reading_s(cluster) > cluster.max_age_s:
+            found.append(f"The starts on {cluster} go by its queue as it was at {when(reading_s(cluster))}.")
     return found
 
 

@@ -19,6 +19,8 @@ from scheduler_bridge.models import Cluster, Job, Run
 from scheduler_bridge.records import JobState
 from scheduler_bridge.state.offers import Offer, matching, offers_of
 
+NEVER_S = 2**40
+
 
 @dataclass(slots=True)
 class Committed:
@@ -44,14 +46,22 @@ class Committed:
 
 
 def committed(
-    quarter: Quarter, project_ids: Collection[int] | None = None, submitter: User | None = None
+    quarter: Quarter,
+    project_ids: Collection[int] | None = None,
+    submitter: User | None = None,
+    *,
+    and_later: bool = False,
 ) -> dict[int, Committed]:
-    """By project, the part that falls in the quarter. A waiting job is taken to start now, on its dearest model."""
+    """By project, the part that falls in the quarter. A waiting job is taken to start now, on its dearest model.
+
+    `and_later` adds what falls after the quarter, for when no later budget is there to pay for it.
+    """
     found: dict[int, Committed] = defaultdict(Committed)
     now_s = clock.now_s()
     if quarter.end_s <= now_s:
         return found
-    charges = _Charges(quarter)
+    until_s = NEVER_S if and_later else quarter.end_s
+    charges = _Charges(quarter.start_s, until_s)
     jobs, runs = Job.objects.filter(state=JobState.WAITING), Run.objects.running()
     if project_ids is not None:
         # Adding 0 keeps SQLite on the index by state. The one by project holds all of history.
@@ -71,7 +81,7 @@ def committed(
         elif (end_s := start_s + limit_s + suspended_s) > now_s:
             amount, model_key = charges.dearest(cluster_id, models, "", parts, seen_s or now_s, end_s)
             found[project_id].running += amount
-            found[project_id].running_rate += amount / max(1, min(end_s, quarter.end_s) - (seen_s or now_s))
+            found[project_id].running_rate += amount / max(1, min(end_s, until_s) - (seen_s or now_s))
             found[project_id].by_model[model_key] += amount
 
     columns = ("project_id", "cluster_id", "time_limit_s", "model_names", "parts", "partition")
@@ -113,8 +123,8 @@ def committed_text(committed: Committed) -> str:
 class _Charges:
     """Thousands of jobs ask the same few questions, so each answer is kept."""
 
-    def __init__(self, quarter: Quarter) -> None:
-        self._start_s, self._end_s = quarter.start_s, quarter.end_s
+    def __init__(self, start_s: int, end_s: int) -> None:
+        self._start_s, self._end_s = start_s, end_s
         self._rates, self._clusters = RateCard(), Cluster.objects.only("name").in_bulk()
         self._model_ids = dict(GpuModel.objects.values_list("key", "pk"))
         self._offers, self._steps = cache(self._offers_on), cache(self._steps_of)

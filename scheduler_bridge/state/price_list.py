@@ -14,12 +14,11 @@ from budgets.rates import RateCard, RateStep
 from common import clock
 from engine.units import DAY_S, MINUTE_S
 from scheduler_bridge.models import Cluster
-from scheduler_bridge.state.committed import committed
+from scheduler_bridge.state.committed import NEVER_S, committed
 from scheduler_bridge.state.wallet import Wallet
 
 BALANCES_LAST_S = 10 * MINUTE_S
 RATES_LAST_S = 7 * DAY_S
-NEVER_S = 2**40
 # These end the sentence "Once its budget is spent, a job …".
 RUNS_UNFUNDED, WAITS = "runs unfunded, and can be preempted at once", "waits until the project is funded"
 
@@ -54,7 +53,8 @@ def price_list(cluster: Cluster, *, is_enforced: bool) -> PriceList:
     quarter, today, card = Quarter.current(), clock.today(), RateCard()
     rates = {key: card.steps_from(today, cluster.name, pk) for pk, key in GpuModel.objects.values_list("pk", "key")}
     projects = {pk: each for pk, each in balances(quarter).items() if each.node.kind == TreeNode.Kind.PROJECT}
-    taken, by_project = committed(quarter), {}
+    is_next_funded = Entry.objects.filter(period=str(quarter.plus(1))).exists()
+    taken, by_project = committed(quarter, and_later=not is_next_funded), {}
     for pk, balance in projects.items():
         wallet = Wallet(balance, taken[pk], today) if balance.sources else None
         by_project[pk] = Payer(
@@ -73,7 +73,7 @@ def price_list(cluster: Cluster, *, is_enforced: bool) -> PriceList:
     return PriceList(
         balances_until_s=int(time.time()) + lasts_s,
         rates_until_s=int(time.time()) + RATES_LAST_S,
-        counts_until_s=quarter.end_s if Entry.objects.filter(period=str(quarter.plus(1))).exists() else NEVER_S,
+        counts_until_s=quarter.end_s if is_next_funded else NEVER_S,
         currency=settings.CURRENCY,
         is_enforced=is_enforced,
         rates=rates,

@@ -21,6 +21,7 @@ from scheduler_bridge.control.futures import refresh_futures
 from scheduler_bridge.models import Cluster, SchedulerUser
 from scheduler_bridge.records import NodeRecord
 from scheduler_bridge.state.committed import Committed, committed
+from scheduler_bridge.state.price_list import price_list
 from scheduler_bridge.store.nodes import store_nodes
 from tests.api.test_bad_input import ODD_JSON
 from tests.assistant.quoting.conftest import rate
@@ -215,6 +216,29 @@ def test_time_after_the_quarter_is_held_against_the_next_budget_once_there_is_on
     load_budgets("Lab/Vision/alder,2027Q1,1000")
     assert quoted(gpus=50, hours=30)["affordable"]
     assert "it is 50 GPU-hours short in 2027Q1" in quoted(gpus=50, hours=31)["answer"]
+
+
+def test_what_waits_counts_past_the_quarter_as_the_quoted_job_does(lab, site_clock):
+    site_clock.set("2026-12-31T14:00Z")
+    cluster = simulated_cluster(nodes=1)
+    submit(cluster, "alder", 8, hours=100, time_limit_s=100 * HOUR)
+    run_cycle(cluster)
+    assert [quoted(gpus=8, hours=hours)["affordable"] for hours in (25, 26)] == [True, False]
+    assert "720 more after the quarter" in quoted(gpus=8, hours=26)["answer"]
+    assert price_list(cluster, is_enforced=True).payers["alder"].committed == 800 * HOUR
+    load_budgets("Lab/Vision/alder,2027Q1,1000")
+    assert [quoted(gpus=8, hours=hours)["affordable"] for hours in (45, 46)] == [True, False]
+    assert price_list(cluster, is_enforced=True).payers["alder"].committed == 80 * HOUR
+
+
+def test_a_start_from_an_old_reading_says_so_and_work_that_fits_nowhere_is_warned_of(lab, site_clock):
+    run_cycle(cluster := simulated_cluster(nodes=1))
+    refresh_futures(cluster)
+    assert quoted(gpus=8, hours=1)["warnings"] == []
+    assert quoted(gpus=9, hours=1)["warnings"] == ["It could start on none of its options."]
+    site_clock.advance(72 * HOUR)
+    (warning,) = quoted(gpus=8, hours=1)["warnings"]
+    assert "as it was at 10 Nov 2026" in warning
 
 
 def test_the_new_run_out_date_is_the_forecasts_with_the_work_on_top(lab, api):
