@@ -39,6 +39,6 @@ def _with_filters(url: str, came_from: list[str]) -> str:
     queries = {path: query for path, _, query in (address.partition("?") for address in came_from)}
     if target.netloc or not queries.get(target.path):
         return url
-    own = parse_qsl(target.query)
-    kept = [pair for pair in parse_qsl(queries[target.path]) if pair[0] not in dict(own)]
+    own = parse_qsl(target.query, keep_blank_values=True)
+    kept = [pair for pair in parse_qsl(queries[target.path], keep_blank_values=True) if pair[0] not in dict(own)]
     return target._replace(query=urlencode(kept + own)).geturl()

@@ -22,6 +22,7 @@ def deliver_events() -> None:
             attempt(event, _send)
             if time.monotonic() > until:
                 break
+    for endpoint in Endpoint.objects.all():
         endpoint.events.filter(at_s__lt=clock.now_s() - KEPT_S).delete()
 
 

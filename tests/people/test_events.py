@@ -11,7 +11,7 @@ from dashboards.advice.alerts import warn_of_budgets
 from people.delivery.sending import MAX_ATTEMPTS
 from people.events.changes import add_endpoint
 from people.events.models import Endpoint, Event, Topic
-from people.events.sending import deliver_events
+from people.events.sending import KEPT_S, deliver_events
 from scheduler_bridge.models import Node
 from scheduler_bridge.telemetry.health.changes import set_card_health
 from tests.builders import HOUR, Q4, job_row, load_jobs, load_nodes, signed_in
@@ -127,3 +127,14 @@ def test_an_admin_adds_tests_pauses_and_removes_one(lab, receiver, settings):
     assert do("test") == do("pause") == ["audit.add_webhook", "test.ping"]
     assert do("resume")[2:] == ["audit.pause_webhook", "audit.resume_webhook"]
     assert (len(do("remove")), Event.objects.count()) == (4, 0)
+
+
+def test_a_paused_endpoint_does_not_hoard_events(lab, listen, site_clock):
+    listen(Topic.LEDGER)
+    Endpoint.objects.update(paused=True)
+    transfer(lab)
+    deliver_events()
+    assert Event.objects.count() == 1
+    site_clock.advance(KEPT_S + 1)
+    deliver_events()
+    assert not Event.objects.exists()
