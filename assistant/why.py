@@ -1,5 +1,6 @@
 """What `why` and its API route give."""
 
+from math import inf
 from typing import Any
 
 from assistant.asker import Asker
@@ -22,6 +23,7 @@ def find_job(asker: Asker, job_id: str, cluster: str = "") -> Job:
     """The newest with that id. Of an array's tasks, or with no cluster given, one that waits comes first."""
     newest = {(job.cluster_id, job.job_id): job for job in reversed(jobs_with_id(asker, job_id, cluster))}.values()
     waiting = [job for job in newest if job.state == "waiting"]
+    waiting.sort(key=lambda job: (job.place or inf, job.submit_s, job.pk), reverse=True)  # The last of each is kept.
     among = waiting or sorted(newest, key=lambda job: job.state == "running")
     return only_job(list({job.cluster_id: job for job in among}.values()), job_id, cluster)
 

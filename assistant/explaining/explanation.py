@@ -26,7 +26,7 @@ from engine.reasons import LABELS, Reason, ReasonCode
 from engine.repacking.steering import CLEARING, MOVING
 from engine.units import CARD, MINUTE_S
 from scheduler_bridge.control.futures import refresh_futures
-from scheduler_bridge.models import Cluster, Futures, Job
+from scheduler_bridge.models import Futures, Job
 from scheduler_bridge.repacks.models import OPEN, Repack, Status
 from scheduler_bridge.repacks.wording import summary, visible_jobs, visible_moves
 from scheduler_bridge.state.reason_wording import reason_text, scheduler_text
@@ -177,7 +177,7 @@ class Explanation:
             return "No start can be estimated: it cannot start until that changes."
         text = "Its likely start is being worked out, which takes a few minutes."
         text = start_text(self.estimate, self.now_s) if self.estimate else text
-        if self.job.expected_start_s:
+        if self.job.expected_start_s and self.cluster.is_enforced:
             text += f" Nodes are reserved for it from {when(self.job.expected_start_s)}."
         return text
 
@@ -213,7 +213,7 @@ class Explanation:
         cluster, found = self.cluster, []
         if abs(clock.now_s() - self.now_s) > cluster.max_age_s:
             found.append(f"This is {cluster} as it was at {when(self.now_s)}, and times count from then.")
-        if cluster.mode != Cluster.Mode.ENFORCE or cluster.paused:
+        if not cluster.is_enforced:
             found.append("gpufolio does not enforce its contract here, so the scheduler may decide otherwise.")
         if self.estimate and not self.settled and (futures := Futures.objects.filter(cluster=cluster).first()):
             if self.job.last_s > (futures.as_of_s or 0):

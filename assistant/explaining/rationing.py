@@ -10,8 +10,8 @@ from assistant.explaining.trying import Tried, try_changes
 from background import aside
 from common.database import sole_right
 from common.errors import Refused
-from scheduler_bridge.control.futures import is_small
 from scheduler_bridge.models import Job
+from scheduler_bridge.state.turns import is_small
 
 # Seconds of work in each minute.
 FOR_A_USER_S = 10

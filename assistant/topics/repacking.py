@@ -13,6 +13,7 @@ from scheduler_bridge.repacks.drafting import NoRepack, draft_for_job, draft_for
 from scheduler_bridge.repacks.models import OPEN, Repack
 from scheduler_bridge.repacks.wording import summary, visible_jobs, visible_moves
 from scheduler_bridge.state.fragmentation import offers_of, spec_fits
+from scheduler_bridge.state.turns import in_turn
 
 TRIED = 3  # A repack is drafted for at most this many jobs, and as many specs, on each cluster.
 SHAPE_CODES = ("fragmentation", "topology")
@@ -56,7 +57,8 @@ def _summary(asked: Asked, repack: Repack) -> str:
 
 
 def _survey(asked: Asked, cluster: Cluster, answer: Answer) -> None:
-    snapshot = snapshot_of(cluster)
+    with in_turn(cluster):
+        snapshot = snapshot_of(cluster)
     sizes = {offer.name: offer.request.parts for offer in offers_of(cluster)}
     blocked = [
         fit

@@ -92,7 +92,7 @@ def read(
 
 
 def _run(cluster: Cluster, backend: Backend, lease: ClusterLease, accept_shrink: bool) -> CycleReport:
-    policy, enforcing = policy_of(cluster), cluster.mode == Cluster.Mode.ENFORCE and not cluster.paused
+    policy, enforcing = policy_of(cluster), cluster.is_enforced
     overdue: list[ChangeRecord] = []
     if enforcing and isinstance(backend, KeepsDeadlines):
         overdue = journal.announce(cluster, backend.plan_deadlines(policy)[: cluster.max_changes])
@@ -158,6 +158,8 @@ def _post_prices(cluster: Cluster, backend: Backend, reading: Reading, enforcing
             backend.post_prices(price_list(cluster, is_enforced=enforcing), reading)
         except BackendUnavailable as error:
             logger.warning("Those who submit to %s get no new balances: %s", cluster, error)
+        except Exception:
+            logger.exception("Those who submit to %s get no new balances", cluster)
 
 
 def _store_plan(cluster: Cluster, plan: Plan, advice: Sequence[Change], memory: Memory) -> None:

@@ -18,12 +18,11 @@ from engine.units import MINUTE_S
 from scheduler_bridge.control.queue import store_queue
 from scheduler_bridge.models import Cluster, Futures, Node, ProjectFutures
 from scheduler_bridge.repacks.drafting import snapshot_of
-from scheduler_bridge.state.hardware import MAX_COPIES
 from scheduler_bridge.state.job_statistics import job_statistics_of
 from scheduler_bridge.state.policy import planning_timer, policy_of
+from scheduler_bridge.state.turns import is_small
 
 logger = logging.getLogger(__name__)
-SMALL = 300  # With no more jobs or nodes than this, a cycle on a copy takes milliseconds.
 EVERY_S = 2 * MINUTE_S  # For a connected cluster.
 UNCONNECTED_EVERY_S = 10 * MINUTE_S  # Its jobs stay as they are, but budgets may change.
 REST = 4  # Times the CPU time that they took.
@@ -56,13 +55,6 @@ def refresh_futures(cluster: Cluster) -> None:
     if cluster.nodes.present().exists() and (is_small(cluster) or cluster in _due_clusters()):
         with unless_busy():
             _run(cluster, 1)
-
-
-def is_small(cluster: Cluster) -> bool:
-    needs = cluster.jobs.active().values_list("needs", flat=True)
-    if needs[SMALL:].exists() or cluster.nodes.present()[SMALL:].exists():
-        return False
-    return sum(min((its or {}).get("copies", 1), MAX_COPIES) for its in needs) <= SMALL
 
 
 def _due_clusters() -> list[Cluster]:

@@ -42,6 +42,10 @@ class Cluster(Staged):
     def get_absolute_url(self) -> str:
         return reverse("cluster", args=[self.pk])
 
+    @property
+    def is_enforced(self) -> bool:
+        return self.mode == self.Mode.ENFORCE and not self.paused
+
 
 class CardGroup(NamedTuple):
     """A node's cards of one model. Its cards are numbered from 0, which is the node's card `first`."""

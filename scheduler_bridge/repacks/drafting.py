@@ -22,6 +22,7 @@ from scheduler_bridge.state.fragmentation import offers_of
 from scheduler_bridge.state.policy import policy_of
 from scheduler_bridge.state.snapshots import build_snapshot
 from scheduler_bridge.state.starts import starts_of
+from scheduler_bridge.state.turns import in_turn
 
 
 class NoRepack(Conflict):
@@ -40,6 +41,11 @@ def snapshot_of(cluster: Cluster) -> Snapshot:
 
 
 def draft_for_job(job: Job, trial: Trial | None = None) -> Repack:
+    with in_turn(job.cluster):
+        return _draft_for_job(job, trial)
+
+
+def _draft_for_job(job: Job, trial: Trial | None) -> Repack:
     cluster = job.cluster
     case = trial.case if trial else Case(snapshot_of(cluster), policy_of(cluster), job.job_id)
     if job.state != "waiting" or all(waiting.id != job.job_id for waiting in case.snapshot.waiting):
@@ -62,7 +68,8 @@ def draft_for_spec(cluster: Cluster, name: str, snapshot: Snapshot | None = None
     if offer is None:
         known = ", ".join(offer.name for offer in offers) or "none"
         raise Refused(f'{cluster} has no spec "{name[:100]}". Its specs: {known}.', field="spec")
-    repack = _draft(cluster, snapshot or snapshot_of(cluster), policy_of(cluster), offer.request)
+    with in_turn(cluster):
+        repack = _draft(cluster, snapshot or snapshot_of(cluster), policy_of(cluster), offer.request)
     repack.spec = offer.name
     return repack
 

@@ -27,6 +27,7 @@ from scheduler_bridge.state.reason_wording import reason_text
 from scheduler_bridge.state.snapshots import snapshot_from
 from scheduler_bridge.state.spots import Seating, spots_of
 from scheduler_bridge.state.standing import past_budget_tree
+from scheduler_bridge.state.turns import in_turn
 from tabular.dates import parse_datetime
 from tabular.times import unix_seconds
 
@@ -64,7 +65,9 @@ class Moment:
     """It knows every job: a caller shows only those that its user may see. Use it within `consistent_read`."""
 
     def __init__(self, cluster: Cluster, at_s: int) -> None:
-        self.cluster, self.at_s, self.past = cluster, at_s, PastCluster(cluster, at_s)
+        self.cluster, self.at_s = cluster, at_s
+        with in_turn(cluster):
+            self.past = PastCluster(cluster, at_s)
         self._span = known_span(cluster)
         self._groups = [group for node in self.past.nodes for group in node.groups]
         self._free = {group.key: group.healthy_parts for group in self._groups}
@@ -162,7 +165,8 @@ class Moment:
     def _explained(self) -> list[Explained]:
         if self.free_parts() is None:
             return []
-        return explain_queue(self.snapshot, policy_of(self.cluster), by_policy=bool(self.cluster.backend))
+        with in_turn(self.cluster, len(self.past.jobs)):
+            return explain_queue(self.snapshot, policy_of(self.cluster), by_policy=bool(self.cluster.backend))
 
     def _no_reason(self, was_tried: bool) -> str:
         if was_tried:

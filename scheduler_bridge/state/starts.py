@@ -57,7 +57,8 @@ def is_held_back(job: Job) -> bool:
 
 
 def _start_of(job: Job, row: dict[str, Any]) -> StartEstimate | None:
-    if stored := row["starts"].get(str(job.pk)):
+    # One that has run since the futures has had the start that they gave it.
+    if (stored := row["starts"].get(str(job.pk))) and job.last_s <= row["futures__as_of_s"]:
         return StartEstimate(*stored)
     models = [name for name in job.model_names.split("|") if name]
     since_s = max(job.last_s, row["futures__as_of_s"])

@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 from io import StringIO
 
 import pytest
@@ -10,12 +11,14 @@ from django.urls import reverse
 
 from assistant.explaining import rationing
 from background import aside
+from common import clock
 from engine.reasons import ReasonCode
 from engine.units import HOUR_S
 from scheduler_bridge.control import futures
 from scheduler_bridge.control.cycle import run_cycle
-from scheduler_bridge.models import Cluster, Futures, Job
-from scheduler_bridge.state.starts import likely_end, likely_start
+from scheduler_bridge.models import Cluster, Futures, Job, ProjectFutures
+from scheduler_bridge.state import turns
+from scheduler_bridge.state.starts import likely_end, likely_start, starts_of
 from tests.api.conftest import Api
 from tests.builders import signed_in
 from tests.production.servers import eventually
@@ -28,7 +31,7 @@ def large(scattered, monkeypatch):
     """Its cluster counts as large. It lists the jobs on which changes were tried."""
     futures.refresh_futures(scattered.cluster)
     tried = []
-    monkeypatch.setattr(futures, "SMALL", 0)
+    monkeypatch.setattr(turns, "SMALL", 0)
     monkeypatch.setattr("background.aside.call", lambda function, key, timeout_s: tried.append(key) or function(key))
     return tried
 
@@ -110,7 +113,7 @@ def test_the_timer_starts_futures_only_when_they_are_due(scattered, monkeypatch,
 
 
 def test_futures_and_remedies_come_from_processes_of_their_own(local_worker, scattered, lab, monkeypatch):
-    monkeypatch.setattr(futures, "SMALL", 0)
+    monkeypatch.setattr(turns, "SMALL", 0)
     futures.keep_futures()
     said = why(lab.member, "3", remedies="true").json()
     assert said["remedies"][0]["gpus"] == 5 and len(said["repack"]["moves"]) == 1
@@ -170,3 +173,55 @@ def test_an_array_is_found_by_the_ids_that_slurm_prints(scattered, lab, stored, 
     assert Api(lab.owner).get("why", job=asked)["job"] == stored
     assert why(lab.owner, "900_1").json()["state"] == "running"
     assert [why(lab.owner, "90").status_code, why(lab.rival, "900_4").status_code] == [404, 404]
+
+
+def test_an_array_is_explained_by_its_first_waiting_task(lab):
+    cluster = simulated_cluster()
+    start_on(cluster, "n1", "birch", range(8))
+    tasks = [submit(cluster, "alder", 8) for _ in range(3)]
+    run_cycle(cluster)
+    for index, task in enumerate(tasks):
+        Job.objects.filter(job_id=task).update(job_id=f"900_{index}")
+    said = why(lab.member, "900").json()
+    assert (said["job"], said["place"]) == ("900_0", 1)
+
+
+def test_a_requeued_job_loses_the_start_that_it_has_had(lab, site_clock):
+    cluster = simulated_cluster()
+    start_on(cluster, "n1", "birch", range(8), hours_ago=0)
+    job_id = submit(cluster, "alder", 8)
+    run_cycle(cluster)
+    futures.refresh_futures(cluster)
+    job, now_s = Job.objects.get(job_id=job_id), Futures.objects.get().as_of_s
+    ProjectFutures.objects.filter(project_key=job.project_id).update(starts={job.pk: [now_s] * 3 + [now_s + HOUR_S]})
+    job.last_s = now_s + 60
+    assert starts_of([job])[job.pk].likely_s > now_s + HOUR_S / 4
+
+
+def test_no_reservation_is_promised_where_none_is_kept(lab):
+    cluster = simulated_cluster()
+    start_on(cluster, "n1", "birch", range(8), hours_ago=0)
+    job_id = submit(cluster, "alder", 8)
+    run_cycle(cluster)
+    page = Job.objects.get(job_id=job_id).get_absolute_url()
+    for mode, is_kept in (("enforce", True), ("observe", False)):
+        Cluster.objects.update(mode=mode)
+        assert ("reserved for it" in why(lab.member, job_id).json()["answer"]) is is_kept
+        assert ("kept for it" in signed_in(lab.member).get(page).text) is is_kept
+
+
+def test_a_crowd_cannot_fill_the_threads_with_copies_of_a_large_cluster(large, scattered, lab, monkeypatch):
+    client, now = signed_in(lab.admin), clock.moment(clock.now_s()).isoformat()
+    requests = [
+        ("/api/v1/why/", {"job": "3", "at": now}),
+        ("/api/v1/moment/", {"cluster": scattered.cluster.name, "at": now}),
+        (reverse("repack-for-job", args=[scattered.wanted.pk]), {}),
+    ]
+    monkeypatch.setattr(turns, "_places", places := threading.BoundedSemaphore(1))
+    assert [client.get(*request).status_code for request in requests] == [200] * 3
+    with places:
+        assert [client.get(*request).status_code for request in requests] == [429] * 3
+        assert "Ask again" in client.get("/api/v1/query/", {"measure": "fragmentation"}).text
+        assert why(lab.member, "3").status_code == 200
+        monkeypatch.setattr(turns, "SMALL", 300)
+        assert [client.get(*request).status_code for request in requests] == [200] * 3

@@ -5,8 +5,9 @@ from assistant.management.base import AssistantCommand
 from assistant.quoting.asking import quote_asked
 from assistant.quoting.wording import quote_json
 from common.errors import Refused
-from scheduler_bridge.control.futures import is_small, refresh_futures
+from scheduler_bridge.control.futures import refresh_futures
 from scheduler_bridge.models import Cluster
+from scheduler_bridge.state.turns import is_small
 
 
 class Command(AssistantCommand):

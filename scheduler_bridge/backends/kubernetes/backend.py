@@ -74,8 +74,7 @@ class KubernetesBackend:
     @property
     def wants_prices(self) -> bool:
         """Only `enforce` may write to the cluster."""
-        is_enforcing = self.cluster.mode == Cluster.Mode.ENFORCE and not self.cluster.paused
-        return is_enforcing and self._site is not None and self._site.has_webhook
+        return self.cluster.is_enforced and self._site is not None and self._site.has_webhook
 
     def post_prices(self, prices: PriceList, reading: Reading) -> None:
         told = {names.PRICES: PriceBoard.of(prices, reading.details.site).encoded()}

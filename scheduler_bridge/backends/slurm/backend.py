@@ -104,4 +104,4 @@ class SlurmBackend:
 
     @property
     def _is_enforcing(self) -> bool:
-        return self.cluster.mode == Cluster.Mode.ENFORCE and not self.cluster.paused
+        return self.cluster.is_enforced
