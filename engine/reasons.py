@@ -34,6 +34,10 @@ LABELS = {  # What people read in place of a code.
 }
 
 
+def label_of(code: str | None) -> str:
+    return next((label for known, label in LABELS.items() if known == code), "Unknown")
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reason:
     code: ReasonCode

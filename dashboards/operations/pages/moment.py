@@ -12,6 +12,7 @@ from dashboards.operations.blocks import Block, Column, Figure, Figures, Lead, L
 from dashboards.operations.pages.maps import html_of, map_of
 from dashboards.operations.pages.parts import in_cards, job_link
 from dashboards.operations.scope import Scope
+from engine.reasons import label_of
 from engine.units import CARD, DAY_S, HOUR_S, MINUTE_S
 from scheduler_bridge.models import Job, Node, NodeOutage, Run
 from scheduler_bridge.state.moments import Moment, PastWait, past_time_s
@@ -75,7 +76,7 @@ def _figures(scope: Scope, moments: Sequence[Moment], jobs: "_Jobs") -> list[Fig
     free, held = _cards(scope, moments)
     by_reason: Counter[str] = Counter()
     for _, wait in jobs.waits:
-        by_reason[wait.code.replace("_", " ")] += wait.job.parts * wait.job.needed.copies
+        by_reason[label_of(wait.code)] += wait.job.parts * wait.job.needed.copies
     whose = " of these projects" if scope.project else "" if scope.user.sees_everything else " of yours"
     wanted = f"by {counted(len(jobs.waits), 'job')}{whose}"
     wanted += f"; the main reason is “{by_reason.most_common(1)[0][0]}”" if by_reason else ""
@@ -165,7 +166,7 @@ class _Jobs:
                 "place": wait.place,
                 "cards": wait.job.parts * wait.job.needed.copies / CARD,
                 "waited": moment.at_s - wait.since_s,
-                "reason": wait.code.replace("_", " "),
+                "reason": label_of(wait.code),
                 "why": wait.text,
             }
             if wait.behind and wait.behind.pk in self.seen:

@@ -14,6 +14,7 @@ from dashboards.operations.pages.parts import age_of, as_of, in_cards, job_link
 from dashboards.operations.pages.waterfall import STEPS
 from dashboards.operations.scope import Scope, card_hours
 from dashboards.summaries.sheets import BEHIND
+from engine.reasons import label_of
 from engine.units import CARD
 from tabular.faults import counted
 
@@ -60,7 +61,7 @@ def _row(scope: Scope, job: WaitingJob) -> dict[str, Any]:
         "project": job.project,
         "spec": scope.spec_names[job.cluster.pk].of(job.model_names, job.parts),
         "class": job.job_class or "batch",
-        "reason": (job.reason or "unknown").replace("_", " "),
+        "reason": label_of(job.reason),
         "cards": job.parts * job.copies / CARD,
         "waited": job.waited_s,
     }

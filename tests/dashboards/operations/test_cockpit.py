@@ -258,3 +258,8 @@ def test_from_a_warning_to_the_job_behind_it(transactional_db, floor, live_serve
     page.get_by_role("link", name="See the idle jobs").click()
     page.locator("#table-jobs").get_by_role("link", name="b0").click()
     expect(page.locator("h1")).to_contain_text("Job b0", timeout=60_000)
+
+
+def test_the_queue_names_reasons_in_words(floor):
+    shown = call(signed_in(floor.operator), "queue", "").content.decode()
+    assert "Scattered cards" in shown
