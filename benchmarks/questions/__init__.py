@@ -1,0 +1,1 @@
+"""Scores the assistant on questions whose answers are worked out apart from it."""
