@@ -1,7 +1,7 @@
 """Which source pays for a project's usage. It depends only on the earmarked grants and the usage of each day."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from itertools import accumulate
 from math import inf
@@ -71,6 +71,13 @@ class Purse:
         self._limits = list(accumulate(reversed(by_day.values()), min))[::-1]
         self._splits = [deposit for deposit in self.deposits if deposit.split is not None]
 
+    def terms(self) -> tuple[object, ...]:
+        """All that paying depends on."""
+        return self.rank, tuple(self.model_keys), self.price_milli, self.deposits
+
+    def is_live(self, first_day: date, last_day: date) -> bool:
+        return self._days[0] <= last_day and first_day <= self.last_day
+
     def covers(self, day: date, model_key: str) -> bool:
         return self._days[0] <= day <= self.last_day and (not self.model_keys or model_key in self.model_keys)
 
@@ -92,13 +99,16 @@ class Paid(NamedTuple):
     drawn: int  # In the purse's own unit.
 
 
-def pay(purses: Iterable[Purse], uses: Iterable[Use]) -> Iterator[Paid]:
+def pay(
+    purses: Iterable[Purse], uses: Iterable[Use], spent_before: Mapping[Purse, int] | None = None
+) -> Iterator[Paid]:
     """Day by day, the purse with the fewest models first, and of equals the soonest to end.
 
     When the turn comes to a purse with a split, all that have one share the use in proportion.
+    A change to this rule needs a migration that deletes every `Checkpoint`.
     """
     ordered = sorted(purses, key=lambda purse: purse.rank)
-    spent = dict.fromkeys(ordered, 0)
+    spent = {purse: spent_before.get(purse, 0) if spent_before else 0 for purse in ordered}
     for rest in sorted(uses, key=lambda use: use[:3]):
         day = rest.day
         able = [p for p in ordered if p.covers(day, rest.model_key) and spent[p] < p.limit_on(day)]

@@ -1,19 +1,18 @@
 """What each project holds, has used and has left of its earmarked time. `budgets.paying` has the rule."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import date
-from functools import cache
+from datetime import date, timedelta
+from itertools import chain
 from typing import NamedTuple
 
-from django.db.models import Sum
-
-from budgets.models import Award, ClosedSource, DailyUsage, Earmark, GpuModel, Line
-from budgets.paying import Deposit, Paid, Purse, Use, pay
+from budgets.models import Award, ClosedSource, Earmark, GpuModel
+from budgets.paying import Purse, pay
+from budgets.purses import first_day_of, purses_of, uses_of
 from budgets.quarters import Quarter
+from budgets.tallies import Tally, tallies
 from common import clock
-from common.database import InList
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -78,26 +77,27 @@ def sources_in(quarter: Quarter, node_ids: Collection[int] | None = None) -> dic
     """By node id, in the order in which they pay. A closed quarter's are as it was closed."""
     if not (earmarks := all_earmarks()):
         return {}
-    purses = _purses(earmarks, node_ids, quarter.first_day, quarter.last_day)
+    first_day, last_day = quarter.first_day, quarter.last_day
+    purses = purses_of(earmarks, node_ids, first_day, last_day)
     closed = ClosedSource.objects.filter(closing__period=str(quarter))
     frozen = {(row.node_id, row.earmark_id): row for row in closed}
-    paid = {} if frozen else dict(_paid(purses, quarter.last_day))
+    tallied = {} if frozen else tallies(purses, last_day)
     found = defaultdict(list)
     for node_id, own in purses.items():
         for purse in sorted(own, key=lambda purse: purse.rank):
             earmark = earmarks[purse.earmark_id]
-            if not _is_live(purse, quarter.first_day, quarter.last_day):
+            if not purse.is_live(first_day, last_day):
                 continue
             if row := frozen.get((node_id, earmark.pk)):
                 use = {"kept": row.kept_gpu_seconds, "charged_ms": row.charged_ms, "drawn": row.drawn_gpu_seconds}
             else:
-                use = {} if frozen else _use_of(purse, quarter, paid[node_id])
+                use = {} if frozen else _use_of(purse, quarter, tallied[purse][quarter])
             source = Source(
                 earmark=earmark,
-                first_day=max(quarter.first_day, earmark.award.first_day) if earmark.award else quarter.first_day,
-                last_day=min(quarter.last_day, purse.last_day),
-                granted=sum(d.gpu_seconds for d in purse.deposits if quarter.first_day <= d.day <= quarter.last_day),
-                split=purse.split_on(quarter.last_day),
+                first_day=max(first_day, earmark.award.first_day) if earmark.award else first_day,
+                last_day=min(last_day, purse.last_day),
+                granted=sum(d.gpu_seconds for d in purse.deposits if first_day <= d.day <= last_day),
+                split=purse.split_on(last_day),
                 **use,
             )
             if source.granted or source.kept or source.charged_ms:
@@ -106,23 +106,24 @@ def sources_in(quarter: Quarter, node_ids: Collection[int] | None = None) -> dic
 
 
 def kept_by_quarter() -> Counter[tuple[str, int]]:
-    """Each project's `Source.kept` in every quarter, by period and project id, from one reading of the usage."""
+    """Each project's `Source.kept` in every quarter, by period and project id."""
     kept: Counter[tuple[str, int]] = Counter()
     earmarks = all_earmarks()
     if not any(earmark.award for earmark in earmarks.values()):
         return kept
     current = Quarter.current()
-    purses = _purses(earmarks, None, date.min, current.plus(-1).last_day, of_awards=True)
+    purses = purses_of(earmarks, None, date.min, current.plus(-1).last_day, of_awards=True)
     closed = set()
     for period, node_id, amount in ClosedSource.objects.values_list("closing__period", "node_id", "kept_gpu_seconds"):
         kept[period, node_id] += amount
         closed.add(period)
-    for node_id, paid in _paid(purses, current.plus(-1).last_day):
-        for purse in purses[node_id]:
-            quarter = Quarter.containing(purse.deposits[0].day)
-            while (quarter := quarter.plus(1)) <= current and quarter.first_day <= purse.last_day:
-                if str(quarter) not in closed:
-                    kept[str(quarter), node_id] += _use_of(purse, quarter, paid)["kept"]
+    tallied = tallies(purses, current.plus(-1).last_day)
+    for node_id, own in purses.items():
+        for purse in own:
+            for earlier, tally in tallied[purse].items():
+                quarter = earlier.plus(1)
+                if quarter.first_day <= purse.last_day and str(quarter) not in closed:
+                    kept[str(quarter), node_id] += _kept(purse, quarter, tally.drawn_in_all)
     return kept
 
 
@@ -131,13 +132,17 @@ def payments(
 ) -> list[Payment]:
     """The funded usage of these days, late or not, cut by the source that pays for it."""
     earmarks = all_earmarks()
-    purses = _purses(earmarks, project_ids, first_day, last_day) if earmarks else {}
-    paid = dict(_paid(purses, last_day))
-    if not earmarked_only:  # Before a project's first purse, and in other projects, all is paid with ordinary time.
-        for project_id, uses in _uses(project_ids, first_day, last_day).items():
-            since = _first_day_of(purses[project_id]) if project_id in purses else date.max
-            paid[project_id] = [*pay((), (use for use in uses if use.day < since)), *paid.get(project_id, ())]
-    model_ids = dict(GpuModel.objects.values_list("key", "pk")) if paid else {}
+    purses = purses_of(earmarks, project_ids, first_day, last_day) if earmarks else {}
+    since, spent = first_day, {}
+    if purses:  # Paying takes up from the start of a quarter, with what the earlier ones have spent.
+        since = Quarter.containing(max(first_day, first_day_of(chain(*purses.values())))).first_day
+        for purse, own in tallies(purses, since - timedelta(days=1)).items():
+            spent[purse] = sum(tally.drawn for tally in own.values())
+    if earmarked_only:
+        uses = uses_of(purses, since, last_day) if purses else {}
+    else:
+        uses = uses_of(project_ids, min(since, first_day), last_day)
+    model_ids = dict(GpuModel.objects.values_list("key", "pk")) if uses else {}
     return [
         Payment(
             use.day,
@@ -148,8 +153,8 @@ def payments(
             *use[3:],
             drawn,
         )
-        for project_id, own in sorted(paid.items())
-        for purse, use, drawn in own
+        for project_id in sorted(uses)
+        for purse, use, drawn in pay(purses.get(project_id, ()), uses[project_id], spent)
         if use.day >= first_day and (purse or not earmarked_only)
     ]
 
@@ -158,96 +163,15 @@ def all_earmarks() -> dict[int, Earmark]:
     return Earmark.objects.select_related("award").in_bulk()
 
 
-def _purses(
-    earmarks: Mapping[int, Earmark],
-    node_ids: Collection[int] | None,
-    first_day: date,
-    last_day: date,
-    *,
-    of_awards: bool = False,
-) -> dict[int, list[Purse]]:
-    """Those that can pay for these days, by node id. What an award has left depends on all the earlier ones too."""
-    lines = Line.objects.filter(entry__earmark__in=InList(earmarks), node__isnull=False).order_by("pk")
-    if node_ids is not None:
-        lines = lines.filter(node__in=InList(node_ids))
-    deposits: dict[tuple[int, int, date], list[Deposit]] = defaultdict(list)
-    days = cache(_days_of)
-    for node_id, earmark_id, period, opens, gpu_seconds, split in lines.values_list(
-        "node_id", "entry__earmark_id", "entry__period", "entry__first_day", "gpu_seconds", "entry__split"
-    ):
-        begins, ends = days(period)
-        if award := earmarks[earmark_id].award:
-            begins, ends = max(begins, award.first_day), award.last_day
-        deposits[node_id, earmark_id, ends].append(Deposit(opens or begins, gpu_seconds, split))
-    everything = defaultdict(list)
-    for (node_id, key, ends), own in deposits.items():
-        award = earmarks[key].award
-        price_milli = award.price_milli if award else None
-        purse = Purse(key, own, last_day=ends, model_keys=earmarks[key].model_keys, price_milli=price_milli)
-        everything[node_id].append(purse)
-    found = {}
-    for node_id, purses in everything.items():
-        live = [purse for purse in purses if _is_live(purse, first_day, last_day)]
-        if any(earmarks[purse.earmark_id].award for purse in live):
-            found[node_id] = [purse for purse in purses if purse.deposits[0].day <= last_day]
-        elif live and not of_awards:
-            # An award that ended earlier in the quarter may have spared these.
-            since = _first_day_of(live)
-            ended = any(p.last_day >= since and earmarks[p.earmark_id].award for p in purses)
-            found[node_id] = [p for p in purses if p.deposits[0].day <= last_day] if ended else live
-    return found
-
-
-def _days_of(period: str) -> tuple[date, date]:
-    quarter = Quarter.parse(period)
-    return quarter.first_day, quarter.last_day
-
-
-def _is_live(purse: Purse, first_day: date, last_day: date) -> bool:
-    return purse.deposits[0].day <= last_day and first_day <= purse.last_day
-
-
-def _first_day_of(purses: list[Purse]) -> date:
-    return Quarter.containing(min(purse.deposits[0].day for purse in purses)).first_day
-
-
-def _paid(purses: Mapping[int, list[Purse]], last_day: date) -> Iterator[tuple[int, list[Paid]]]:
-    node_ids = defaultdict(list)
-    for node_id, own in purses.items():
-        node_ids[_first_day_of(own)].append(node_id)
-    for since, alike in node_ids.items():
-        uses = _uses(alike, since, last_day)
-        for node_id in alike:
-            yield node_id, list(pay(purses[node_id], uses[node_id]))
-
-
-def _uses(project_ids: Collection[int] | None, first_day: date, last_day: date) -> dict[int, list[Use]]:
-    rows = DailyUsage.objects.filter(funded=True, day__range=(first_day, last_day))
-    if project_ids is not None:
-        rows = rows.filter(project__in=InList(project_ids))
-    sums = rows.values_list("project_id", "day", "model__key", "cluster").annotate(
-        Sum("part_seconds"), Sum("charged_ms"), Sum("cost_milli")
-    )
-    uses = defaultdict(list)
-    for project_id, day, model_key, cluster, part_seconds, charged_ms, cost in sums.order_by():
-        cost_milli = None if cost is None else int(cost)
-        uses[project_id].append(Use(day, model_key, cluster, int(part_seconds), int(charged_ms), cost_milli))
-    return uses
-
-
-def _use_of(purse: Purse, quarter: Quarter, paid: list[Paid]) -> dict[str, int]:
+def _use_of(purse: Purse, quarter: Quarter, tally: Tally) -> dict[str, int]:
     """The fields of its `Source` that follow from usage."""
-    before = within = charged_ms = 0
-    first_day, last_day = quarter.first_day, quarter.last_day
-    for payer, use, drawn in paid:
-        if payer is purse and use.day < first_day:
-            before += drawn
-        elif payer is purse and use.day <= last_day:
-            within += drawn
-            charged_ms += use.charged_ms
-    earlier = sum(deposit.gpu_seconds for deposit in purse.deposits if deposit.day < first_day)
     return {
-        "kept": earlier - purse.to_gpu_seconds(before) if first_day <= clock.today() else 0,
-        "charged_ms": charged_ms,
-        "drawn": purse.to_gpu_seconds(before + within) - purse.to_gpu_seconds(before),
+        "kept": _kept(purse, quarter, tally.drawn_before) if quarter.first_day <= clock.today() else 0,
+        "charged_ms": tally.charged_ms,
+        "drawn": purse.to_gpu_seconds(tally.drawn_in_all) - purse.to_gpu_seconds(tally.drawn_before),
     }
+
+
+def _kept(purse: Purse, quarter: Quarter, drawn_before: int) -> int:
+    first_day = quarter.first_day
+    return sum(d.gpu_seconds for d in purse.deposits if d.day < first_day) - purse.to_gpu_seconds(drawn_before)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from django.db import connection
 from django.db.models import QuerySet
 
-from budgets.models import DailyUsage, ProjectUsage, QuarterUsage, SiteUsage
+from budgets.models import Checkpoint, DailyUsage, ProjectUsage, QuarterUsage, SiteUsage
 from budgets.quarters import Quarter
 from common.database import InList, batches, update_rows
 
@@ -81,7 +81,9 @@ class Summaries:
         for model, sums in self._sums().items():
             _add_to_rows(model, sums)
         periods, project_ids = {key[0] for key in self._daily_ms}, {key[2] for key in self._daily_ms}
-        rows = ProjectUsage.objects.filter(period__in=periods, project__in=InList(project_ids))
+        changed = {"period__in": periods, "project__in": InList(project_ids)}
+        Checkpoint.objects.filter(last_day__gte=min(self._places), **changed).delete()
+        rows = ProjectUsage.objects.filter(**changed)
         updates = []
         for row_id, packed, *key in rows.values_list("id", "daily_charged_ms", *KEYS[ProjectUsage]):
             if changes := self._daily_ms.get(tuple(key)):
@@ -115,7 +117,7 @@ class Summaries:
 
 
 def clear_summaries() -> None:
-    for model in KEYS:
+    for model in (*KEYS, Checkpoint):
         model.objects.all().delete()
 
 

@@ -10,6 +10,7 @@ PERIODIC = {
     "scheduler_bridge.control.futures.keep_futures": 10,
     "dashboards.summaries.keeping.keep_up": 10,
     "dashboards.advice.delivery.watch_delivery": 60,
+    "budgets.checkpoints.keep_checkpoints": 60,
     "budgets.planning.continuing.start_quarter": 60,
     "budgets.planning.decisions.lapse_requests": 300,
     "budgets.planning.exemptions.settle_exemptions": 300,

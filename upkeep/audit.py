@@ -10,6 +10,7 @@ from django.db.models.functions import Coalesce, Greatest
 
 from budgets.awards.report import reports_of
 from budgets.awards.terms import allotted
+from budgets.checkpoints import wrong_checkpoints
 from budgets.models import Award, DailyUsage, Entry, Segment
 from budgets.rates import RateCard
 from budgets.rollup import used_quarters
@@ -100,3 +101,4 @@ def _drifted_summaries() -> Iterator[str]:
         summaries = Summaries()
         summaries.add_stored(DailyUsage.objects.filter(day__range=(quarter.first_day, quarter.last_day)))
         yield from (f"{row} is off. Run rebuild_usage." for row in summaries.differences(quarter))
+    yield from (f"{row} is off. Run rebuild_usage." for row in wrong_checkpoints())

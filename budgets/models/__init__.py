@@ -4,7 +4,7 @@ from budgets.models.earmarks import Award, Earmark
 from budgets.models.hardware import Capacity, GpuModel, Maintenance, Rate
 from budgets.models.ledger import Entry, Line
 from budgets.models.member_caps import MemberCap
-from budgets.models.summaries import ProjectUsage, QuarterUsage, SiteUsage
+from budgets.models.summaries import Checkpoint, ProjectUsage, QuarterUsage, SiteUsage
 from budgets.models.tree import Account, AccountMapping, FormerCap, FormerPath, Membership, Parentage, Role, TreeNode
 from budgets.models.usage import DailyUsage, Segment
 
@@ -13,6 +13,7 @@ __all__ = [
     "AccountMapping",
     "Award",
     "Capacity",
+    "Checkpoint",
     "ClosedNode",
     "ClosedSource",
     "Closing",

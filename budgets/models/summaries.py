@@ -1,4 +1,4 @@
-"""Daily usage summed further, in the three ways that pages read it. `budgets.summaries` keeps them."""
+"""Daily usage summed further, in the ways that pages read it. `budgets.summaries` keeps them true."""
 
 from typing import Any, Self
 
@@ -96,3 +96,19 @@ class SiteUsage(Summary):
 
     def __str__(self) -> str:
         return f"The site's usage on {self.day}"
+
+
+class Checkpoint(models.Model):
+    """What a project's earmarked time had paid in a quarter by the end of a day. See `budgets.tallies`."""
+
+    period = models.CharField(max_length=6)
+    project = models.ForeignKey(TreeNode, models.CASCADE, related_name="+", db_index=False)
+    last_day = models.DateField()
+    basis = models.CharField(max_length=64)  # A digest of the purses, and of what they had spent as the quarter began.
+    sums = models.JSONField()  # For each purse, in the order in which they pay: what was drawn, and `charged_ms`.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "period"], name="one_checkpoint")]
+
+    def __str__(self) -> str:
+        return f"Checkpoint of project {self.project_id} in {self.period}"

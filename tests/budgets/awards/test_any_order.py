@@ -18,6 +18,7 @@ from budgets.archiving import merge_projects
 from budgets.awards.funding import fund_project
 from budgets.awards.terms import save_award, terms_of
 from budgets.balances import balances
+from budgets.checkpoints import keep_checkpoints
 from budgets.closing import close_period
 from budgets.frozen import closed_quarters
 from budgets.models import Award, DailyUsage, GpuModel, Line
@@ -110,6 +111,8 @@ def test_no_award_is_misspent_and_every_hour_has_one_source_whatever_arrives_lat
     for number in range(30):
         with suppress(Refused), transaction.atomic():
             a_step(draw, lab, number)
+        if number % 2:
+            keep_checkpoints()
         if number == 14 and Q2 not in closed_quarters():
             close_period(actor=None, quarter=Q2)
         for quarter in closed_quarters():
