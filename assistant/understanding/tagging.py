@@ -129,7 +129,7 @@ class Tagged:
 
     def _is_compound(self, parts: list[str]) -> bool:
         """As in "card-hours" or "per-user". Other words with a hyphen may be names, whatever their parts are."""
-        if not all(part in KNOWN or part.isdigit() or self._is_model(part) for part in parts):
+        if not parts or not all(part in KNOWN or part.isdigit() or self._is_model(part) for part in parts):
             return False
         is_phrase = tuple(parts) in vocabulary.PHRASES or parts[-2:] == ["to", "date"]
         return (

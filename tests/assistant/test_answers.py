@@ -142,6 +142,7 @@ def test_odd_input_gets_an_answer_or_a_clear_refusal(scattered, lab, chat):
         "why\0 is \ud800 3 waiting",
         "%s {0} ' --",
         "budget 0000q1",
+        "a,-b",
         "²³ gpu job",
     ):
         assert chat(lab.member, text).answer.text
