@@ -166,7 +166,7 @@ local function standing(text, job_desc, price)
         left, free, whose = tonumber(for_model[1]), tonumber(for_model[2]), "the budget for " .. price.model
     end
     local own = tonumber(user[1])
-    if own and own < free then
+    if own and (own < free or (own <= 0 and left > 0)) then
         left, free, whose = math.min(own, left), own, "your share of the budget"
     end
     if price.is_unfunded or (left > 0 and price.due <= free) then return balance end

@@ -79,7 +79,7 @@ def _shortfall(payer: Payer, user: str, parts: list[Price], is_enforced: bool) -
     left, free, whose = payer.left, payer.left - payer.committed, "the budget"
     if (model := max(parts).model) in payer.by_model:
         (left, free), whose = payer.by_model[model], f"the budget for {model}"
-    if (own := payer.by_user.get(user, free)) < free:
+    if (own := payer.by_user.get(user)) is not None and (own < free or own <= 0 < left):
         left, free, whose = min(own, left), own, "your share of the budget"
     if left <= 0:
         return f"{whose} is spent{f', so this job {payer.when_spent}' if is_enforced else ''}."
