@@ -11,7 +11,7 @@ from budgets.statements.models import IssuedLine, IssuedStatement
 from budgets.statements.months import first_used_month, next_to_issue
 from budgets.statements.reading import Statement, statement_of
 from common import clock
-from common.database import insert_rows, lock
+from common.database import consistent_read, insert_rows, lock
 from common.errors import Conflict, Question
 from people.access import require_admin
 from people.audit import audit
@@ -39,24 +39,36 @@ def skipped_by(month: Month) -> Month | None:
     return used if used and used.first_day < month.first_day else None
 
 
-@transaction.atomic
 def issue_statement(
     *, actor: User | None, month: Month, confirm: str | None = None, dry_run: bool = False, as_first: bool = False
 ) -> Statement:
-    """With `confirm`, from a draft, it issues exactly that draft or nothing. A dry run returns the draft."""
+    """With `confirm`, from a draft, it issues exactly that draft or nothing. A dry run returns the draft.
+
+    Drafting is slow, and needs no lock: whatever changes before the draft is stored is a correction on the next one.
+    """
     require_admin(actor, "issue a statement")
-    lock("budgets")
+    with consistent_read():
+        _require_issuable(month, as_first)
+    draft = statement_of(month)
+    if confirm not in (None, draft.confirm):
+        message = "The draft has changed since you saw it, so nothing was issued. Look it over again."
+        raise Conflict(message, field="confirm", code="stale_preview")
+    return draft if dry_run else _store(actor, draft, as_first)
+
+
+def _require_issuable(month: Month, as_first: bool) -> None:
     if obstacle := obstacle_to_issuing(month):
         raise obstacle
     if not as_first and (skipped := skipped_by(month)):
         question = f"Usage began in {skipped}. If {month} is issued first, the months before it never will be."
         raise Question(question, answer="as_first", label="Begin with this month", field="period", code="out_of_order")
-    draft = statement_of(month)
-    if confirm not in (None, draft.confirm):
-        message = "The draft has changed since you saw it, so nothing was issued. Look it over again."
-        raise Conflict(message, field="confirm", code="stale_preview")
-    if dry_run:
-        return draft
+
+
+@transaction.atomic
+def _store(actor: User | None, draft: Statement, as_first: bool) -> Statement:
+    lock("budgets")
+    month = draft.month
+    _require_issuable(month, as_first)
     issued = IssuedStatement.objects.create(
         number=IssuedStatement.objects.count() + 1, first_day=month.first_day, currency=settings.CURRENCY, actor=actor
     )

@@ -16,6 +16,7 @@ from budgets.ledger import refund
 from budgets.models import Account, DailyUsage, GpuModel
 from budgets.periods import parse_period
 from budgets.statements.models import IssuedLine, IssuedStatement
+from budgets.statements.reading import statement_of
 from budgets.statements.unfunded import set_unfunded_billing, unfunded_price
 from budgets.tree import move_node, rename_node
 from budgets.usage import totals
@@ -190,6 +191,19 @@ def test_two_admins_at_once_issue_one_statement(transactional_db, site_clock):
         for thread in threads:
             step(thread)
     assert (set(outcomes), IssuedLine.objects.count()) == ({1, "issued"}, 1)
+
+
+def test_issuing_drafts_outside_the_lock_and_what_arrives_meanwhile_is_billed_next(billed, monkeypatch):
+    def draft_and_be_overtaken(month):
+        assert len(connection.savepoint_ids) == depth
+        draft = statement_of(month)
+        use("alder", "2026-09-11", 10)
+        return draft
+
+    depth = len(connection.savepoint_ids)
+    monkeypatch.setattr("budgets.statements.issuing.statement_of", draft_and_be_overtaken)
+    issue("2026-09")
+    assert (costs("2026-09")["alder"], read("2026-10").sums.corrections.cost) == (1500, 15)
 
 
 def test_only_the_draft_that_the_admin_saw_is_issued(billed):
