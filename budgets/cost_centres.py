@@ -11,6 +11,7 @@ from django.dispatch import Signal
 
 from budgets.access import require_role
 from budgets.models import CostCentre, Parentage, Role, TreeNode
+from budgets.quarters import Quarter
 from common import clock
 from common.database import lock
 from common.errors import Refused
@@ -54,12 +55,6 @@ def offered_day(node: TreeNode) -> date:
     return max((day for _, day in answers if day), default=THE_START)
 
 
-def own_cost_centres() -> dict[int, str]:
-    """Today's by node id, without those that are inherited."""
-    latest = dict(CostCentre.objects.filter(since__lte=clock.today()).order_by("since").values_list("node_id", "name"))
-    return {key: name for key, name in latest.items() if name}
-
-
 class CostCentres:
     """Every cost centre, read once. A node inherits from the parent that it had at the end of the day in question."""
 
@@ -79,12 +74,20 @@ class CostCentres:
         """Empty if it has none."""
         step: int | None = node_id
         while step is not None:
-            names = self._names.get(step, [])
-            if (begun := bisect_right(names, day, key=lambda dated: dated[0])) and names[begun - 1][1]:
-                return names[begun - 1][1]
+            if name := self._own_on(day, step):
+                return name
             former = (parent_id for moved_on, parent_id in self._moves.get(step, ()) if moved_on > day)
             step = next(former, self._parents.get(step))
         return ""
+
+    def own_in(self, quarter: Quarter, node_id: int) -> str:
+        """What a file of budgets says for the quarter: the node's own, on the day of it that is nearest to today."""
+        return self._own_on(min(max(quarter.first_day, clock.today()), quarter.last_day), node_id)
+
+    def _own_on(self, day: date, node_id: int) -> str:
+        names = self._names.get(node_id, [])
+        begun = bisect_right(names, day, key=lambda dated: dated[0])
+        return names[begun - 1][1] if begun else ""
 
     def days_of_change(self) -> set[date]:
         """Between two of these, every node keeps its cost centre."""

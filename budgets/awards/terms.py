@@ -51,7 +51,7 @@ def save_award(*, actor: User | None, terms: Terms, award: Award | None = None, 
     if award:
         award.refresh_from_db()
     award = award or Award()
-    award.is_open_ended = False
+    award.is_open_ended = award.has_open_days = False
     store_terms(actor, award, terms, models)
     require_covered(award)
     return award

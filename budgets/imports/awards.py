@@ -24,14 +24,16 @@ def record_award(actor: User | None, rows: Sequence[BudgetRow]) -> tuple[Award, 
     first, last = (Quarter.parse(pick(row.period for row in rows)) for pick in (min, max))
     award = Award.objects.filter(key=stated.reference.casefold()).first()
     if award is None:
-        award = Award(is_open_ended=True)
+        award = Award(is_open_ended=True, has_open_days=True)
         terms = Terms(reference=stated.reference, first_day=first.first_day, last_day=last.last_day, gpu_seconds=0)
     else:
         terms = terms_of(award)
-    if award.is_open_ended and first.last_day < terms.first_day:
+    if award.has_open_days and first.last_day < terms.first_day:
         terms = replace(terms, first_day=first.first_day)
-    if award.is_open_ended and last.first_day > terms.last_day:
+    if award.has_open_days and last.first_day > terms.last_day:
         terms = replace(terms, last_day=last.last_day)
+    if stated.first_day or stated.last_day:
+        award.has_open_days = False
     if stated.gpu_hours is not None or stated.money is not None:
         award.is_open_ended = False
         gpu_seconds = None if stated.gpu_hours is None else to_gpu_seconds(stated.gpu_hours)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from django.conf import settings
@@ -15,8 +15,9 @@ from budgets.earmarks import weight_of
 from budgets.imports.budget_row import BudgetRow, StatedTerms
 from budgets.ledger import MAX_GPU_HOURS
 from budgets.models import Award
+from budgets.periods import parse_period
 from budgets.pricing import MAX_PRICE
-from budgets.quarters import Quarter
+from budgets.quarters import MONTH, Quarter
 from common.errors import Refused
 from engine.units import HOUR_S
 from tabular import limits
@@ -37,13 +38,14 @@ _NAMING = {
     "cost_centre": ("cost center",),
 }
 _OF_AWARDS = {
-    "funder": ("sponsor",),
-    "first_day": ("award start", "start date", "start", "from"),
-    "last_day": ("award end", "end date", "end", "until", "to"),
+    "funder": ("sponsor", "award funder"),
+    "first_day": ("award first day", "award start", "start date", "start", "starts", "from"),
+    "last_day": ("award last day", "award end", "end date", "end", "ends", "until", "to"),
     **dict.fromkeys(FIGURES, ()),
     "split": (),
 }
-_UNITS = {"": "gpu", "gpuhours": "gpu", "cardhours": "card", "money": "money"}
+UNIT_TITLES = {"cardhours": "card", "money": "money"}  # Of a column of amounts.
+_UNITS = {"": "gpu", "gpuhours": "gpu", **UNIT_TITLES}
 
 
 def earmarking_columns(titles: Sequence[str]) -> dict[str, tuple[str, ...]]:
@@ -106,7 +108,7 @@ class Earmarking:
         numbers = self._table.numbers
         parsers: dict[str, Callable[[str], Any]] = {
             "funder": _name,
-            **dict.fromkeys(DAYS, self._day),
+            **{column: partial(self._day, column) for column in DAYS},
             "award_gpu_hours": lambda text: numbers.read(text, most=MAX_GPU_HOURS),
             "award_money": lambda text: numbers.read(text, most=MAX_MONEY),
             "award_price": lambda text: numbers.read(text, most=MAX_PRICE),
@@ -136,8 +138,8 @@ class Earmarking:
         """The sheet has read the amount as hours, whatever it counts."""
         names = {key(settings.CURRENCY): "money"} | {f"{key(model)}hours": "card" for model in budget.model_keys}
         unit = (names | _UNITS).get(key(text))
-        if not text.strip() and key(self._table.header.title("gpu_hours")) == "cardhours":
-            unit = "card"
+        if not text.strip():
+            unit = UNIT_TITLES.get(key(self._table.header.title("gpu_hours")), unit)
         if unit is None or (text.strip() and not key(text)):
             raise Refused(f"{quoted(text)} is not a unit. Use GPU-hours, card-hours or {settings.CURRENCY}.")
         day = budget.days[0] if budget.days else date.min
@@ -167,7 +169,11 @@ class Earmarking:
             return ()
         return () if names & {"any", "all", "*"} or is_unset(cells["model"]) else tuple(sorted(names))
 
-    def _day(self, text: str) -> date | None:
+    def _day(self, column: str, text: str) -> date | None:
+        """A month stands for its first day or its last."""
+        if MONTH.fullmatch(text):
+            month = parse_period(text)
+            return month.first_day if column == "first_day" else month.last_day
         at_s = self._table.times.read(text)
         return None if at_s is None else datetime.fromtimestamp(at_s, self._table.source.zone).date()
 

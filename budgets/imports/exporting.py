@@ -7,7 +7,7 @@ from typing import Any
 
 from budgets.attribution import Attribution
 from budgets.awards.terms import terms_of
-from budgets.cost_centres import own_cost_centres
+from budgets.cost_centres import CostCentres
 from budgets.imports.budget_row import NO_ACCOUNT
 from budgets.imports.grants import base_grants, earmarked_grants, stated_splits
 from budgets.models import Account, Earmark, TreeNode
@@ -42,7 +42,7 @@ def export_budgets(*, actor: User | None, quarter: Quarter | None = None) -> lis
         nodes = TreeNode.objects.visible_to(actor) if actor else TreeNode.objects.all()
         paths = dict(nodes.projects().values_list("pk", "path"))
         grants, accounts = base_grants(), list(Account.objects.values_list("pk", "name"))
-        earmarked, earmarks, splits, centres = earmarked_grants(), all_earmarks(), stated_splits(), own_cost_centres()
+        earmarked, earmarks, splits, centres = earmarked_grants(), all_earmarks(), stated_splits(), CostCentres()
 
     @cache
     def accounts_in(period: str) -> dict[int, list[str]]:
@@ -61,7 +61,7 @@ def export_budgets(*, actor: User | None, quarter: Quarter | None = None) -> lis
             "account": ";".join(accounts_in(period)[key]) or NO_ACCOUNT,
             **(_earmark_cells(earmarks[earmark_id]) if earmark_id else {}),
             "split": splits.get((key, period, earmark_id)),
-            "cost_centre": centres.get(key),
+            "cost_centre": centres.own_in(Quarter.parse(period), key) or None,
         }
         for (key, period, earmark_id), gpu_seconds in amounts
         if key in paths and gpu_seconds > 0 and (quarter is None or period == str(quarter))

@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 from typing import TypeVar
 
 from budgets.imports.budget_row import NO_ACCOUNT, BudgetRow, shown
-from budgets.imports.earmarking import DAYS, WHOLE_AWARD, Cells, Earmarking, earmarking_columns
+from budgets.imports.earmarking import DAYS, UNIT_TITLES, WHOLE_AWARD, Cells, Earmarking, earmarking_columns
 from budgets.imports.totals import Sign, name_sign, without_totals
 from budgets.imports.units import Unit, period_of, split_quarter, unit_in
 from budgets.ledger import MAX_GPU_HOURS
@@ -62,7 +62,9 @@ def sheet_layout(*, needs_period: bool) -> Layout:
         }
         columns["gpu_hours"] += tuple(sorted(units, key=lambda title: (not units[title].names_gpus, len(title) < 3)))
         if "unit" in columns:
-            columns["gpu_hours"] += ("card hours",)
+            columns["gpu_hours"] += tuple(UNIT_TITLES)
+            if "cardhours" not in keys and not any(unit.seconds for unit in units.values()):
+                columns["unit"] = ("currency",)  # Beside a column of hours, it is that of some other figure.
         is_open = not needs_period or "last_day" in columns  # An award's days can stand for its quarters.
         required = [group for group in _PLAIN.required if not (is_open and group == ("period",))]
         return replace(_PLAIN, columns=columns, required=tuple(required))
@@ -128,7 +130,7 @@ class _Sheet:
                 stated = found or Unit()
             title = table.header.title(column)
             unit = units[column] = stated.over(unit_in(_rest_of(title)) or Unit())
-            is_named = unit.names_gpus or stated.seconds or table.has("unit") or key(title) == "cardhours"
+            is_named = unit.names_gpus or stated.seconds or table.has("unit") or key(title) in UNIT_TITLES
             if not (self.is_wide or table.faults or is_named):
                 table.fault(
                     table.header.row or None, column, "names no unit. If it holds GPU-hours, call it gpu_hours."
@@ -227,7 +229,7 @@ class _Sheet:
             elif not cells["period"].strip() and self.earmarking.has_days(cells):
                 periods = [WHOLE_AWARD]
             elif self.table.has("period"):
-                periods = [self._read(row, "period", period_of, cells)]
+                periods = [self._read(row, "period", _award_period if cells["award"].strip() else period_of, cells)]
             elif not periods:
                 fix = "Add a column period, or give its award a first_day and a last_day."
                 self.table.fault(row, None, f"names no quarter. {fix}")
@@ -247,6 +249,13 @@ class _Sheet:
         except ValueError as error:
             self.table.fault(row, column, str(error))
             return None
+
+
+def _award_period(text: str) -> str:
+    try:
+        return period_of(text)
+    except ValueError as error:
+        raise ValueError(f"{error} For a whole award, leave this empty, and give its first_day and last_day.") from None
 
 
 def _is_blank(amount: str) -> bool:

@@ -30,6 +30,7 @@ class Award(models.Model):
     money_milli = models.BigIntegerField(null=True, blank=True)  # Thousandths of the site's currency.
     price_milli = models.BigIntegerField(null=True, blank=True)  # Of a GPU-hour, for an award in money.
     is_open_ended = models.BooleanField(default=False)  # No amount was stated, so it grows with the rows of files.
+    has_open_days = models.BooleanField(default=False)  # No day was stated, so they follow the rows too.
 
     objects = AwardQuerySet.as_manager()
 

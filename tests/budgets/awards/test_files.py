@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from budgets.closing import close_period
-from budgets.cost_centres import CostCentres
+from budgets.cost_centres import CostCentres, set_cost_centre
 from budgets.imports.exporting import as_csv, export_budgets
 from budgets.imports.importer import import_budgets
 from budgets.models import Award, Entry, GpuModel
@@ -67,6 +67,56 @@ def test_an_award_that_is_only_named_follows_its_rows_over_models_and_projects(l
     assert books(node("Lab/ocr")) == {"G-1, H100 only": (31, 0), "G-1, A100 only": (20, 0), "ordinary": (0, 0)}
 
 
+def test_a_later_row_does_not_stretch_the_days_that_a_file_stated(lab):
+    load_budgets("Lab/ocr,2026Q4,30,G-1,2026-11-30", header="path,period,gpu_hours,award,last_day")
+    with pytest.raises(BadFile, match="to 2026-11-30, so it cannot fund 2027Q1"):
+        load_budgets("Lab/ocr,2027Q1,30,G-1", header="path,period,gpu_hours,award")
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("path,amount,currency,award,award_first_day,award_last_day", "a,900,USD,G,2026-07-01,2027-12-31"),
+        ("path,money,award,starts,ends", "a,900,G,2026-07-01,2027-12-31"),
+        ("path,amount,unit,award,start,end", "a,900,money,G,2026-07,2027-12"),
+    ],
+)
+def test_a_long_grant_in_money_is_read_under_its_usual_titles(lab, header, row):
+    load_budgets(row, header=header)
+    terms = Award.objects.values_list("first_day", "last_day", "money_milli").get()
+    assert terms == (date(2026, 7, 1), date(2027, 12, 31), 900_000)
+
+
+def test_a_currency_beside_a_column_of_hours_does_not_make_them_money(lab):
+    load_budgets("a,2026Q4,900,G,USD", header="path,period,gpu_hours,award,currency")
+    assert Award.objects.values_list("gpu_seconds", "money_milli").get() == (900 * HOUR, None)
+
+
+def centres_on(*days):
+    return [CostCentres().on(date.fromisoformat(day), node("Lab/ocr").pk) for day in days]
+
+
+def load_centre(period, name):
+    load_budgets(f"Lab/ocr,{period},5,{name}", header="path,period,gpu_hours,cost_centre")
+
+
+def test_next_quarters_file_leaves_this_quarters_cost_centre(lab):
+    load_centre("2026Q4", "Old")
+    load_centre("2027Q1", "New")
+    assert centres_on("2026-12-31", "2027-01-01") == ["Old", "New"]
+
+
+def test_neither_an_old_file_nor_an_export_takes_back_a_new_cost_centre(lab):
+    load_centre("2026Q3", "Old")
+    set_cost_centre(actor=None, node=node("Lab/ocr"), name="New")
+    load_centre("2026Q3", "Old")
+    assert centres_on("2026-11-10") == ["New"]
+    load_centre("2026Q4", "New")
+    load_centre("2027Q1", "Next")
+    again = import_budgets(actor=None, source=source("".join(as_csv(export_budgets(actor=None)))))
+    assert (again.changed, centres_on("2026-11-09", "2026-11-10", "2027-01-01")) == (0, ["Old", "New", "Next"])
+
+
 def test_a_whole_award_leaves_closed_quarters_and_spreads_the_rest(lab):
     header, row = "path,gpu_hours,award,start,end", "Lab/ocr,{},G-1,2026-07-01,2027-03-31"
     load_budgets(row.format(2740), header=header)
@@ -99,6 +149,7 @@ def test_budgets_for_models_may_come_before_any_node_or_rate(lab):
         (["a,2026Q4,5,card-hours,,,,,"], "Card-hours need a model"),
         (["a,2026Q4,5,USD,,,,,"], "Only an award can be in money"),
         (["a,2026Q4,5,EUR,,G,,,"], '"EUR" is not a unit'),
+        (["a,2026Q3-2027Q4,5,,,G,,,"], "leave this empty, and give its first_day and last_day"),
         (["a,,5,,,G,,,"], "row 2, column period: is empty"),
         (["a,2026Q4,5,,,,2026-01-01,,"], "this row names none"),
         (["a,2026Q4,5,,,G,2026-01-01,2026-03-01,"], "so it cannot fund 2026Q4"),

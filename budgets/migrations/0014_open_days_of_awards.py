@@ -1,0 +1,15 @@
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("budgets", "0013_speeds_of_models"),
+    ]
+
+    operations = [
+        migrations.AddField(
+            model_name="award",
+            name="has_open_days",
+            field=models.BooleanField(default=False),
+        ),
+    ]
