@@ -1,5 +1,7 @@
 """Ends a project, alone or by merging it into another. Its past stays its own."""
 
+from dataclasses import replace
+
 from django.db import transaction
 from django.db.models import Sum
 from django.dispatch import Signal
@@ -122,11 +124,17 @@ def _hand_over_time(
 def _hand_over_earmarked(
     actor: User | None, node: TreeNode, to: TreeNode | None, quarter: Quarter, reason: str
 ) -> None:
-    """It keeps its earmark. Only a project can draw on an award, so without a merge that time returns to the award."""
+    """It keeps its earmark. Only a project can draw on an award, so without a merge that time returns to the award.
+
+    After a merge an award pays from today, so that its funder is billed for none of the other project's earlier work.
+    """
     for source in sources_in(quarter, [node.pk]).get(node.pk, []):
         if source.left > 0:
             target = node.merged_into if source.award else to
             movement = shift(Entry.Kind.TRANSFER, quarter, node, target, source.left, source.earmark)
+            if source.award and target:
+                window = (clock.today(), source.last_day) if source.first_day < clock.today() else None
+                movement = replace(movement, window=window, split=source.split or None)
             write_entry(movement, actor=actor, reason=reason)
 
 

@@ -143,10 +143,9 @@ def _add_sources(balance: Balance, sources: list[Source]) -> None:
     balance.sources = sources
     balance.held = balance.budget = balance.held + sum(source.kept for source in sources)
     for source in sources:
-        if source.award and source.award.price_milli:
-            balance.lapsed += source.drawn - source.used
+        balance.lapsed += source.repriced
         if balance.elapsed < 1:  # Afterwards, all that was not spent counts as unused.
-            balance.lapsed += source.unspent - source.left
+            balance.lapsed += source.expired
 
 
 def nodes_below(node: TreeNode, quarter: Quarter | None) -> list[int]:

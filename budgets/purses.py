@@ -33,7 +33,7 @@ def purses_of(
         begins, ends = days(period)
         if award := earmarks[earmark_id].award:
             begins, ends = max(begins, award.first_day), award.last_day
-        deposits[node_id, earmark_id, ends].append(Deposit(opens or begins, gpu_seconds, split))
+        deposits[node_id, earmark_id, ends].append(Deposit(max(begins, opens or begins), gpu_seconds, split))
     everything = defaultdict(list)
     for (node_id, key, ends), own in deposits.items():
         award = earmarks[key].award

@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from itertools import chain
 from typing import NamedTuple
 
+from budgets.frozen import closed_quarters, is_closed
 from budgets.models import Award, ClosedSource, Earmark, GpuModel
 from budgets.paying import Purse, pay
 from budgets.purses import first_day_of, purses_of, uses_of
@@ -53,6 +54,15 @@ class Source:
         """What can still be spent."""
         return self.unspent if clock.today() <= self.last_day else 0
 
+    @property
+    def repriced(self) -> int:
+        """What money paid beyond its own price, or below zero what it saved."""
+        return self.drawn - self.used if self.award and self.award.price_milli else 0
+
+    @property
+    def expired(self) -> int:
+        return self.unspent - self.left
+
     def covers(self, day: date, model_key: str) -> bool:
         return self.first_day <= day <= self.last_day and (not self.model_keys or model_key in self.model_keys)
 
@@ -81,7 +91,8 @@ def sources_in(quarter: Quarter, node_ids: Collection[int] | None = None) -> dic
     purses = purses_of(earmarks, node_ids, first_day, last_day)
     closed = ClosedSource.objects.filter(closing__period=str(quarter))
     frozen = {(row.node_id, row.earmark_id): row for row in closed}
-    tallied = {} if frozen else tallies(purses, last_day)
+    is_frozen = is_closed(quarter)
+    tallied = {} if is_frozen else tallies(purses, last_day)
     found = defaultdict(list)
     for node_id, own in purses.items():
         for purse in sorted(own, key=lambda purse: purse.rank):
@@ -91,7 +102,7 @@ def sources_in(quarter: Quarter, node_ids: Collection[int] | None = None) -> dic
             if row := frozen.get((node_id, earmark.pk)):
                 use = {"kept": row.kept_gpu_seconds, "charged_ms": row.charged_ms, "drawn": row.drawn_gpu_seconds}
             else:
-                use = {} if frozen else _use_of(purse, quarter, tallied[purse][quarter])
+                use = {} if is_frozen else _use_of(purse, quarter, tallied[purse][quarter])
             source = Source(
                 earmark=earmark,
                 first_day=max(first_day, earmark.award.first_day) if earmark.award else first_day,
@@ -113,10 +124,9 @@ def kept_by_quarter() -> Counter[tuple[str, int]]:
         return kept
     current = Quarter.current()
     purses = purses_of(earmarks, None, date.min, current.plus(-1).last_day, of_awards=True)
-    closed = set()
+    closed = set(map(str, closed_quarters()))
     for period, node_id, amount in ClosedSource.objects.values_list("closing__period", "node_id", "kept_gpu_seconds"):
         kept[period, node_id] += amount
-        closed.add(period)
     tallied = tallies(purses, current.plus(-1).last_day)
     for node_id, own in purses.items():
         for purse in own:

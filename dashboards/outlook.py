@@ -1,8 +1,9 @@
 """Where a budget is heading: when it ran out, or when it will."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from enum import StrEnum
 from math import ceil
 
@@ -69,8 +70,27 @@ class Projections:
         expected, low, high = forecast(histories, ceil(days), widths, queues)
         left = remaining[:, None] - np.pad(np.stack([expected, high, low]), ((0, 0), (0, 0), (1, 0)))
         left[..., -1] += (left[..., -2] - left[..., -1]) * (ceil(days) - days)
+        self._take_lapses(left, balances)
         self._left = left  # The axes are a `Projection`'s three paths, the budgets and the days.
         self._at_end: list[list[float]] = left[..., -1].T.tolist()
+
+    def _take_lapses(self, left: Matrix, balances: Sequence[Balance]) -> None:
+        """What a project will not have spent of an award by its last day is lost to it, and to its portfolios."""
+        rows, last_day = {balance: row for row, balance in enumerate(balances)}, self.horizon.quarter.last_day
+        for balance, row in rows.items():
+            if not (ending := [source for source in balance.sources if source.last_day < last_day and source.left > 0]):
+                continue
+            spent = balance.remaining - left[:, row]
+            lost, held = np.zeros_like(spent), 0
+            for source in sorted(ending, key=lambda source: source.last_day):
+                end_s, held = clock.midnight_s(source.last_day + timedelta(days=1)), held + source.left
+                unspent = np.array([[held - np.interp(end_s, self._times_s, path)] for path in spent])
+                after = lost[:, max(1, bisect_left(self._times_s, end_s)) :]
+                np.maximum(after, unspent, out=after)
+            step: Balance | None = balance
+            while step is not None and step in rows:
+                left[:, rows[step]] -= lost
+                step = step.parent
 
     def of(self, row: int) -> Projection | None:
         if not self.is_known[row]:

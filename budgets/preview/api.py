@@ -29,6 +29,9 @@ class BudgetChangeSerializer(serializers.Serializer):
     used_after = Hours()
     held_before = Hours(help_text="By the node itself: for a portfolio, what it has not handed down.")
     held_after = Hours()
+    lapsed_before = Hours(help_text="Lost by awards that have ended, or whose money paid more than their own price.")
+    lapsed_after = Hours()
+    by_source = serializers.DictField(child=Hours(), help_text="The node's gain of each, if any is earmarked.")
 
 
 class PreviewSerializer(serializers.Serializer):

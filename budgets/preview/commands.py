@@ -22,6 +22,11 @@ def write_preview(command: Command, preview: Preview) -> None:
         rows = [_row(change, with_usage) for change in preview.changes]
         command.stdout.write("\nGPU-hours, decreases first:")
         command.write_rows(rows, list(rows[0]), "table")
+    for change in preview.changes:
+        parts = [f"{name} {gain / HOUR_S:+,.2f}" for name, gain in change.by_source.items()]
+        parts += [f"lapsed {change.lapsed_change / HOUR_S:+,.2f}"] if change.lapsed_change else []
+        if parts:
+            command.stdout.write(f"{change.path}, {change.period}: {'; '.join(parts)}")
     if preview.dry_run:
         advice = f" To do exactly this, repeat it with --confirm {preview.confirm} in place of --dry-run."
         command.stdout.write(

@@ -36,9 +36,9 @@ class Confirmation:
 
     def _signed(self, at_s: int, total: int) -> str:
         fixed = sorted(
-            (c.period, c.path, c.budget_before, None if self._ends_a_node else (c.budget_after, c.held_after))
+            (c.period, c.path, c.budget_before, None if self._ends_a_node else _outcome(c))
             for c in self._changes
-            if c.budget_change or c.held_before != c.held_after or abs(c.used_change) >= HOUR_S
+            if c.moves_time or max(abs(c.used_change), abs(c.lapsed_change)) >= HOUR_S
         )
         digest = salted_hmac("gpufolio.preview", repr((self._cause, at_s, total, fixed)), algorithm="sha256")
         return f"{at_s:x}-{total:x}-{digest.hexdigest()[:12]}"
@@ -56,3 +56,7 @@ class Confirmation:
         # An idle reservation that ends with its project is charged for each second too.
         reserved = sum(self._drifting) // 100 if self._ends_a_node else 0
         return ran_ms // 1000 * max(1, sum(map(bool, self._drifting))) + reserved
+
+
+def _outcome(change: Change) -> tuple[object, ...]:
+    return change.budget_after, change.held_after, *sorted(change.by_source.items())

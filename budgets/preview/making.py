@@ -89,5 +89,8 @@ def _loss_in_words(change: Change) -> str:
     if change.budget_change < 0:
         after, before = hours(change.budget_after), hours(change.budget_before)
         return f"{change.path} has {after} GPU-hours for {change.period}, down from {before}."
+    if change.left_after >= change.left_before:
+        lost = " and ".join(f"{hours(-gain)} GPU-hours ({name})" for name, gain in change.by_source.items() if gain < 0)
+        return f"{change.path} has other time for {change.period} in place of {lost}."
     after, before = hours(change.left_after), hours(change.left_before)
     return f"{change.path} has {after} GPU-hours left for {change.period}, down from {before}."

@@ -1,6 +1,6 @@
 """Who gains and who loses by a change. Amounts are weighted GPU-seconds."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
@@ -11,10 +11,12 @@ from budgets.balances import parents_in
 from budgets.entries import Movement
 from budgets.models import Line, ProjectUsage, TreeNode
 from budgets.quarters import Quarter
-from budgets.sources import kept_by_quarter
+from budgets.sources import all_earmarks, kept_by_quarter, sources_in
 
 MEMBER = "member"  # The kind of a change to one person's cap, beside the kinds of node.
+ORDINARY = "ordinary time"
 Amounts = Counter[tuple[str, int]]  # By period and node id.
+BySource = dict[tuple[str, int], dict[str, int]]  # The same, and then by the name of a source.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,22 +33,33 @@ class Change:
     used_after: int
     held_before: int
     held_after: int
+    lapsed_before: int = 0  # As in a balance, and over its subtree.
+    lapsed_after: int = 0
+    by_source: dict[str, int] = field(default_factory=dict, hash=False)  # What it gains of each, if any is earmarked.
 
     @property
     def budget_change(self) -> int:
         return self.budget_after - self.budget_before
 
     @property
+    def moves_time(self) -> bool:
+        return bool(self.budget_change or self.held_before != self.held_after or self.by_source)
+
+    @property
     def used_change(self) -> int:
         return self.used_after - self.used_before
 
     @property
+    def lapsed_change(self) -> int:
+        return self.lapsed_after - self.lapsed_before
+
+    @property
     def left_before(self) -> int:
-        return self.budget_before - self.used_before
+        return self.budget_before - self.used_before - self.lapsed_before
 
     @property
     def left_after(self) -> int:
-        return self.budget_after - self.used_after
+        return self.budget_after - self.used_after - self.lapsed_after
 
     @property
     def has_budget(self) -> bool:
@@ -54,8 +67,9 @@ class Change:
 
     @property
     def loss(self) -> int:
-        """How far its budget falls, or what is left of it, whichever is more."""
-        return max(0, -self.budget_change, self.left_before - self.left_after) if self.has_budget else 0
+        """How far its budget falls, or what is left of it, or its time from one source, whichever is most."""
+        gains = (self.budget_change, self.left_after - self.left_before, *self.by_source.values())
+        return max(0, -min(gains)) if self.has_budget else 0
 
 
 @dataclass(slots=True)
@@ -95,16 +109,23 @@ class Holdings:
     held: Amounts
     used: Amounts
     places: dict[int, Place]
+    lapsed: Amounts  # In the current quarter. In one that is over, all that was not spent counts as unused.
+    entered: Counter[tuple[str, int, int | None]]  # The ledger's sums by period, node id and earmark id.
 
     @classmethod
     def read(cls) -> Self:
-        lines = Line.objects.filter(node__isnull=False).order_by().values_list("entry__period", "node_id")
+        lines = Line.objects.filter(node__isnull=False).order_by()
+        sums = lines.values_list("entry__period", "node_id", "entry__earmark_id").annotate(Sum("gpu_seconds"))
+        entered = Counter({(period, key, earmark_id): int(total) for period, key, earmark_id, total in sums})
         usage = ProjectUsage.objects.filter(is_late=False).values_list("period", "project_id", "charged_ms")
-        held = Counter({(period, key): int(total) for period, key, total in lines.annotate(Sum("gpu_seconds"))})
-        held.update(kept_by_quarter())
+        held, lapsed, current = kept_by_quarter(), Amounts(), Quarter.current()
+        for (period, key, _), total in entered.items():
+            held[period, key] += total
+        for key, sources in sources_in(current).items():
+            lapsed[str(current), key] = sum(source.repriced + source.expired for source in sources)
         used = {(period, key): round(charged_ms / 1000) for period, key, charged_ms in usage}
         places = {key: Place(*values) for key, *values in TreeNode.objects.values_list("pk", *Place._fields)}
-        return cls(held, Counter(used), places)
+        return cls(held, Counter(used), places, lapsed, entered)
 
     def after(self, movements: Iterable[Movement]) -> Self:
         held = self.held.copy()
@@ -118,18 +139,37 @@ class Holdings:
 def changes_between(before: Holdings, after: Holdings) -> list[Change]:
     keys = {*before.held, *before.used, *after.held, *after.used}
     periods = {key[0] for key in keys if (before.held[key], before.used[key]) != (after.held[key], after.used[key])}
+    by_source = _changes_by_source(before, after)
+    periods |= {period for period, _ in by_source}
+    if before.lapsed != after.lapsed:
+        periods.add(str(Quarter.current()))
     if any(place.parent_id != after.places[key].parent_id for key, place in before.places.items()):
         periods |= {period for period, _ in keys if period >= str(Quarter.current())}
-    changes = [change for period in periods for change in _changes_in(Quarter.parse(period), before, after)]
+    changes = [change for period in periods for change in _changes_in(Quarter.parse(period), before, after, by_source)]
     return sorted(changes, key=lambda change: (-change.loss, change.period, change.path.casefold().split("/")))
 
 
-def _changes_in(quarter: Quarter, before: Holdings, after: Holdings) -> Iterator[Change]:
+def _changes_by_source(before: Holdings, after: Holdings) -> BySource:
+    """Of the nodes whose earmarked time changes. A total would hide that ordinary time has become time for a model."""
+    gains = after.entered.copy()
+    gains.subtract(before.entered)
+    earmarked = {(period, key) for (period, key, earmark_id), gain in gains.items() if earmark_id and gain}
+    earmarks = all_earmarks() if earmarked else {}
+    found: BySource = defaultdict(dict)
+    for (period, key, earmark_id), gain in sorted(gains.items(), key=lambda item: item[1]):
+        if gain and (period, key) in earmarked:
+            found[period, key][str(earmarks[earmark_id]) if earmark_id else ORDINARY] = gain
+    return dict(found)
+
+
+def _changes_in(quarter: Quarter, before: Holdings, after: Holdings, by_source: BySource) -> Iterator[Change]:
     period, parents = str(quarter), parents_in(quarter)
     # A move leaves past quarters the tree that they had.
     former = parents if quarter < Quarter.current() else {key: p.parent_id for key, p in before.places.items()}
     budget_before, used_before = (_subtree_sums(amounts, period, former) for amounts in (before.held, before.used))
     budget_after, used_after = (_subtree_sums(amounts, period, parents) for amounts in (after.held, after.used))
+    lapsed_before = _subtree_sums(before.lapsed, period, former)
+    lapsed_after = _subtree_sums(after.lapsed, period, parents)
     for key, place in after.places.items():
         change = Change(
             node_id=key,
@@ -142,8 +182,11 @@ def _changes_in(quarter: Quarter, before: Holdings, after: Holdings) -> Iterator
             used_after=used_after[key],
             held_before=before.held[period, key],
             held_after=after.held[period, key],
+            lapsed_before=lapsed_before[key],
+            lapsed_after=lapsed_after[key],
+            by_source=by_source.get((period, key), {}),
         )
-        if change.budget_change or change.used_change or change.held_before != change.held_after:
+        if change.moves_time or change.used_change or change.lapsed_change:
             yield change
 
 

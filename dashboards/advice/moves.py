@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import timedelta
 
-from budgets.balances import balances
+from budgets.balances import Balance, balances
 from budgets.commitments import committed_in
 from budgets.models import Role, TreeNode
 from budgets.periods import Days
@@ -42,7 +42,7 @@ def suggest_moves(user: User, horizon: Horizon) -> list[Move]:
             if expected < 0:
                 short[standing] = -expected
             else:
-                spare[standing] = after_heavy_use - promised.get(standing.node.pk, 0)
+                spare[standing] = _ordinary(standing.balance, after_heavy_use) - promised.get(standing.node.pk, 0)
     spare = _without_undelivered(spare, horizon) if spare and short else {}
     moves: list[Move] = []
     left, givers = dict(spare), defaultdict(list)
@@ -63,6 +63,12 @@ def suggest_moves(user: User, horizon: Horizon) -> list[Move]:
                     lacking -= gpu_hours * HOUR_S
                     left[giver] -= gpu_hours * HOUR_S
     return moves[:MOST]
+
+
+def _ordinary(balance: Balance, left_at_end: float) -> float:
+    """Only ordinary time is moved. Time for certain models may be of no use to the project, so it frees none."""
+    for_models = sum(max(0, source.left) for source in balance.sources if source.model_keys)
+    return min(balance.spare, left_at_end - for_models)
 
 
 def _without_undelivered(spare: dict[Standing, float], horizon: Horizon) -> dict[Standing, float]:

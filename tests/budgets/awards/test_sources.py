@@ -123,7 +123,7 @@ def test_archiving_returns_an_awards_time_to_the_award(lab):
 def test_time_that_a_merge_passed_on_is_not_spent_again_by_late_usage(lab):
     award_for(lab.alder, "G-1", "2026-07-01", "2026-12-31", 200)
     merge_projects(actor=None, project=lab.alder, into=lab.birch)
-    use("birch", "2026-10-05", 200)
+    use("birch", "2026-11-10", 200)
     use("alder", "2026-08-01", 50)
     assert books(lab.birch)["G-1"] == (200, 200)
     assert books(lab.alder, Q3)["ordinary"] == (0, 50)

@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("budgets", "0013_speeds_of_models"),
+        ("budgets", "0014_checkpoints"),
     ]
 
     operations = [
