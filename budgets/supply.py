@@ -116,10 +116,15 @@ def promised_by_models(quarter: Quarter, nodes: QuerySet[TreeNode] | None = None
     return +promised
 
 
-def overfunding_warning(quarter: Quarter) -> str | None:
-    supply = healthy_supply(quarter)
+def funded_from_supply(quarter: Quarter) -> int:
+    """All budgets, with what awards kept from earlier quarters, and without refunds."""
     lines = Line.objects.filter(entry__period=str(quarter), node__isnull=False).exclude(entry__kind="refund")
-    funded = lines.aggregate(total=Sum("gpu_seconds", default=0))["total"]
+    kept = sum(source.kept for sources in sources_in(quarter).values() for source in sources)
+    return int(lines.aggregate(total=Sum("gpu_seconds", default=0))["total"]) + kept
+
+
+def overfunding_warning(quarter: Quarter) -> str | None:
+    supply, funded = healthy_supply(quarter), funded_from_supply(quarter)
     if supply is None or funded <= supply * ROUNDING:
         return None if supply is None else _overpromising_warning(quarter)
     return (

@@ -13,7 +13,7 @@ from django.db import transaction
 from budgets.earmarks import weight_of
 from budgets.forms.fields import DayField, NodeField, add_models_field
 from budgets.ledger import MAX_REASON_LENGTH, Window, free_by_node, to_gpu_seconds
-from budgets.models import Entry, Role, TreeNode
+from budgets.models import Earmark, Entry, Role, TreeNode
 from budgets.quarters import Quarter
 from budgets.repeats import CONFIRMED, earlier_twin
 from budgets.supply import promised_by_models
@@ -29,6 +29,8 @@ class MovementForm(forms.Form):
     gpu_hours = forms.DecimalField(label="GPU-hours", min_value=Decimal("0.01"), max_digits=14, decimal_places=2)
     reason = forms.CharField(max_length=MAX_REASON_LENGTH, help_text="Kept in the ledger, where both sides read it.")
     key = forms.CharField(widget=forms.HiddenInput, max_length=100, initial=secrets.token_urlsafe)
+    folded: tuple[str, ...] = ()  # Fields that show only under `fold_label`.
+    fold_label = "For certain models only"
 
     def __init__(self, data: Any, *, quarter: Quarter, **options: Any) -> None:
         super().__init__(data, **options)
@@ -41,6 +43,9 @@ class MovementForm(forms.Form):
             label = "The amount is in card-hours of these models, as in “30,000 H100-hours”"
             self.fields["in_card_hours"] = forms.BooleanField(label=label, required=False)
             self.order_fields(["gpu_hours", "models", "in_card_hours"])
+            is_ticked = self["models"].data or self["in_card_hours"].data
+            if not (is_ticked or Earmark.objects.exclude(keys="").exists()):
+                self.folded = ("models", "in_card_hours")
         return holds_some
 
     def move(self, change: Callable[[], Entry]) -> bool:

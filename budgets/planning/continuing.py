@@ -12,7 +12,8 @@ from budgets.planning.models import Continuation, QuarterStart
 from budgets.preview.making import visible_changes
 from budgets.preview.table import Holdings, Preview, changes_between
 from budgets.quarters import Quarter
-from common.database import lock
+from budgets.sources import sources_in
+from common.database import InList, lock
 from common.templatetags.figures import hours
 from people.audit import audit
 from people.models import User
@@ -31,6 +32,7 @@ def start_quarter() -> None:
             for node, movements in default.movements.items():
                 _continue(node, quarter, movements)
             _tell_those_cut(default)
+            _tell_of_ended_model_time(quarter)
 
 
 def preview_of_default(quarter: Quarter, user: User | None) -> Preview:
@@ -72,3 +74,18 @@ def _tell_those_cut(default: DefaultPlan) -> None:
             told = {*holders(node, Role.OWNER, Role.LEAD), *holders(node, Role.OWNER, inherited=not share)}
             url = f"{node.get_absolute_url()}?period={quarter}"
             notify(told, key=f"cut:{quarter}:{node.pk}", kind="funding", text=text, url=url)
+
+
+def _tell_of_ended_model_time(quarter: Quarter) -> None:
+    """A promise of certain cards gets no stopgap, so someone must grant it again."""
+    last, now = sources_in(quarter.plus(-1)), sources_in(quarter)
+    for project in TreeNode.objects.projects().filter(pk__in=InList(last), archived_s=None):
+        renewed = {source.earmark for source in now.get(project.pk, ())}
+        ended = [s for s in last[project.pk] if s.amount > 0 and not s.award and s.earmark not in renewed]
+        if ended:
+            had = " and ".join(f"{hours(source.amount)} GPU-hours ({source.earmark})" for source in ended)
+            text = f"{project} had {had} in {quarter.plus(-1)}. That time has not been granted for {quarter}."
+            told = {*holders(project, Role.LEAD), *holders(project, Role.OWNER, inherited=True)}
+            told.update(User.objects.filter(is_superuser=True))
+            url = f"{project.get_absolute_url()}?period={quarter}"
+            notify(told, key=f"models-ended:{quarter}:{project.pk}", kind="funding", text=text, url=url)

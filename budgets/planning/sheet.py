@@ -9,12 +9,12 @@ from django.db.models import QuerySet, Sum
 from budgets.access import is_site_leadership
 from budgets.balances import balances
 from budgets.commitments import committed_in
-from budgets.models import Entry, Line, TreeNode
+from budgets.models import Line, TreeNode
 from budgets.planning.exemptions import serving_by_project
 from budgets.planning.models import Cell, Draft, Proposal
 from budgets.planning.reviews import Score, for_scoring, score_of
 from budgets.quarters import Quarter
-from budgets.supply import price_of_a_gpu_hour, supply_of
+from budgets.supply import funded_from_supply, price_of_a_gpu_hour, supply_of
 from common.templatetags.figures import hours
 from engine.units import HOUR_S
 from people.models import User
@@ -134,9 +134,7 @@ class Sheet:
         self.elsewhere = 0
         self.gross = None if self.from_supply else self.held
         if self.supply:
-            lines = Line.objects.filter(entry__period=draft.period, node__isnull=False)
-            funded = lines.exclude(entry__kind=Entry.Kind.REFUND).aggregate(s=Sum("gpu_seconds", default=0))["s"]
-            self.elsewhere = max(0, int(funded) - self.held)
+            self.elsewhere = max(0, funded_from_supply(self.quarter) - self.held)
             self.gross = max(0, self.supply.healthy - self.supply.maintenance - self.elsewhere)
         self.fill(draft.cells.all() if draft.pk else ())
 

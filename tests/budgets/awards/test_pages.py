@@ -46,6 +46,15 @@ def test_a_lab_without_them_sees_nothing_of_them(lab):
         assert not [word for word in ("Awards", "Earmark", "Sources", "Only for") if word in text], address
 
 
+def test_an_admins_choice_of_models_is_folded_away_until_the_site_uses_it(lab):
+    admin = signed_in(lab.admin)
+    before, fold, within = admin.get("/budgets/grant/").text.partition("<summary>For certain models only")
+    assert fold and 'name="models"' in within and 'name="models"' not in before
+    load_budgets("Lab/Vision/alder,2026Q4,50,H100", header="path,period,gpu_hours,model")
+    text = admin.get("/budgets/grant/").text
+    assert 'name="models"' in text and fold not in text
+
+
 def test_a_funders_report_shows_its_own_and_a_lead_only_their_projects_part(lab, api):  # noqa: F811
     award = award_for(lab.alder, "G-1", "2026-10-01", "2026-12-31", 300)
     for project, gpu_hours in ((lab.alder, 100), (lab.birch, 200)):
