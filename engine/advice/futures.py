@@ -61,11 +61,22 @@ def foresee(
     newcomers: dict[str, dict[str, dict[int, StartEstimate]]] = {}
     for project_id, model in futures[0].newcomers:
         times = [(f.newcomers[project_id, model], f.reached_s) for f in futures]
-        newcomers.setdefault(project_id, {})[model] = {
-            size: estimate_of([_reach(its[n] if n < len(its) else None, end_s) for its, end_s in times], horizon_s)
-            for n, size in enumerate(sizes[model])
-        }
+        by_size = newcomers.setdefault(project_id, {})[model] = {}
+        for n, size in enumerate(sizes[model]):
+            reaches = [_reach(its[n] if n < len(its) else None, end_s) for its, end_s in times]
+            by_size[size] = _from_the_review_before(estimate_of(reaches, horizon_s), now_s)
     return Foresight(starts=starts, ends=ends, newcomers=newcomers)
+
+
+def _from_the_review_before(estimate: StartEstimate, now_s: int) -> StartEstimate:
+    """A newcomer's start is noticed only at a review, and may have come at any time since the last one."""
+    if (at_s := estimate.earliest_s) is None:
+        return estimate
+    return estimate._replace(earliest_s=max(now_s, at_s - _between_reviews_s(at_s - now_s)))
+
+
+def _between_reviews_s(ahead_s: int) -> int:
+    return max(GRAIN_S, ahead_s // REVIEWS_PER_AGE)
 
 
 def _reach(at_s: int | None, reached_s: int) -> Reach:
@@ -121,7 +132,7 @@ class _Future:
             newcomers.note(simulator.state, actions)
             if review:
                 newcomers.review(simulator.state)
-                simulator.next_review_s = time_s + max(GRAIN_S, (time_s - self._now_s) // REVIEWS_PER_AGE)
+                simulator.next_review_s = time_s + _between_reviews_s(time_s - self._now_s)
             if not unstarted and (not newcomers.waiting or time_s >= self._now_s + NEWCOMERS_HORIZON_S):
                 return
             yield time_s

@@ -67,3 +67,10 @@ def test_futures_that_run_out_of_time_say_how_far_they_came():
     seen = foresee(QUEUE, Policy(), decide(QUEUE, Policy()), statistics, lambda: next(steps) / 130)
     assert hours(seen.starts["w0"].likely_s) == 2
     assert seen.starts["w2"].earliest_s is None and seen.starts["w2"].horizon_s < NOW_S + 5 * HOUR_S
+
+
+def test_a_newcomers_range_holds_a_start_that_comes_between_two_reviews():
+    runs = [replace(past, ran_s=HOUR_S + 5 * 60) for past in THREE_HOURS]
+    seen = foresight(snapshot(nodes(1), running("a", "alder")), Policy(), JobStatistics(runs, NOW_S))
+    estimate = newcomer_start(seen.newcomers["birch"], 8, ())
+    assert estimate.earliest_s <= seen.ends["a"].likely_s < estimate.latest_s
