@@ -1,5 +1,6 @@
 """Reservations: the soonest moment, and the nodes, at which a large job can be sure to start."""
 
+from bisect import insort
 from collections.abc import Container
 from itertools import islice
 
@@ -34,8 +35,12 @@ def reserve(state: State, entry: Entry, *, due_by_s: int = FOREVER_S - 1, beyond
         start_s, cost, chosen = 0, 0.0, 0
         for mask, cards, nodes, _ in layout:
             likely = state.hardware.roomiest_first(UNPROTECTED, cards, mask & allowed & ~chosen)
-            machines = islice(likely, 4 * (state.policy.search_width + nodes))
-            options = sorted((*_clearing(state, entry, machine, cards, weaker), machine.bit) for machine in machines)
+            options: list[tuple[int, float, int]] = []
+            by_s = due_by_s  # A machine that is clear only later would not be chosen.
+            for machine in islice(likely, 4 * (state.policy.search_width + nodes)):
+                insort(options, (*_clearing(state, entry, machine, cards, weaker, by_s), machine.bit))
+                if len(options) >= nodes:
+                    by_s = min(by_s, max(start_s, options[nodes - 1][0]))
             start_s = max(start_s, options[nodes - 1][0] if len(options) >= nodes else FOREVER_S)
             for _, price, bit in sorted((o for o in options if o[0] <= start_s), key=lambda o: o[1:])[:nodes]:
                 cost += price
@@ -57,18 +62,18 @@ def horizon_s(state: State) -> int:
 
 def drop_distant_reservations(state: State) -> None:
     """They wait for time limits, and would meanwhile stand in the way of reservations that could be kept sooner."""
+    latest_s = horizon_s(state)
     for job_id, (_, due_s) in list(state.reservations.items()):
-        if due_s > horizon_s(state) and not state.waiting[job_id].exempt:
+        if due_s > latest_s and not state.waiting[job_id].exempt:
             del state.reservations[job_id]
 
 
 def honour_reservations(state: State) -> None:
     """Start the jobs whose time has come, and drop the reservations that no longer hold."""
     policy, now_s = state.policy, state.now_s
-    for job_id, (mask, expected_start_s) in sorted(
-        state.reservations.items(), key=lambda item: _turn(state.reserving(item[0]))
-    ):
-        entry = state.reserving(job_id)
+    for entry in sorted(map(state.reserving, state.reservations), key=_turn):
+        job_id = entry.job.id
+        mask, expected_start_s = state.reservations[job_id]
         funded = entry.always_charged or entry.can_fund(now_s)
         # A debug job may overrun the expected start; anything longer means that the plan has failed.
         overdue = now_s > expected_start_s + policy.debug_max_s + policy.grace_s
@@ -116,11 +121,17 @@ def _take(state: State, entry: Entry, level: int, allowed: int, funded: bool, pr
 
 
 def _clearing(
-    state: State, entry: Entry, machine: Machine, cards: int, weaker: Container[Account]
+    state: State, entry: Entry, machine: Machine, cards: int, weaker: Container[Account], by_s: int
 ) -> tuple[int, float]:
-    """When the machine can have room for the job, and the harm done by then."""
-    request = entry.shape.request
-    staying = [(_gone_by(state, entry, h, weaker), harm(h), h.entry.key, h) for h in machine.holders]
+    """When the machine can have room for the job, and the harm done by then. After `by_s` it may say never."""
+    request, staying, within_reach = entry.shape.request, [], machine.usable
+    for holder, its_cards in machine.holders.items():
+        gone_s = _gone_by(state, entry, holder, weaker)
+        if gone_s > by_s:
+            within_reach &= ~its_cards
+            if within_reach.bit_count() < cards:
+                return FOREVER_S, 0.0
+        staying.append((gone_s, harm(holder), holder.entry.key, holder))
     staying.sort(reverse=True)
     time_s, cost, cpus, memory_gib = state.now_s, 0.0, machine.cpus, machine.memory_gib
     held = [0]  # held[k]: the cards of the k holders that stay longest.

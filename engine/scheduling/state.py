@@ -182,11 +182,11 @@ class State:
 
     def unreserved(self, until_s: int, job_id: str = "") -> int:
         """The machines that a job may keep until then without delaying a reservation."""
-        mask = self.hardware.everything
+        reserved = 0
         for owner, (machines, expected_start_s) in self.reservations.items():
             if until_s > expected_start_s and owner != job_id:
-                mask &= ~machines
-        return mask
+                reserved |= machines
+        return self.hardware.everything & ~reserved
 
     def reserving(self, job_id: str) -> Entry:
         """A job that has a reservation, on the model that it has reserved. An exemption holds on every model."""
@@ -202,7 +202,7 @@ class State:
     def protectable(self, entry: Entry) -> int:
         """The machines on which protecting the job leaves the lane its reserve and serving its headroom."""
         mask = self.hardware.outside_reserve(entry.shape)
-        if self.reservations:
+        if mask and self.reservations:
             mask &= ~self._full_when_reservations_are_due(entry)
         return mask & self.clear_of_serving(entry) if self.headroom else mask
 
@@ -226,6 +226,8 @@ class State:
                 rooms[zone] = room
                 if zone.protected > room and self.protected_later.cards_at(zone, due_s) > room:
                     mask |= zone.mask
+                    if mask == self.hardware.everything:
+                        break
         return mask
 
     def memory(self) -> Memory:
