@@ -18,7 +18,8 @@ def test_projects_funded_three_to_one_get_three_to_one_and_idle_cards_are_lent(r
     rig.connect(alder=3000, birch=1000)
     with rig.all_at_once():
         for account in [rig.birch] * 45 + [rig.alder] * 60:  # First come, first served would give birch all.
-            rig.submit(account, ticks=2)
+            # On the real clock a run must outlast a cycle, as real ones do, even on a busy machine.
+            rig.submit(account, ticks=5 if isinstance(rig, Slurm) else 2)
     rig.cycle_until(lambda: Run.objects.count() >= 56, "56 runs")
     first = Counter(Run.objects.order_by("start_s", "pk").values_list("job__account__name", flat=True)[:56])
     print("the first 56 runs:", dict(first))
