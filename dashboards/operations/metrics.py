@@ -19,6 +19,7 @@ from budgets.models import GpuModel
 from budgets.quarters import Quarter
 from common import clock
 from dashboards.delivery import summed_deliveries
+from dashboards.summaries.models import OwedByQuarter
 from engine.units import CARD, HOUR_S
 from people.access import require_operator
 from people.models import User
@@ -59,8 +60,10 @@ class _Portal(Collector):
         budgets, used = ({b.path: getattr(b, name) / HOUR_S for b in tree} for name in ("budget", "used"))
         yield _gauge("budget_gpu_hours", "This quarter's budget, weighted.", "path", budgets)
         yield _gauge("used_gpu_hours", "What of it is used.", "path", used)
-        served = summed_deliveries([balance for balance in tree if balance.parent is None], quarter).values()
-        ratios = {node.path: node.ratio for node in served}
+        # Working out a quarter that is not summed up yet could outlast a scrape, and scrapes would then pile up.
+        is_summed = OwedByQuarter.objects.filter(period=str(quarter)).exists()
+        served = summed_deliveries([b for b in tree if b.parent is None], quarter) if is_summed else {}
+        ratios = {node.path: node.ratio for node in served.values()}
         yield _gauge("delivered_of_owed_ratio", "This quarter. Absent where nothing was owed.", "path", ratios)
 
 
