@@ -107,8 +107,8 @@ def test_the_credentials_of_schedulers_and_prometheus(careless, everything_shown
 @pytest.mark.parametrize("key", [SECRET, f"{SECRET}\nmore"])
 def test_a_language_models_key(careless, everything_shown, settings, key):
     settings.LLM_URL, settings.LLM_KEY = careless.url, key
-    shown = everything_shown("/api/v1/ask/?question=how much is left in alder")
-    assert "answer was not used" in shown and SECRET not in shown
+    shown = everything_shown("/api/v1/ask/?question=combien reste-t-il pour alder")
+    assert "reading was not used" in shown and SECRET not in shown
 
 
 def test_a_webhooks_address_is_kept_until_it_is_removed(careless, everything_shown, lab, settings):

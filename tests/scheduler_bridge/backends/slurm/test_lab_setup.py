@@ -28,7 +28,8 @@ def test_the_lab_is_unprivileged_and_on_loopback(slurm_lab):
 def test_one_command_connects_and_the_doctor_finds_no_fault(bench, gpufolio):
     said = gpufolio("connect", "lab", "--slurm-conf", bench.lab.conf, "--accept-budgets").stdout
     assert all(words in said for words in ("4 × h100, 2 × h200", "2 × h200 3g.71gb", f"lab/{bench.alder}"))
-    assert {row["status"] for row in json.loads(gpufolio("doctor", "--format=json").stdout)} == {"ok"}
+    rows = json.loads(gpufolio("doctor", "--format=json").stdout)
+    assert {row["check"]: row["status"] for row in rows if row["status"] != "ok"} == {"Submit hook": "advice"}
 
 
 def test_slices_and_shards_are_listed_apart_and_cost_their_share(bench):

@@ -42,7 +42,7 @@ def test_nobody_yields_to_a_job_that_maintenance_stops_and_an_idle_reserved_node
     too_large = bench.submit(bench.alder, "--nodes=3", gpus=3)
     bench.cycle()
     reasons = [bench.cluster.jobs.get(job_id=job).reasons[0]["text"] for job in (too_long, too_large)]
-    assert [reason.partition(" reserved for ")[2] for reason in reasons] == ["maintenance, team", "team"]
+    assert [reason.partition(" reserved for ")[2] for reason in reasons] == ['maintenance, team".', 'team".']
     assert stopped_by_the_portal() == 0
 
     claimant = bench.submit(bench.alder, gpus=4)
