@@ -242,9 +242,9 @@ class OwedDays:
         return Claims(choices=choices, **{name: np.concatenate([each[name] for each in parts]) for name in parts[0]})
 
     def _supply(self, day: int, at_s: int) -> dict[str, float]:
-        """Healthy weighted parts by model, over all clusters."""
+        """Healthy weighted parts by model, over all clusters. They are sorted, as they go into a day's digest."""
         supply: dict[str, float] = defaultdict(float)
-        for (cluster, key), parts in self._healthy.at(at_s).items():
+        for (cluster, key), parts in sorted(self._healthy.at(at_s).items()):
             supply[self._model_keys()[key]] += parts * self._weights_on(day, cluster).get(key, WEIGHT_ONE) / WEIGHT_ONE
         return dict(supply)
 

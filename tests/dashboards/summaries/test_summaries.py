@@ -11,7 +11,9 @@ from django.db import transaction
 from background.leases import Lease
 from background.models import LeaseRecord
 from budgets.accounts import assign_account
+from budgets.models import Capacity, GpuModel
 from budgets.pricing import set_rate
+from budgets.quarters import Quarter
 from common import clock
 from common.errors import Conflict
 from dashboards.operations.exports import as_json
@@ -25,7 +27,7 @@ from dashboards.operations.scope import Scope
 from dashboards.summaries import audit, keeping
 from dashboards.summaries.keeping import summarize
 from dashboards.summaries.models import Summary
-from dashboards.summaries.owed import OwedDays
+from dashboards.summaries.owed import OwedDays, recorded_delivery
 from engine.units import CARD, DAY_S, HOUR_S
 from scheduler_bridge.backends.base import Reading
 from scheduler_bridge.clusters import ensure_cluster
@@ -230,6 +232,17 @@ def test_impact_is_read_from_stored_days_and_follows_the_ledger_at_once(week, mo
         assert View(week.operator, "overview", period=period).figures["Impact"] == pytest.approx(320 / 364, abs=1e-6)
     load_budgets("Lab/Speech/birch,2026Q4,3000")
     assert shown(week.operator, "overview")["figures"][2]["value"] == pytest.approx(320 / 390, abs=1e-6)
+
+
+def test_stored_days_serve_a_later_quarter_whichever_cards_changed_last(week, monkeypatch):
+    load_jobs(ran(2, "birch", 8, "2026-09-28T12:00Z", "2026-09-28T13:00Z"), header=JOB_COLUMNS)
+    for name, day in (("X1", "08-01"), ("X2", "08-02"), ("X1", "09-30")):
+        model, _ = GpuModel.objects.get_or_create(name=name, key=name.lower())
+        since_s = seconds(f"2026-{day}T00:00Z")
+        Capacity.objects.create(cluster="side", model=model, since_s=since_s, installed_parts=CARD, healthy_parts=CARD)
+    summarize()
+    monkeypatch.delattr(OwedDays, "work_out")
+    assert recorded_delivery(Quarter.current().start_s, Quarter.current().end_s).projects
 
 
 def test_a_change_that_comes_while_its_day_is_being_made_is_not_lost(week, monkeypatch):
