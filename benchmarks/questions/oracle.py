@@ -145,7 +145,7 @@ class Oracle(Records):
         return word(max(rows, key=lambda row: len(row["node"]["path"]))["name"])
 
     def awards(self, spec: Spec) -> Expected:
-        return all_named([award["name"] for award in listed("awards")])
+        return all_named([award["reference"] for award in listed("awards")])
 
     def cap(self, spec: Spec) -> Expected:
         (cap,) = listed("member-caps")
