@@ -1,10 +1,19 @@
 """The portal's own words. No figure stands here, since each is a cluster's own setting."""
 
 import re
+from collections.abc import Iterator
 
 _HOURS = (
     "A card-hour is one card held for an hour. Budgets are in GPU-hours, which are card-hours weighted by each model's "
     "rate. A job pays for what it holds, busy or not."
+)
+_FUNDED = (
+    "A funded run is charged to its project's budget, and is protected from preemption for its declared minimum "
+    "runtime. After that it runs on until a better claim needs the cards."
+)
+_UNFUNDED = (
+    "An unfunded run takes nothing from the budget, uses only the cards that funded work leaves, and can be preempted "
+    "at once. A project that borrows goes on unfunded when its budget is spent."
 )
 GLOSSARY = {
     r"no[ _]matching[ _]spec": "no_matching_spec means that the job would not fit even if the cluster were empty and "
@@ -19,12 +28,8 @@ GLOSSARY = {
     r"repack(ing)?": "A repack moves running jobs to gather scattered free cards. An admin must approve it, and the "
     "work "
     "lost is refunded.",
-    r"(unfunded|borrow(ing)?)( (run|job))?": "An unfunded run takes nothing from the budget, uses only the cards "
-    "that funded work "
-    "leaves, and can be preempted at once. A project that borrows goes on unfunded when its budget is spent.",
-    r"(protect(ed|ion)|min(imum)? runtime|funded)( (run|job))?": "A funded run is charged, and is protected from "
-    "preemption for its "
-    "declared minimum runtime. After that it runs on until a better claim needs the cards.",
+    r"(unfunded|borrow(ing)?)( (run|job))?": _UNFUNDED,
+    r"(protect(ed|ion)|min(imum)? runtime|funded)( (run|job))?": _FUNDED,
     r"preempt(ion|ed)": "Preemption takes unfunded runs first, then runs past their protection from projects further "
     "over "
     "their share, and only if the waiting job then starts. The run gets a grace time to checkpoint, and is requeued.",
@@ -46,7 +51,7 @@ GLOSSARY = {
     "first. A job's priority orders it only inside its own project.",
     r"pace": "Pace is use so far ÷ what an even burn of the budget would have used. Above 1, the budget runs out "
     "early.",
-    r"owed|delivered|delivery|impact": "Owed is the GPU time that a project's budget entitled it to while its jobs "
+    r"owed|delivered|delivery|impact": "Owed is the GPU time that a project's share entitled it to while its jobs "
     "asked "
     "for cards. Delivered is what it got. The cockpit calls delivered ÷ owed impact.",
     r"(verdict )?(did not ask|asked and did not get|starved|somewhat behind|served)": "Delivery's verdict says why a "
@@ -60,6 +65,8 @@ GLOSSARY = {
     r"idle( (rate|card|card hour))?": "A held card is idle while its activity is below the cluster's idle level. The "
     "idle rate is "
     "the share of measured time that it was. A card that no job holds is free.",
+    r"cost cent(er|re)": "A cost centre is who pays for a project's use on a statement. A project inherits its "
+    "portfolio's, unless it has its own.",
     r"unassigned": "Unassigned takes the usage of accounts that map to no project. No budget pays for it.",
     r"portfolio": "A portfolio is a branch of the budget tree. It holds projects or other portfolios, and hands time "
     "down to them.",
@@ -85,6 +92,14 @@ RULES = {
     r"how is the (run out date|forecast) (calculated|computed|worked out)": "The forecast carries a project's recent "
     "daily use "
     "forward. The run-out date is the day on which that reaches zero, and the range is its 80% band.",
+    r"how (is|are) (the |a |my |our )?(job 's |job |gpu )?(costs?|usage|charges?|jobs?) (calculated|computed|charged|"
+    r"counted|worked out)": f"{_HOURS} Its cost in money is its card-hours times each model's price.",
+    r"(do|does|can|will|is|are) (an |my |our )?unfunded (job|run)s? (get |be |ever )*(preempted|killed|stopped|"
+    r"protected|safe)": _UNFUNDED,
+    r"(do|does|can|will|is|are) (a |my |our )?funded (job|run)s? (get |be |ever )*(preempted|killed|stopped|protected|"
+    r"safe)": _FUNDED,
+    r"(do|does) (an )?unfunded (job|run)s? (use|count against|count towards?|come out of) (the |our |my )?budget":
+    _UNFUNDED,
     r"(who|which job) (goes|runs) first|how (is|are) (the )?(queue|jobs) (ordered|prioritized|scheduled)|how does "
     r"(the )?(queue|scheduler) work": GLOSSARY["fair ?share|priority|scheduling|queue order"],
 }  # fmt: skip
@@ -104,20 +119,29 @@ _ASKING = (
 
 def terms_in(text: str) -> list[str]:
     """The definitions, if the question asks for these and for nothing else."""
+    if rules := [answer for form, answer in RULES.items() if re.fullmatch(form, _bare(text))]:
+        return rules
+    for terms in terms_asked(text):
+        if all(found := [definition_of(term) for term in terms]):
+            return list(dict.fromkeys(found))
+    return []
+
+
+def terms_asked(text: str) -> Iterator[list[str]]:
+    """Each way to read the question as one for the meaning of some terms."""
+    for match in filter(None, (re.fullmatch(form, _bare(text)) for form in _ASKING)):
+        yield [match[1]]
+        yield re.split(" and | vs | or ", match[1])
+
+
+def _bare(text: str) -> str:
     text = re.sub(
-        r"^((hi|hey|hello|please|sorry|quick question|(can|could) you|tell me) )+|( (please|here|exactly|thanks))+$",
+        r"^((hi|hey|hello|please|sorry|quick question|(can|could) you|tell me) )+"
+        r"|( (please|here|exactly|thanks|to me|for me))+$",
         "",
         text,
     )
-    text = re.sub(r"^(?:explain )?what (.+) (?:is|means)$", r"what is \1", text).replace("what exactly", "what")
-    if rules := [answer for form, answer in RULES.items() if re.fullmatch(form, text)]:
-        return rules
-    for match in filter(None, (re.fullmatch(form, text) for form in _ASKING)):
-        terms = [match[1]] if definition_of(match[1]) else re.split(" and | vs | or ", match[1])
-        found = [definition_of(term) for term in terms]
-        if all(found):
-            return list(dict.fromkeys(found))
-    return []
+    return re.sub(r"^(?:explain )?what (.+) (?:is|means)$", r"what is \1", text).replace("what exactly", "what")
 
 
 def definition_of(term: str) -> str:

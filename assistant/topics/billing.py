@@ -36,11 +36,11 @@ def statement(asked: Asked) -> Answer:
         reference = _awards(asked)[0].reference
         lines = [line for line in lines if line.award == reference]
     total, by = group_of("Total", lines).total, query.by or "cost_centre"
-    cost = _plain(total.cost)
+    cost, is_issued = _plain(total.cost), all(found.issued for found in statements)
     lead = (
-        f"The {'statement' if all(found.issued for found in statements) else 'draft statement'} for "
+        f"The {'statement' if is_issued else 'draft statement'} for "
         f"{query.cost_centre or query.award or asked.whose} {asked.when} comes to {money(cost)}, "
-        f"for {amount(total.card_hours)} card-hours."
+        f"for {amount(total.card_hours)} card-hours. It is {'issued' if is_issued else 'not yet issued'}."
     )
     groups = [
         Group(g.name, {"cost": _plain(g.total.cost), "card_hours": g.total.card_hours}) for g in grouped(lines, by)
@@ -77,7 +77,7 @@ def member_caps(asked: Asked) -> Answer:
     logins = User.objects.in_bulk([use.user_id for use in uses])
     lines = [
         f"{logins[use.user_id]} may use {use.percent}% of the budget of {asked.paths[use.project_id]} in {quarter}: "
-        f"{hours(use.left)} of {hours(use.cap)} GPU-hours are left."
+        f"{hours(use.left)} of {hours(use.cap)} GPU-hours are left, with {hours(use.used)} used."
         for use in uses[:LISTED]
     ]
     who = "You have no" if name == ME else f"{name} has no" if name else f"No member of {asked.whose} has a"

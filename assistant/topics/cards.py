@@ -70,10 +70,14 @@ def free(asked: Asked) -> Answer:
 def held(asked: Asked) -> Answer:
     places = _places(asked)
     total = _sums(places)
-    lead = (
-        f"Jobs {'held' if asked.at_s else 'hold'} {amount(total['held'])} of {amount(total['healthy'])} healthy cards "
-        f"{asked.when}, which is {percent(total['share'])}. Free: {amount(total['free'])}."
+    is_on_sick = (total["held"] or 0) > (total["healthy"] or 0)  # A sick card keeps the job that it had.
+    extent = (
+        f"cards {asked.when}, which is {percent(total['share'])} of the {amount(total['healthy'])} that are healthy, "
+        "and some that are not"
+        if is_on_sick
+        else f"of {amount(total['healthy'])} healthy cards {asked.when}, which is {percent(total['share'])}"
     )
+    lead = f"Jobs {'held' if asked.at_s else 'hold'} {amount(total['held'])} {extent}. Free: {amount(total['free'])}."
     lines = [lead] if asked.at_s else [lead, _held_but_idle(_runs(asked))]
     return _answer(
         asked, places, lines, ["share", "held", "healthy"] if asked.query.figure == "share" else ["held", "healthy"]
@@ -90,6 +94,8 @@ def hardware(asked: Asked) -> Answer:
     ]
     sizes = {node.model.name: node.memory_per_card_gib or node.model.memory_gib for node, _ in asked.card_groups()}
     lines.append("Models: " + ", ".join(m + (f" ({sizes[m]} GiB)" if sizes.get(m) else "") for m in models) + ".")
+    if asked.model and asked.model.vendor:
+        lines.append(f"Its vendor is {asked.model.vendor}.")
     if node := asked.node:
         lines.append(
             f"{node} is {node.state}. Jobs hold {amount(total['held'])} of its cards, and {amount(total['free'])} "
@@ -151,6 +157,8 @@ def idle_jobs(asked: Asked) -> Answer:
     lead = (
         f"{counted(len(idlers), 'job')} {'holds' if len(idlers) == 1 else 'hold'} {cards(sums.total())} idle cards now."
     )
+    if by != "job" and idlers:
+        lead += f" The most are held by {', '.join(f'job {watch.run.job.job_id}' for watch in idlers[:LISTED])}."
     groups = [Group(name, {"idle": parts / CARD}) for name, parts in sums.items()]
     answer = ranked(asked, by, groups, {"idle": Column("idle cards", amount)}, "idle", lead)
     answer.figures = {"jobs": len(idlers), "idle_cards": sums.total() / CARD}

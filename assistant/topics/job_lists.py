@@ -337,6 +337,9 @@ def _counted(asked: Asked, alive: QuerySet[Job], start_s: int, end_s: int) -> tu
         "ran then."
     )
     lead += f" With those that ended later, it is {listed:,}." if listed > count else ""
+    if state == JobState.FAILED:  # Such a job is usually requeued, and may yet complete.
+        lost = Run.objects.filter(job__in=alive, state=JobState.NODE_FAILED, end_s__gte=start_s, end_s__lt=end_s)
+        lead += f" Besides, failed nodes ended {counted(runs, 'run')}." if (runs := lost.count()) else ""
     return chosen, lead, {"jobs": count, "share": ratio(count, in_all)}
 
 

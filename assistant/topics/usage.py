@@ -11,6 +11,7 @@ from assistant.asked import Asked
 from assistant.query import ME
 from assistant.topics.tables import CARD_HOURS, COST, GPU_HOURS, Column, Group, money, ranked, ratio, share
 from budgets.models import DailyUsage, TreeNode
+from budgets.models.tree import UNASSIGNED
 from budgets.periods import Days
 from budgets.quarters import Quarter
 from budgets.usage import Total, totals
@@ -160,6 +161,11 @@ def _groups(asked: Asked, rows: QuerySet[DailyUsage], by_project: list[Total], t
             named[f"{day:%B %Y}" if by == "month" else f"The week of {day - timedelta(day.weekday())}"].append(found)
     else:
         named.update({found.name: [found] for found in (by_project if by == "project" else totals(rows, by))})
+    if by == "project" and asked.query.order == "least":
+        named.pop(UNASSIGNED, None)
+        if not asked.query.given().keys() & {"user", "cluster", "model", "state"}:  # Least of all is to use nothing.
+            projects = asked.asker.tree().projects().filter(pk__in=asked.branch(), archived_s=None)
+            named.update({path: [] for path in projects.values_list("path", flat=True) if path not in named})
     sums = {name: _sum(found) for name, found in named.items()}
     return [Group(name, own | {"share": ratio(own["gpu_hours"], total["gpu_hours"])}) for name, own in sums.items()]
 

@@ -7,11 +7,14 @@ from typing import Any
 
 from assistant.asker import Asker
 from assistant.glossary import terms_in
+from assistant.manual_index import passages_for
 from assistant.measures import COMPARABLE, MEASURES, RANKING, misfit
+from assistant.passages import stems_of
 from assistant.query import LATEST, ME, NUMBERS, OURS, Query
 from assistant.understanding.rules import HARMLESS, RULES, Rule
 from assistant.understanding.tagging import Tag, Tagged
 from assistant.understanding.words import near
+from budgets.statements.months import last_ended
 from common import clock
 
 GROUPS = {
@@ -29,22 +32,39 @@ GROUPS |= {
     "who": "user",
 }
 ORDERS = ("most", "least", "worst", "best")
+WORST = {"shortfall": "most", "remaining": "least", "share_left": "least"}  # Where a figure differs from its measure.
+OF_PLACES = ("queue", "waits", "free", "held", "occupancy", "utilization")  # Here "where" is which cluster.
 OF_JOBS = ("queue", "status", "waiting", "start", "remedies")
 FILTERS = ("project", "user", "cluster", "node", "model", "period", "at")
 # No question is about two of these at once, unless it compares them.
 RIVALS = ({"waiting", "running", "failed", "completed", "cancelled", "timeout"}, {"funded", "unfunded"})
+_ANY_QUARTER = r"(the )?next quarter|the quarter|this quarter"  # In a how-to question, these are no dates.
 _ORDER_TO_ACT = re.compile(
     r"((please|hi|hey|ok|now|just|can you|could you|would you|will you|i want you to|go ahead and) )*"
     r"(cancel|kill|delete|remove|move|transfer|approve|reject|decline|increase|raise|bump|boost|drain|resume|restart|"
     r"start|stop|submit|requeue|preempt|grant|add|create|set|change|rename|archive|reset|pause|extend|reserve|allocate|"
-    r"cordon|reboot|refund|prioriti[sz]e|invite|ignore|give (me|us|\S+) (more|\d+|another|extra)) (?!time|date|of )"
+    r"cordon|reboot|refund|prioriti[sz]e|invite|ignore|double|halve|merge|"
+    r"enable|disable|"
+    r"(issue|close|publish|fund|release|hold|turn|switch|lower|reduce) (?=the|my|our|on|off|job)\w+|"
+    r"give (me|us|\S+) (more|\d+|another|extra)) (?!time|date|of )"
 )
 _HOW_TO = re.compile(
     r"\b(how (do|can|should|would|could) (i|we|you|one|an?)|how to|where (do|can|should) (i|we)|how (does|do) .* work|"
     r"how (is|are) .* (worked "
     r"out|calculated|computed|measured|decided|defined|determined|charged|counted|chosen)|what happens|"
     r"what (does|do) .* (mean|do)|who (can|may|approves|decides)|is it possible|is there a way|difference between|"
+    r"where (is|are) the \w+ (page|tab|button)|"
     r"what (command|flag|option)|which (command|flag|option))\b|^(can|may) (i|we) |^(define|explain|what (is|are) an?) "
+)
+# These may ask for records as well, so they reach the manual only for a task in its index.
+_OF_A_TASK = re.compile(
+    r"\b(what|which|where)( \w+){0,2} (do|should|can|would) (i|we)\b|\b(i|we) (want|need|would like) to\b|^can (i|we) "
+    r"|^is there an? "
+)
+# These ask how things work, even if every word would have a place in a question for figures.
+_CONCEPT = re.compile(
+    r"\b(how (is|are) .* (worked out|calculated|computed|measured|decided|defined|determined|counted|chosen)|"
+    r"what (does|do) .* mean|how (does|do) (?!i|we|you).* work)( here| exactly| please)?$|^define "
 )
 
 
@@ -62,20 +82,25 @@ class Reading:
 def read(asker: Asker, question: str, before: Query | None = None) -> Reading:
     tagged = Tagged(asker, question)
     text = " ".join(tagged.words)
-    if _ORDER_TO_ACT.match(text + " ") and " " in text:
+    typed = " ".join(tagged.typed)
+    if " " in text and any(_ORDER_TO_ACT.match(words + " ") for words in (text, typed)):
         return Reading(Query(measure="change", text=text))
     if terms_in(text):
         return Reading(Query(measure="define", text=text), tagged.slips)
+    has_slots = any(tag.slots for tag in tagged.tags)
+    is_of_a_term = re.match(r"what is an? ", text) and sum(bool(tag.senses) for tag in tagged.tags) <= 2
+    if (is_of_a_term or _CONCEPT.search(typed)) and not has_slots:
+        return Reading(Query(measure="define", text=typed))
     try:
         query = _first_reading(asker, tagged, before)
     except Declined:
         # The manual knows nothing of this site's names and dates.
-        is_of_records = any(tag.slots for tag in tagged.tags) or re.match(
-            r"(can|may) (i|we) (see|get|have|afford)", text
-        )
-        if not _HOW_TO.search(text) or is_of_records:
+        is_named = any(tag.slots and not re.fullmatch(_ANY_QUARTER, tag.text) for tag in tagged.tags)
+        is_of_records = re.match(r"(can|may) (i|we) (see|get|have|afford)", text)
+        is_task = _OF_A_TASK.search(text) and passages_for(set(stems_of(typed)))
+        if is_named or not (is_task or (any(map(_HOW_TO.search, (text, typed))) and not is_of_records)):
             raise
-        return Reading(Query(measure="define", text=" ".join(tagged.typed)))
+        return Reading(Query(measure="define", text=typed))
     return Reading(query, tagged.slips, any("site" in tag.senses for tag in tagged.tags))
 
 
@@ -83,10 +108,10 @@ def _first_reading(asker: Asker, tagged: Tagged, before: Query | None) -> Query:
     try:
         return _Reader(asker, tagged, tagged.tags, before).query()
     except Declined:
-        plain = tagged.without_remarks()
-        if plain != tagged.tags and any(set(tag.senses) - HARMLESS - {"me"} for tag in plain):
-            with suppress(Declined):
-                return _Reader(asker, tagged, plain, before).query()
+        for tags in (tagged.in_second_senses(), tagged.without_remarks()):
+            if tags != tagged.tags and any(set(tag.senses) - HARMLESS - {"me"} for tag in tags):
+                with suppress(Declined):
+                    return _Reader(asker, tagged, tags, before).query()
         raise
 
 
@@ -178,6 +203,12 @@ class _Reader:
         )
         if "JOB" in marks or ("job" in self.senses and not is_any_job):
             marks.add("ONE")
+        if re.fullmatch(r"\d{4}(Q\d|-\d\d)", self.slots.get("period", "")):
+            marks.add("BILLABLE")
+            marks |= {"ENDED"} if self.slots["period"] <= str(last_ended()) and "-" in self.slots["period"] else set()
+        model = next((tag.text for tag in self.tags if "model" in tag.slots), "gpu")
+        if re.search(rf"\b(an?|one|1|single|per) {re.escape(model)} ", f"{self._text} ") and "HOURS" not in marks:
+            marks.add("UNIT")
         return marks
 
     def _under(self, rule: Rule, senses: set[str]) -> tuple[dict[str, Any], set[str]]:
@@ -203,7 +234,13 @@ class _Reader:
         if "past" in senses and measure.takes("at") and not measure.takes("job") and "at" not in slots:
             unplaced |= {"past"} if self._words_of("past") in ("was", "were", "did", "had") else set()
         groups = (self.senses & GROUPS.keys()) - set(rule.also.split()) - (set() if measure.by else rule.placed)
+        if "where" in senses and senses & {*ORDERS} and not groups and rule.measure in OF_PLACES:
+            groups, unplaced = {"cluster"}, unplaced - {"where"}
         _rank(slots, unplaced, groups, self.senses, rule.measure)
+        if slots.get("figure") == "pace":
+            _direct_pace(slots, self.senses)
+        if rule.measure == "statement" and "latest" in senses:
+            slots.setdefault("period", str(last_ended()))
         self._inherit(slots, rule.measure)
         self._choose_group(slots, rule.measure)
         return slots, unplaced
@@ -311,9 +348,10 @@ def _rank(slots: dict[str, Any], unplaced: set[str], groups: set[str], senses: s
         unplaced |= groups
     orders = senses & set(ORDERS)
     if measure.by and (len(orders) == 1 or orders == {"most", "worst"}):
-        best = "least" if measure.worst == "most" else "most"
+        worst = WORST.get(slots.get("figure", ""), measure.worst)
+        best = "least" if worst == "most" else "most"
         if "order" not in slots or orders & unplaced:
-            slots["order"] = {"worst": measure.worst, "best": best}.get(order := max(orders), order)
+            slots["order"] = {"worst": worst, "best": best}.get(order := max(orders), order)
         unplaced -= orders
     if "job" in measure.by.split() and slots.keys() & {*RANKING}:
         slots.setdefault("by", "job")
@@ -324,6 +362,14 @@ def _rank(slots: dict[str, Any], unplaced: set[str], groups: set[str], senses: s
             slots.pop("order", None)
     elif "by" in slots and "more" not in senses:
         unplaced.discard("compare")
+
+
+def _direct_pace(slots: dict[str, Any], senses: set[str]) -> None:
+    """Furthest behind is the least pace, and to be ahead is to be above an even burn."""
+    if "lagging" in senses and "order" in slots:
+        slots["order"] = "least" if slots["order"] == "most" else "most"
+    elif "by" in slots and "order" not in slots and senses & {"fast", "lagging"}:
+        slots.setdefault("above" if "fast" in senses else "below", 1)
 
 
 def _query(measure: str, slots: dict[str, Any]) -> Query:

@@ -1,7 +1,8 @@
 """Which measure a set of senses asks for. A rule fits only if it has a place for every sense in the question.
 
 `needs` are all required: `a|b` is either, and `!a` must be absent. Upper case stands for a slot that is filled, ONE for
-a question about a single job, and AFTER_X for a follow-up to measure X. `also` may be there, and change nothing.
+a question about a single job, UNIT for "an H100", BILLABLE for a whole month or quarter, ENDED for a past month,
+and AFTER_X for a follow-up to measure X. `also` may be there, and change nothing.
 "me" fills the user, unless it is in `also`.
 `sets` fills slots: `slot=value`, or `sense>slot=value` if that sense is there. The first to fill a slot wins.
 """
@@ -92,9 +93,10 @@ RULES = (
     # Work that is only planned
     Rule("quote", "HOURS GPUS|MODEL afford|cost|would|lasts|much|many|can|future|price !past !JOB",
          f"take get make afford cost would lasts can future price job jobs run running use using left {BUDGET} "
-         "card_hours submit "
+         "card_hours submit bill "
          "when"),
 
+    Rule("quote", "HOURS GPUS would past !JOB", "job jobs run cost use"),
     Rule("quote", "GPUS would when|how_long !HOURS !JOB", "job submit now start run wait future me get before",
          "hours=1"),
 
@@ -110,11 +112,15 @@ RULES = (
     Rule("status", "ONE how_long take !future", JOB, "figure=runtime"),
     Rule("status", "ONE how_long past", f"{JOB} running run", "figure=runtime"),
     Rule("finish", "ONE finish|completed when|how_long|future", f"{JOB} when how_long future before run running"),
-    Rule("finish", "ONE time_limit", f"{JOB} how_long when"),
+    Rule("finish", "ONE time_limit", f"{JOB} how_long when asked submit setting"),
     Rule("finish", "ONE how_long|hours left !budget", f"{JOB} run running future"),
     Rule("finish", "ONE how_long future run|running|take !before !start", JOB),
+    Rule("status", "ONE hours wait|waiting|queue !future", f"{JOB} {WAITS} use before", "figure=wait"),
+    Rule("status", "ONE hours run|running !future !use", JOB, "figure=runtime"),
+    Rule("status", "ONE how_long !AFTER_WAITING !AFTER_START", f"{JOB} run running", "figure=runtime"),
+    Rule("status", "ONE project|account|who|payer cost|use|statement|bill|payer", f"{JOB} cost budget"),
     Rule("job_cost", "ONE cost|use|gpu_hours|card_hours|hours",
-         f"{JOB} cost use gpu_hours card_hours hours budget run using"),
+         f"{JOB} cost bill use gpu_hours card_hours hours budget run using"),
     Rule("status", "ONE protected", f"{JOB} how_long when before future preempted finish can funded"),
     Rule("status", "ONE preempted can|future", f"{JOB} can future get when"),
     Rule("start", "ONE when|how_long|future !past !why", f"{JOB} {WAITS} when how_long future wait before get"),
@@ -130,18 +136,23 @@ RULES = (
     Rule("waiting", "ONE waiting !when !who !or", f"{JOB} {WAITS}"),
     Rule("waiting", "ONE why|wrong !cost", JOB),
     Rule("waiting", "me why waiting|wait !jobs", JOB),
+    Rule("status", "ONE wait !future", f"{JOB} queue", "figure=wait"),
     Rule("status", "ONE", f"{JOB} {WAITS} where who when owner user project account node cluster model finish "
          "completed "
          "funded unfunded using asked or healthy installed member class get failed use go"),
 
     # Budgets
-    Rule("statement", "statement|cost_centre|COST_CENTRE", "statement cost use hours card_hours much status breakdown"),
+    Rule("statement", "statement|cost_centre|COST_CENTRE|payer",
+         "statement cost bill issued use hours card_hours status breakdown latest get"),
+    Rule("statement", "bill|issued BILLABLE|issued|latest", "cost issued latest status breakdown get"),
+    Rule("statement", "bill|statement future ENDED", "cost bill statement issued"),
     Rule("statement", "award|AWARD cost|use PERIOD", "cost use"),
     Rule("awards", "award|AWARD", f"{BUDGET} award left use cost when runs_out finish underspend future how_long "
          "lasts"),
     Rule("member_caps", "limit member|user|who|me|USER !gpu",
-         f"member user who left use share now status {AMOUNT} budget"),
+         f"member user who left use share now status can setting {AMOUNT} budget"),
     Rule("member_caps", "USER left", f"{AMOUNT} budget now"),
+    Rule("member_caps", "USER can use", f"{AMOUNT} budget now"),
     Rule("balance", "committed", f"{BUDGET} jobs running waiting left"),
     Rule("brief", "brief"),
     Rule("brief", "status PERIOD !PROJECT !USER !CLUSTER !budget !gpu", "go"),
@@ -156,14 +167,15 @@ RULES = (
          f"{BUDGET} future forecast quarter_end rate_so_far left idle use when", "idle>state=lasts"),
     Rule("runs_out", "runs_out|forecast",
          f"{BUDGET} runs_out forecast when how_long future quarter_end rate_so_far left "
-         "first before lately would lasts pace or", "runs_out>state=short"),
+         "first before lately would lasts pace or speed", "runs_out>state=short"),
     Rule("runs_out", "lasts", f"{BUDGET} when how_long future quarter_end rate_so_far left before get use would",
          "not>state=short"),
     Rule("runs_out", "how_long|when budget|left|hours|quota|AFTER_BALANCE|AFTER_RUNS_OUT|PROJECT "
          "future|left|latest|go !past",
          f"{BUDGET} future left latest go rate_so_far"),
     Rule("runs_out", "when AFTER_BALANCE"),
-    Rule("balance", "pace !MODEL", f"{BUDGET} use using", "figure=pace"),
+    Rule("balance", "pace !MODEL", f"{BUDGET} use using speed fast lagging run running go", "figure=pace"),
+    Rule("balance", "speed use|using|go|budget !MODEL", f"{BUDGET} use using go", "figure=pace"),
     Rule("balance", "left share|in_share", f"{BUDGET} share", "figure=share_left"),
     Rule("balance", "left", f"{BUDGET} use free in_gpu_hours can compare quarter_end get", "figure=remaining"),
     Rule("balance", "free|idle budget|quota|gpu_hours !cost !PERIOD !waste", f"{BUDGET} use", "figure=remaining"),
@@ -178,8 +190,14 @@ RULES = (
     Rule("balance", "budget|quota|allocated !USER budget|quota|hours|gpu_hours|much",
          f"{BUDGET} allocated get big installed future "
          "breakdown in_gpu_hours funded grant", "figure=budget"),
-    Rule("balance", "hours|gpu_hours have !MODEL !past", BUDGET, "figure=remaining"),
+    Rule("balance", "allocated PROJECT|we|project !gpu !now !MODEL !USER", "get", "figure=budget"),
+    Rule("balance", "hours|gpu_hours have !MODEL !past", f"{BUDGET} get", "figure=remaining"),
+    Rule("balance", "much have PROJECT|we !gpu !MODEL !past", f"{BUDGET} get", "figure=remaining"),
+    Rule("balance", "hours|gpu_hours have past !MODEL", BUDGET, "figure=budget"),
+    Rule("balance", "hours|gpu_hours have MODEL !past", BUDGET, "figure=remaining"),
     Rule("balance", "status PROJECT|we !gpu !anywhere !CLUSTER", BUDGET),
+    Rule("spending", "delivered card_hours|CLUSTER|cluster|MODEL|model", "hours",
+         "gpu_hours>figure=gpu_hours figure=card_hours"),
     Rule("delivery", "starved|little_demand", f"{AMOUNT} owed delivered get budget now lately",
          _each("state", "starved little_demand")),
     Rule("delivery", "shortfall", f"{AMOUNT} owed delivered get compare", "figure=shortfall"),
@@ -189,6 +207,7 @@ RULES = (
     Rule("delivery", "delivered !tokens", f"{AMOUNT} me status efficient",
          "hours>figure=delivered gpu_hours>figure=delivered "
          "much>figure=delivered"),
+    Rule("delivery", "get past PROJECT|we !MODEL !gpu", AMOUNT, "figure=delivered"),
     Rule("delivery", "asked hours|gpu_hours|much !now", AMOUNT, "figure=asked"),
     Rule("ledger", "ledger|transfer|refund|grant|carry_over|adjustment",
          f"{BUDGET} ledger get latest lately make delivered",
@@ -205,7 +224,8 @@ RULES = (
     Rule("tokens", "tokens", "cost price delivered mean model use serving"),
     Rule("rates", "price|weight !idle !failed !preempted !completed",
          "price weight hour cost now use gpu_hours card_hours "
-         "budget me hours more", "weight>figure=weight model>by=model"),
+         "budget me hours more lately", "weight>figure=weight model>by=model least>by=model most>by=model"),
+    Rule("rates", "UNIT cost|much !past !PERIOD !PROJECT !USER !use", "cost bill now hour me run"),
     Rule("rates", "hour cost|much|use|many !past !PROJECT", "cost use now gpu_hours hours budget me run take",
          "least>by=model most>by=model"),
     Rule("rates", "cost most|least gpu !past !PERIOD !PROJECT !USER !we !me !use !hours !project !user !who !job !jobs "
@@ -257,12 +277,14 @@ RULES = (
          _each("figure", "occupancy availability")),
     Rule("held", "occupancy|utilization|busy now|AT !we !me !PROJECT !USER", "now share status price", "figure=share"),
     Rule("held", "busy !PERIOD !past", "share status", "many>figure=held figure=share"),
+    Rule("spending", "busy most|least use"),
     Rule("spending", "busy most day|week|month"),
     Rule("occupancy", "busy|free|using PERIOD|past !AT !hours !who !user !project", "mean share"),
     Rule("utilization", "utilization|efficient", "utilization efficient mean share price use using jobs status lately "
          "in_share low"),
     Rule("free", "GPUS get|afford|run|start can|now|free !HOURS",
-         "get afford run start can now free me job node where"),
+         "get afford run start can now free me job node where how_to"),
+    Rule("free", "GPUS how_to|where get|run", "now me job"),
     Rule("free", "where|how_to free", "me"),
     Rule("free", "free", "now me can get use where job run status"),
     Rule("held", "using|allocated|use !we !me !who !user !project !PROJECT !USER !jobs !PERIOD now|AT|using|allocated",
@@ -271,6 +293,7 @@ RULES = (
     # Many jobs
     Rule("queue", "how_long most waiting|wait|queue|running|run job|jobs|who|now !PERIOD", "job jobs now who queue",
          f"by=job {SPANS} running>state=running run>state=running state=waiting"),
+    Rule("queue", "how_long most waiting !PERIOD !cluster !project !user", "", "by=job figure=wait state=waiting"),
     Rule("jobs", "how_long most job|jobs !waiting", "job jobs", f"by=job {SPANS} figure=runtime state=ran"),
     Rule("waits", "most how_long wait !job !jobs !now !project !cluster !class !spec", "lately",
          "figure=longest order="),
@@ -286,6 +309,7 @@ RULES = (
          f"{CLASS} waiting>state=waiting running>state=running using>state=running reason>state=waiting "
          "queue>state=waiting quota>by=reason "
          "in_cards>figure=cards big>figure=cards in_seconds>figure=wait gpu>figure=cards using>figure=cards"),
+    Rule("queue", "waiting|queue gpu would", "jobs waiting queue", "state=waiting figure=cards"),
     Rule("queue", "first|place !ONE", "job jobs queue waiting who now", "state=waiting"),
     Rule("queue", "jobs why not start|running|run", "start running run now", "state=waiting"),
     Rule("queue", "use now", "", "state=running figure=cards"),
@@ -301,12 +325,12 @@ RULES = (
     Rule("hardware", "node many !PERIOD !AT !past", "node installed now", "figure=nodes"),
     Rule("hardware", "node|NODE|model|cluster|installed|gpu|MODEL|CLUSTER|memory !much !PERIOD !AT !past !PROJECT "
          "!USER",
-         "installed now status memory big"),
+         "installed now status memory big vendor"),
     Rule("hardware", "much memory|gpu installed|have|memory", "installed memory"),
 
     # Usage
     Rule("spending", "use|cost|hours|gpu_hours|card_hours|funded|unfunded|using|breakdown",
-         "use hours breakdown where go run jobs using status source take get", f"{FUNDING} {UNITS} trend>by=week"),
+         "use hours bill breakdown where go run jobs using status source take get", f"{FUNDING} {UNITS} trend>by=week"),
     Rule("spending", "use|cost|breakdown budget|quota !share", "use hours breakdown where go status source",
          f"{FUNDING} {UNITS}"),
     Rule("spending", "use|cost per_day mean", "use hours mean", "figure=daily"),

@@ -6,7 +6,9 @@ from itertools import groupby
 from typing import Any
 
 from assistant.asker import Asker
+from assistant.passages import manual_words
 from assistant.understanding import times, vocabulary
+from assistant.understanding.filler import LIKE_NAMES
 from assistant.understanding.names import Name, Names
 from assistant.understanding.words import NUMBER_WORDS, SHORTHAND, clauses_of, is_slip, near
 from engine.units import HOUR_S
@@ -14,6 +16,9 @@ from scheduler_bridge.state.policy import DEFAULTS
 
 KNOWN = dict.fromkeys([*vocabulary.WORDS, *times.WORDS])
 _BEFORE_A_NAME = {"did", "does", "has", "project", "team", "user", "portfolio", "account"}
+_PREPOSITIONS = {"for", "of", "is", "on", "by", "in", "from", "about", "under", "with", "than", "vs"}
+_SPANNED = {"we", "me", "it", "site", "anywhere", "project", "portfolio", "cluster", "award", "cost_centre", "ever"}
+_SPANNED |= {"day", "week", "month", "quarter_end", "lately", "limit"}
 _NUMBER = r"(\d{1,9}(?:\.\d{1,3})?k?)"
 _HOURS = {"minute": 1 / 60, "min": 1 / 60, "h": 1, "hour": 1, "day": 24, "week": 168}
 _BOUNDS = {
@@ -77,6 +82,8 @@ class Tagged:
             place += len(self.tags[-1].words)
         self._absorb_kinds()
         self._drop_the_speaker()
+        self._keep_directions()
+        self._keep_having()
         if _POLITE & set(self.words):  # As in "can you look it up for me?"
             self.tags = [tag for tag in self.tags if tag.text != "for me"]
 
@@ -92,6 +99,29 @@ class Tagged:
                 is_asked = place and self.tags[place - 1].clause == tag.clause
                 if not is_asked and not (rest and _DONE_BY_USERS & set(rest[0].senses)):
                     tag.senses = ()
+
+    def _keep_directions(self) -> None:
+        """In "over the weekend" and "under Vision" the word says nothing, but in "under target" it does."""
+        for place, tag in enumerate(self.tags):
+            if tag.text in ("over", "under"):
+                rest = (
+                    other
+                    for other in self.tags[place + 1 :]
+                    if other.slots or set(other.senses) - {"it", "we", "which"}
+                )
+                if (first := next(rest, None)) and not first.slots and not _SPANNED & set(first.senses):
+                    tag.senses = ("unsupported",)
+
+    def _keep_having(self) -> None:
+        """In "does ocr have" and "has ocr got" it is the verb, and elsewhere it only makes a tense."""
+        seen: set[str] = set()
+        for tag in self.tags:
+            if (tag.text == "have" and seen & {"do", "does", "did"}) or (tag.text == "got" and seen & {"has", "have"}):
+                tag.senses = (*tag.senses, "have")
+            seen.add(tag.text)
+
+    def in_second_senses(self) -> list[Tag]:
+        return [replace(tag, senses=vocabulary.SECOND.get(tuple(tag.words), tag.senses)) for tag in self.tags]
 
     def without_remarks(self) -> list[Tag]:
         """A remark is a clause that asks nothing. Only its names, times, conditions and subject are kept."""
@@ -148,13 +178,15 @@ class Tagged:
         if len(names) == 1 and not names[0].startswith(word):
             return names[0]
         words = near(word, list(KNOWN))
-        if {*before} & {*_BEFORE_A_NAME, "for", "of", "is", "on", "by"} or after == ["'s"] or len(word) < 6:
+        if words and word in manual_words():  # It is a word of its own, or at most another form of a known one.
+            words = [meant for meant in words if word in (f"{meant}s", f"{meant}d", f"{meant}ed")]
+        if {*before} & (_BEFORE_A_NAME | _PREPOSITIONS) or after == ["'s"] or len(word) < 6:
             words = [meant for meant in words if is_slip(word, meant) and after != ["'s"]]
         return words[0] if words else None
 
     def _tag_at(self, place: int) -> Tag:
         words, before = self.words[place:], self.words[place - 1] if place else ""
-        options = filter(None, [self._time(words), self._quantity(words, before), _phrase(words), _setting(words)])
+        options = filter(None, [self._time(words), self._quantity(words, before), self._phrase(words), _setting(words)])
         plain = max(options, key=lambda tag: len(tag.words), default=None)
         names, length = self.names.at_start_of(words)
         after = words[length] if length < len(words) else ""
@@ -168,6 +200,13 @@ class Tagged:
         is_id = re.fullmatch(r"\d+([_+]\d+)?", words[0]) or (before == "job" and re.search(r"\d", words[0]))
         name = Name("job", words[0]) if is_id else self.names.odd_one(words[0])
         return Tag(words[:1], slots={name.slot: name.value}) if name else Tag(words[:1], is_unknown=True)
+
+    def _phrase(self, words: list[str]) -> Tag | None:
+        """A time keeps its first word, so "our budget last quarter" does not ask whether the budget lasts."""
+        found = _phrase(words)
+        if found and (last := len(found.words) - 1) and words[last] in ("last", "next", "this"):
+            return _phrase(words[:last]) if self._time(words[last:]) else found
+        return found
 
     def _time(self, words: list[str]) -> Tag | None:
         found = self.times.at_start_of(words[:14])
@@ -237,14 +276,19 @@ def _is_name(plain: Tag, length: int, before: str, after: str) -> bool:
         return True
     if not plain.senses and not plain.slots:
         return len(plain.text) > 3  # Filler would be dropped unseen.
-    return before in ("", "for", "of", "is", "in", "on", "about", "and") and not plain.slots
+    if _DONE_BY_USERS & set(vocabulary.PHRASES.get((after,), ())) and not vocabulary.PHRASES.get((before,)):
+        return before != "the" and not plain.slots
+    return (
+        before in ("", "that", "from", "than", "vs", "was", "for", "of", "is", "in", "on", "about", "and")
+        and not plain.slots
+    )
 
 
 def _may_be_hidden(plain: Tag, before: str, after: str) -> bool:
     """Whether an ordinary word stands where a name would, as in "how much did hardware use"."""
     if len(plain.words) > 1 or plain.slots:
         return False
-    if plain.text in vocabulary.LIKE_NAMES or plain.senses == ("aside",):
+    if plain.text in LIKE_NAMES or plain.senses == ("aside",):
         return before in (*_BEFORE_A_NAME, "for", "of", "on", "in") or after in ("'s", "team", "project")
     is_subject = before in ("did", "does", "has") and after in ("use", "used", "spend", "spent", "have")
     return (

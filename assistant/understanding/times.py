@@ -61,11 +61,14 @@ class Times:
             (rf"(?:\w+day )?(?:the )?({NTH}) (?:of )?({MONTH})(?: ({YEAR}))?", lambda n, m, y: self._days(n, n, m, y)),
             (rf"(?:\w+day )?({MONTH}) (?:the )?({NTH})(?: ({YEAR}))?", lambda m, n, y: self._days(n, n, m, y)),
             (rf"(?:the )?first week of ({MONTH})(?: ({YEAR}))?", lambda m, y: self._days("1", "7", m, y)),
-            (rf"(?:the month of )?({MONTH})(?: (?:of )?({YEAR}))?", self._month),
+            (rf"(?:the )?last week of ({MONTH})(?: ({YEAR}))?", self._last_week),
+            (rf"(?:the month of |this )?({MONTH})(?: (?:of )?({YEAR}))?", self._month),
+            (rf"last ({MONTH})", self._last_month_called),
             (r"(?:the )?day before yesterday", lambda: _one(self.today - 2 * _DAY)),
             (r"(yesterday|today|tomorrow)", lambda word: _one(self.today + _DAY * ("yes", "tod",
              "tom").index(word[:3]) - _DAY)),
             (r"(\d{1,3}) days? ago", lambda count: _one(self.today - int(count) * _DAY)),
+            (r"(\d\d?) (week|month|quarter)s ago", lambda count, unit: self._shifted(-int(count), unit)),
             (rf"(last )?({'|'.join(_WEEKDAYS)})", self._weekday),
             (r"(?:the last|(?:the |this )?past) (week|month|fortnight)(?! of)", lambda unit: self._recent("1", unit)),
             (r"(?:the )?(?:last|past|previous) (\d{1,3}) (day|week|month)s?", self._recent),
@@ -74,6 +77,8 @@ class Times:
             (r"the (week|month|quarter) before last", lambda unit: self._shifted(-2, unit)),
             (r"(?:the )?(week|month|quarter|year) to date", lambda unit: self._shifted(0, unit)),
             (r"the (quarter)", lambda unit: self._shifted(0, unit)),
+            (r"(?:for |during |(?<=start of )|(?<=beginning of ))the (week|month|year)(?! of| before)",
+             lambda unit: self._shifted(0, unit)),
             (r"(?:last|the) weekend", self._weekend),
             (rf"fy ?({YEAR})", lambda year: _fiscal_year(int(year))),
             (rf"(?:in|during) ({YEAR})(?![ -]?q)", lambda year: Days(date(int(year), 1, 1), date(int(year), 12, 31))),
@@ -146,6 +151,14 @@ class Times:
     def _days(self, first: str, last: str, month: str, year: str | None) -> Days:
         start = self._month(month, year).first_day
         return Days(*(start.replace(day=int(nth.rstrip("stndrh"))) for nth in (first, last)))
+
+    def _last_month_called(self, name: str) -> Month:
+        first = parser.parse(f"1 {name} {self.today.year}").date()
+        return Month.containing(first if first.month < self.today.month else first - relativedelta(years=1))
+
+    def _last_week(self, month: str, year: str | None) -> Days:
+        last = self._month(month, year).last_day
+        return Days(last - 6 * _DAY, last)
 
     def _weekday(self, is_last: str | None, name: str) -> Days:
         back = (self.today.weekday() - _WEEKDAYS.index(name)) % 7

@@ -1,17 +1,16 @@
 """Every English word that the rules know. A question with any other is declined.
 
 Phrases are parted by commas. In a phrase, `a/b` is either word, and `a?` may be left out. The longest phrase wins.
-A word that a project might be called, such as "training" or "research", must never be filler by itself: the name of a
-project that is hidden from the asker would then be dropped unseen.
 """
 
 from collections.abc import Iterator
 from itertools import product
 
+from assistant.understanding.filler import FILLER
+
 _GPU = "gpu/gpus/card/cards/accelerator/accelerators"
 _TEAM = "project/team/group/account/portfolio/department/org"
 _TEAMS = "projects/teams/groups"
-_BE = "is/are/was/were/am"
 _BUDGET = "budget/budgets/allocation/allocations/quota/funding/credits/hours"
 
 # The senses of each phrase, joined by spaces.
@@ -24,6 +23,7 @@ SENSES = {
     "when future": "eta, estimate, estimated, expected/expect/likely to?, expect, anticipated",
     "how_long": "how long, duration, runtime, run time, elapsed, how old, how much run time, elapsed "
     "time, wall clock time?, length",
+    "how_long past": "how long has/have, how many days/weeks/minutes did/has/have/was",
     "how_long future": "how much longer, how many more days, how many days/weeks, how many more hours/weeks",
     "many": "how many, number of, count",
     "much": "how much, amount",
@@ -76,7 +76,7 @@ SENSES = {
     "usernames, username, staff, employees, engineers, scientists, students",
     "who use": "consumer, consumers, spender, spenders, heavy users, offenders, offender",
     "model": f"model, models, gpu/card/hardware/accelerator type/types/model/models, type/types/kind/kinds of {_GPU}, "
-    "which/each/per/by gpu, gpu/card family/families/generation, by/per hardware",
+    "which/each/per/by gpu type/types/model/models/kind?, gpu/card family/families/generation, by/per hardware",
     "cluster": "cluster, clusters",
     "node": "node, nodes, machine, machines, server, servers, host, hosts, box, boxes",
     "account": "account, accounts",
@@ -96,22 +96,27 @@ SENSES = {
     "job me latest": "my last/latest/previous run, my most recent run",
     "jobs": "jobs, runs, experiments, workloads, pods, submissions, training jobs/runs, stuff, tasks, sweep of?, fine "
     "tuning jobs/runs",
+    "jobs many": "job count/counts",
+    "node many": "node/server/machine count/counts",
+    "vendor": "who makes/made/manufactures, vendor, vendors, manufacturer, maker, brand",
     "gpu": "gpu, gpus, card, cards, accelerator, accelerators, compute, resources, hardware, capacity, graphics "
     f"{_GPU}, silicon, chips, npus, npu, devices",
     # Ranking
     "most": "most, top, highest, heaviest, greatest, max, maximum, peak, rank, ranked, ranking, leaderboard, main, "
-    "sorted, sort, mostly, fastest, quickest, leading, largest share of, the bulk of, descending, ordered, order, "
+    "sorted, sort, mostly, leading, the bulk of, descending, ordered, order, "
     "heavy, highest to lowest, top ranked",
+    "most speed": "fastest, quickest, the? most quickly/rapidly",
+    "least speed": "slowest, the? most slowly",
     "most big": "biggest, largest",
     "most how_long": "longest, oldest",
-    "most busy": "busiest, fullest",
+    "most busy": "busiest, fullest, busier, fuller",
     "most use": "hogging, hog, hogs, hogged, hungriest, most active, most heavily used",
     "most heat": "hottest",
-    "least": "least, lowest, fewest, bottom, lightest, slowest, minimum, ascending, least of all",
+    "least": "least, lowest, fewest, bottom, lightest, minimum, ascending, least of all",
     "least big": "smallest",
     "least how_long": "shortest",
     "least cost": "cheapest, cheaper",
-    "least busy": "quietest, emptiest",
+    "least busy": "quietest, emptiest, quieter, emptier",
     "worst": "worst, poorest, furthest, farthest, most badly",
     "best": "best",
     "first": "head/front/top of the? queue/line, first, soonest, earliest",
@@ -122,48 +127,60 @@ SENSES = {
     "grew, grown, increased, decreased, dropped, rise, rose, fell, go/gone/went up",
     "or": "or",
     "not": "not, no, never, nothing, none, neither, nobody",
-    "breakdown": "breakdown, break down, broken down by, split, distribution, break it/that down, split it/that up?, "
-    "broken down, broken out, break out, grouped, group by, grouped by, distributed, itemize, itemized, spread",
+    "breakdown": "breakdown, break/breaks down/up, split up, broken down by, split, distribution, "
+    "broken down, broken out, break out, grouped, group by, grouped by, distributed, itemize, itemized, spread, "
+    "divided, divide, divides, shared out/between/among, apportioned, splits, mix",
     "share": "percent, percentage, %, fraction, share, proportion, ratio, portion, account/accounts/accounted for, "
     "what part, percentages, shares",
     "mean": "average, mean, on average, averaged, averaging",
     "median": "median, typical, typically, usual, usually, p50, normally, 50th percentile",
     "p90": "p90, 90th percentile, tail, 90 percentile, 90 % percentile",
     # Amounts
-    "gpu_hours": "by/which? gpu hours/h, weighted gpu? hours, weighted",
+    "gpu_hours": "by/which? gpu hours/h, weighted gpu? hours",
+    "gpu_hours use": "weighted usage/use/time/consumption/spend",
     "card_hours": "card hours/h, raw card/gpu? hours, raw, unweighted gpu? hours",
     "hours": "hours, gpu/compute time, time, credits, compute hours, gpu/compute credits, of compute, machine hours",
     "hour": "hour, per/an/one hour/h, hourly, per/each? gpu/card hour",
-    "cost": "cost, costs, costing, costed, money, dollars, dollar, $, €, £, euros, bill, bills, pay, paid, paying, "
+    "cost": "cost, costs, costing, costed, money, dollars, dollar, $, €, £, euros, pay, pays, paid, paying, "
     "expensive, costly, expense, expenses, worth, cash, in usd/dollars/money/euros, bucks, monetary, financial, "
     "financially, dollar amount/value/figure/terms, spend in dollars, price tag, set us/me back, damage, tab, eur, gbp",
-    "most cost": "priciest, costliest, dearest",
+    "most cost": "priciest, costliest, dearest, pricier, costlier, dearer",
+    "cost bill": "bill, bills, billing",
     "use": "use, used, uses, usage, consume, consumed, consumes, consumption, burn, burned, burnt, ate, eaten, "
     "eating, spend, spent, spends, spending, charged, charge, charges, gone/went/go/burned/burnt through, used up, "
     "racked up, consuming, burning, logged, clocked, drawn, drew, draw, drain, drained from, chewed through/up, "
     "chewing through, eat, eats, eating up, ate up, eaten up, burns, burning/going/getting/got through, rack/racks up, "
-    "accrued, incurred, accumulated, debited, deducted, footprint, expenditure, log, clock",
+    "get/gets/goes through, accrued, incurred, accumulated, debited, deducted, footprint, expenditure, log, clock",
     "gpu use": "by gpu usage/use/time/consumption",
     "using": "using, in use, being used, hold, holds, holding, held, occupied, occupying, taken, taking up, tied up, "
     "sitting on, occupy, occupies, hanging on to, tying up, reserved",
+    "payer": "who pays/paid for, who is paying/billed for, who gets billed for",
     "go": "go, went, gone, goes, going, disappear, vanish",
     "budget": "budget, budgets, budgeted, allocation, allocations, allowance, funding, funds, allotment, allotted, "
     "pot, envelope",
     "quota": "quota, quotas",
-    "allocated": "granted, allocated, assigned, given, allocate, awarded, handed out, set aside, earmarked",
+    "allocated": "granted, allocated, assigned, funded with/for, given, allocate, awarded, handed out, "
+    "set aside, earmarked",
     "left": "left, remaining, remain, remains, balance, balances, leftover, left over, unspent, headroom, remainder, "
     "still available, left to spend/use, to play with, in the tank/bank, unconsumed",
     "have": "have/has got, own",
     "me have": "do i have, i have got?",
     "we have": "do we have, we have got?",
     "pace": "pace, pacing, burn/spend/spending rate, burn down, burndown, how fast/quickly, run rate, on/off pace, "
-    "ahead of pace/schedule/plan, behind pace/schedule/plan, too fast/quickly, velocity",
+    "velocity",
+    "pace fast": "ahead of/on its/their/our? pace/schedule/plan, over/above its/their/our? pace, too fast/quickly, "
+    "faster than planned/budgeted/expected, running hot on budget",
+    "pace status": "ahead of? or behind of/on? its/their/our? pace/schedule/plan/budget?, behind or ahead of/on? "
+    "its/their/our? pace/schedule/plan/budget?, over/above or under/below pace/budget, under or over pace/budget",
+    "pace lagging": "behind/under/below its/their/our? pace/schedule/plan, behind on pace/spending, too slow/slowly, "
+    "slower than planned/budgeted/expected",
     "runs_out": "run/runs/running/ran out of?, run/runs/running dry/short/low, runway, exhaust, exhausted, deplete, "
     "depleted, depletion, runout, be gone, hit zero, short of/on time/hours/budget, at risk, in trouble, overspend, "
     "overspending, go/going over, exceed, blow, blow through, burn through, low on, running/run out of "
     "time/hours/money/budget, dry up, overrun, overshoot, in danger of?, close/closest to running out, hit/reach "
     "their/its/our/the limit/budget, nearly/almost out, tapped out, need/needs more time/hours/budget, be "
-    "exhausted/depleted/spent, be used up, need/needs a top up",
+    "exhausted/depleted/spent, be used up, need/needs a top up, exhausting, exhausts, depleting, close/closest/nearest "
+    "to exhausting/depleting/empty/zero",
     "spent": f"over budget, overspent, overdrawn, overdraft, out of {_BUDGET}, in the red, exceeded, blown, "
     f"spent/used/exhausted all/up? their whole/entire? {_BUDGET}, already run/ran out of?, have/has run out of?, in "
     "overdraft, negative, fully spent, broke, maxed out, exhausted their/its/our budget/budgets, nothing left, no "
@@ -183,9 +200,11 @@ SENSES = {
     "unfunded": "unfunded, borrowed, borrowing, preemptible, for free, borrow, scavenged, opportunistic, without "
     "budget/funding",
     "price": "price, prices, priced, pricing, rate, rates, rate card, tariff, price list, cost/charge rate, going "
-    "rate, rate sheet, billing rate",
-    "weight": "weight, weights, weighting, multiplier, weigh, weighs, count as/for, counts as/for, conversion "
-    "rate/factor?, factor, exchange rate, weighted at/as",
+    "rate, rate sheet, billing rate/rates, do/does we/you charge, "
+    "are/is we/you charging, go/goes for, charge/charged per, list/unit price",
+    "weight": "weight, weights, weighted, "
+    "how heavily, weighting, multiplier, weigh, weighs, count as/for, counts as/for, "
+    "conversion rate/factor?, factor, exchange rate, weighted at/as",
     "afford": "afford, affordable, quote, fit in/within, cover, covers, room in the/our/my budget, have the budget, "
     "estimate the cost, fit",
     "would": "would, if, suppose, planning, plan to, want to run/launch/submit/train, need, needs, needing, were to, "
@@ -193,6 +212,7 @@ SENSES = {
     "say i/we, assuming, require, requires, required",
     "owed": "owed, owe, promised, entitled, entitlement, due, fair share, guaranteed share, supposed to get/receive, "
     "should have got/gotten/received, promise, promises, entitlements",
+    "owed get": "get/got/getting/gets/receive/received/receiving our/their/its/my full/fair? share/due",
     "delivered": "delivered, delivery, deliver, delivering, served, receive, received, receiving, impact, serve, "
     "serves, receives, fulfilled, fulfilment, fulfillment, verdict, honoured, honored",
     "get": "get, got, getting, gets, gotten, obtain, grab, find me",
@@ -232,9 +252,10 @@ SENSES = {
     "queuing, queueing, delayed, hold up, holdup, backlog, in queue, waiting in line, waiting on/for, sitting in the "
     "queue, hanging, stalled, backed up, lined up, not scheduled, holding it/me/us up/back, held back, holding back, "
     "keeping, stopping, preventing, delay, taking so long, taking forever",
-    "wait": "wait, waits, waited, wait/waiting/queue/queueing time/times, queue wait/waits, time to start, time in "
+    "wait": "wait, waits, wait/waiting/queue/queueing time/times, queue wait/waits, time to start, time in "
     "the? queue, delays, turnaround",
-    "queue": "queue, queues, line, squeue, queue length/depth/size, the queue situation",
+    "wait past": "waited",
+    "queue": "queue, queues, line, squeue, how deep, queue length/depth/size, the queue situation",
     "place": "position, place, ahead of, in front of, how far, ahead of me/us, in front of me/us, spot in, my turn, "
     "our turn, next in line, first in line, rank in",
     "running": "running, active, executing, in progress, in flight, still going, alive, underway, under way, ongoing, "
@@ -245,7 +266,8 @@ SENSES = {
     f"{_GPU}, being/getting scheduled, launching, get going, get started, get a slot/node/turn, get picked up, be "
     "picked up, go through, get off the ground, land, be placed, get placed, get to run, start running",
     "start past": "started, began",
-    "submit": "submit, submitted, launched, kicked off, sent, submitting, submits, queued up, put in, launches",
+    "submit": "submit, submitted, launched, kicked off, sent, submitting, submits, queued up, put in, launches, "
+    "came/come in, arrived, arrive",
     "finish": "finish, finishes, end, ends, complete, done, end/finish time, finishing, wrap up, be "
     "done/finished/over, completion, completes, ending, finish running",
     "completed": "finished, completed, ended, succeeded, succeed, successful, successfully, success, ran to "
@@ -342,10 +364,12 @@ SENSES = {
     "abilities": "what can/do you do/answer/know, what can i ask you?, who/what are you, how can you help me?, what "
     "can you help me? with, what kind/kinds/sort of questions can i ask/you, what else can you do, what are you able "
     "to do, what can you tell me, how do i use you/this, how do you work",
-    "committed": "committed, commitment, commitments, spoken for, already promised to jobs",
+    "committed": "committed, commitment, commitments, spoken for, already promised to jobs, budget is tied up in/by",
     "statement": "statement, statements, billed, invoice, invoices, invoiced, chargeback, recharge, showback",
-    "cost_centre": "cost center/centers",
-    "award": "award, awards, funder, funders, sponsor",
+    "issued": "draft, issued, finalized, finalised, final",
+    "cost_centre": "cost center/centers/code/codes",
+    "award": "award, awards, funder, funders, sponsor, sponsors, external/outside/research grant/grants, "
+    "who funds/sponsors, who is funding, grant/grants from funders",
     "brief": "brief, briefing, executive summary, headlines, highlights, big picture, one pager",
     "advice": "would enforcing/enforcement stop/preempt, enforcing/enforcement would have? "
     "stop/stopped/preempt/preempted, if we enforced/enforce",
@@ -380,52 +404,16 @@ SENSES = {
     "job/run/card, per person/user/project per, growth, variance, p95, p99, percentile",
 }
 
-FILLER = f"""
-    a lot of?, lots of, any/a way to?, likely, tell/show/give/get/find/bring/read/hand/calculate me/us, i
-    have/need/want/got to, i must, i am after, i am supposed to, i am looking at/into, i am checking/asking, i was
-    asked/told for/to?, need/needs the/a, need to know/see, i could use, i would need, do you think/reckon/expect, you
-    think, came/come/comes/coming from, end/ended/ends up, may i, where/what i can see, i can see, i would be grateful
-    for/if?, i was wondering, i wondered, if i may, am i right that, i take it, i assume, i heard, exit, a, an, the, of,
-    in, on, at, to, for, from, by, with, within, into, as, and, so, also, too, then, about, around, is, are, am, be,
-    being, do, does, have, has, having, could, should, might, 's, there, here, you, your, how, please, kindly, tell,
-    show, give, display, print, see, view, check, find, find out, know, say, provide, report, pull up?, bring up, help
-    me, list/print/fetch/pull me, look up/at, get me, let me/us know/see, tell/show/give us, remind me, confirm, share
-    with me/us, can/could/may i/we please? see/get/have/know/ask/check, can/could/would/will you, would you mind, mind
-    telling me, i/we just? want/need/wanted/needed to know/see/check/understand/ask, i/we would like/love to?
-    know/see/understand?, i need, i want, i was/am just? wondering/curious if/whether?, i wonder if/whether?, wondering,
-    curious, whether, tell me if, check/know/see if, do you know, do you happen to know, any idea, any chance, i do not
-    understand/get, i am trying to understand/see/find/figure/work out?, i am not sure, i forgot, i forget, i think, i
-    guess, i see, i noticed, i have a quick? question, help me understand/see/find, can you help me?, out of
-    curiosity/interest, quick question/one/check?, question, sorry, sorry to bother you, excuse me, apologies, just,
-    really, actually, exactly, roughly, approximately, approx, basically, precisely, still, yet, again, anyway, even,
-    only, very, quite, so far, to date, thus far, up to now, until now, overall, total, totals, in total, in all, all,
-    altogether, sum, combined, together, whole, entire, each, every, per, across, during, over, under, inside, among,
-    between, current, of/in which, some, one, ones, thing, things, figure, figures, numbers, number, stats, statistics,
-    data, value, level, chart, graph, plot, table, name, names, named, called, id, ids, terms, in terms of, regarding,
-    sitting, sit, sat, stood, lying, seem, seems, appear, like, but, though, um, hmm, oh, ah, ugh, lol, btw, fyi, asap,
-    yes, yeah, right, ok so, okay so, or not, if any, if possible, if you can/could, when you get a
-    chance/moment/second, on earth, the heck/hell, so many/much, out of, general, generally, in general, actual, keep,
-    keeps, anymore, out there, for the/my/our/a board/finance/quarterly/monthly/weekly?
-    report/review/meeting/deck/slides/presentation/update, for the? board/finance/cfo/director, for my
-    boss/manager/advisor/records, i am new here, a bit, kind of, at all, that {_BE} there, come/came/comes to, add/adds
-    up to, amount to, look like, works/work out to/at, checking, just checking, quickly check, run me through, walk me
-    through, fetch, output, send me, calculate, compute the, work out, figure out, add up, tally, ballpark, rough,
-    exact, precise, approximate, net, grand total, cumulative, aggregate, respectively, individually, separately, both,
-    either, various, different, distinct, unique, specific, specifically, particular, in particular, currently known, on
-    record, recorded, in the portal, according to the portal, i am looking for, looking for, i am interested in,
-    interested in, i would like, i would appreciate/love, would be great/helpful, that would be great/helpful, it would
-    be great/helpful to know, is it true that, do i understand correctly that, i was hoping to know/see/get, i have been
-    asked for?, could i trouble you for, if you do not mind, if it is not too much trouble, when you have a
-    chance/moment/minute/second/sec, real quick, one more thing/question, another question, one last thing/question, by
-    the way, remind, honestly, frankly, seriously, literally, simply, probably, maybe, perhaps, possibly, definitely,
-    completely, entirely, totally, pretty, rather, much of, of course, oops, wow, huh, hm, eh, uh, argh, omg, wtf, dude,
-    mate, folks, sir, guys, period, time period/frame, timeframe, window, throughout, as a whole, whole of, all of, all
-    told, of note, worth knowing, behalf, on behalf of, toward, towards, onto, via, about it, i mean, you know, let us
-    see, shows, showing, listed, listing, appears, looking, managed to, manage to, happen to, tend/tends to, supposed to
-"""
+# What a phrase means if the question cannot be read with its usual sense.
+SECOND_SENSES = {
+    "use": "go through, take, took, receive, received",
+    "hours left": "time left/remaining",
+    "asked": "request, requests, need, needs, needing, require, requires, required",
+    "many": "count for",
+    "gpu_hours": "weighted",
+    "waiting": "outstanding, awaiting",
+}
 
-# Filler that something hidden might be called. Where a name may stand, it is an unknown word.
-LIKE_NAMES = frozenset({"data", "stats", "statistics", "graph", "general", "value", "view", "display", "plot", "chart"})
 # These come before a word for a kind of thing, so what follows is not a name even if something is called that.
 DETERMINERS = frozenset({"which", "what", "each", "every", "per", "a", "an", "any", "top", "my", "our", "many", "much"})
 
@@ -438,5 +426,6 @@ def _expanded(phrases: str) -> Iterator[tuple[str, ...]]:
 
 PHRASES: dict[tuple[str, ...], tuple[str, ...]] = dict.fromkeys(_expanded(FILLER), ())
 PHRASES |= {words: tuple(senses.split()) for senses, phrases in SENSES.items() for words in _expanded(phrases)}
+SECOND = {words: tuple(senses.split()) for senses, phrases in SECOND_SENSES.items() for words in _expanded(phrases)}
 LONGEST = max(map(len, PHRASES))
 WORDS = list(dict.fromkeys(word for words in sorted(PHRASES, key=lambda w: not PHRASES[w]) for word in words))

@@ -43,9 +43,11 @@ _REWRITES = (
     (r"\b(job|jobid)(?=\d)", "job "),
     (r"(?<![\w#])# ?of\b", "number of"),
     (r"#\s*(?=\d)", " job "),
+    (r"\b(break|breaks|split|add|look|pull) (?!down|out|up)([^,.?]{1,60}?) (down|up)\b", r"\1 \3 \2"),
     (r"\bpre-(?=empt)", "pre"),
     (r"\bre-(?=pack|queu|start|submit)", "re"),
     (r"(?<=\d),(?=\d{3}\b)", ""),
+    (r"(?<=[a-z]) [x×] (?=\d)", " "),
     (r"(?<![\w-])(\d+) ?[x×] ?(?=[a-z]|\d+[a-z])", r"\1 "),
     (r"(?<![\w-])(\d+(?:\.\d+)?)-?(gpus?|cards?|nodes?|hours?|hrs?|h|days?|min|minutes?|weeks?|am|pm)\b", r"\1 \2"),
     (r"\b([ap])\.m\b\.?", r"\1m"),
@@ -81,13 +83,14 @@ def is_slip(typed: str, meant: str) -> bool:
 
 
 def near(typed: str, among: Collection[str]) -> list[str]:
-    """The likeliest first. One wrong letter is allowed from five letters on, and two from nine."""
+    """The likeliest first. One wrong letter is allowed from five letters on, and two from ten, after a right start."""
     if len(typed) < 4 or any(map(str.isdigit, typed)):
         return []
-    found = process.extract(typed, among, scorer=OSA.distance, score_cutoff=1 if len(typed) < 9 else 2, limit=None)
+    found = process.extract(typed, among, scorer=OSA.distance, score_cutoff=1 if len(typed) < 10 else 2, limit=None)
     ranked = sorted((distance, not is_slip(typed, word), place, word) for word, distance, place in found)
     return [
         word
-        for _, is_odd, _, word in ranked
+        for distance, is_odd, _, word in ranked
         if (word[0] == typed[0] or word[:2] == typed[1::-1]) and not (is_odd and len(typed) < 5)
+        if distance == 1 or word[:3] == typed[:3]
     ]

@@ -90,6 +90,57 @@ READINGS = _pairs("""
     cost per million tokens => tokens
     what should we focus on => actions
     did enforcing help => scorecard
+    what was our budget last quarter => balance project=ours period=2026Q3 figure=budget
+    alder's H100 hours last month => spending project=alder model=H100 period=2026-10
+    break our October usage down by user => spending project=ours period=2026-10 by=user
+    usage since the start of the month => spending period=2026-11-01..2026-11-10
+    usage two months ago => spending period=2026-09
+    usage in the last week of October => spending period=2026-10-25..2026-10-31
+    did we get our share in October => delivery project=ours period=2026-10
+    which project has the worst shortfall => delivery by=project figure=shortfall order=most
+    how many card-hours did sim deliver yesterday => spending cluster=sim period=2026-11-09 figure=card_hours
+    what was alder granted => balance project=alder figure=budget
+    which project is burning its budget fastest => balance by=project figure=pace order=most
+    which project spends slowest => balance by=project figure=pace order=least
+    who is furthest under pace => balance by=project figure=pace order=least
+    which projects are ahead of pace => balance by=project figure=pace above=1.0
+    what do we charge for H100s => rates model=H100
+    how much do we pay for an H100 => rates model=H100
+    how much was the October bill => statement period=2026-10
+    our bill for last week => spending project=ours period=2026-11-02..2026-11-08 figure=cost
+    is the latest statement issued => statement period=2026-10
+    how long has job 3 waited => status job=3 figure=wait
+    how many hours did job 3 run => status job=3 figure=runtime
+    runtime of job 3 => status job=3 figure=runtime
+    which project pays for job 3 => status job=3
+    which project has used the largest share of its budget => balance by=project figure=share order=most
+    where is the queue worst => queue state=waiting by=cluster order=most
+    what has been stuck the longest => queue state=waiting by=job figure=wait order=most
+    who pays for alder => statement project=alder
+    which GPU type cost us the most last October => spending project=ours period=2026-10 by=model order=most figure=cost
+    what did alder get through => spending project=alder
+    the queue time of job 3 => status job=3 figure=wait
+    quote 5 jobs x 4 GPUs x 10 hours => quote count=5 gpus=4 hours=10.0
+    how many dollars did we go through last quarter => spending project=ours period=2026Q3 figure=cost
+    which project has the least time remaining => balance by=project figure=remaining order=least
+    how many cards did job 3 request => status job=3
+    the last job that member submitted => status user=member job=latest
+    which card has the lowest hourly price => rates by=model order=least
+    are we ahead of or behind pace => balance project=ours figure=pace
+    how is usage divided between the clusters => spending by=cluster
+    how many hours does alder still have => balance project=alder figure=remaining
+    how many hours has alder got => balance project=alder figure=remaining
+    how many hours did alder have last quarter => balance project=alder period=2026Q3 figure=budget
+    how is an H100 weighted => rates model=H100 figure=weight
+    alder's weighted usage => spending project=alder figure=gpu_hours
+    node count for sim => hardware cluster=sim figure=nodes
+    running job count => queue state=running
+    busiest cluster by usage last month => spending period=2026-10 by=cluster order=most
+    under which cost centre is alder => statement project=alder by=cost_centre
+    what will the October bill come to => statement period=2026-10
+    what is an award => define
+    how is cost calculated => define
+    delete the alder project => change
     what's the grace period => setting
     what does unfunded mean => define
     what can you do => help
@@ -112,5 +163,8 @@ DECLINED = _pairs("""
     how much did hardware use => hardware
     For failed jobs, how much did we spend? => failed
     We had a lot of failed jobs. What did they cost? => declined
+    what is running in simulation => simulation
+    which projects are under utilization => under
+    what will the November bill come to => will
     why is my loss NaN => nan
 """)

@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from assistant.asker import Asker
+from assistant.manual_index import TASKS, passage_at
 from assistant.understanding.reading import Declined, read
 from tests.assistant.readings import DECLINED, READINGS
 
@@ -80,6 +81,33 @@ def test_the_manual_and_the_glossary_answer(lab, chat, text):
     said = chat(lab.member, text)
     assert (said.topic, said.answer.answered) == ("define", True)
     assert max(text.split()[-2:], key=len) in said.answer.text.lower()
+
+
+def test_the_index_of_the_manual_leads_somewhere():
+    assert [place for task in TASKS for place in task.places if not passage_at(*place)] == []
+
+
+def test_a_how_to_question_gets_the_passage_that_tells_how(lab, chat):
+    wanted = {
+        "How do I submit an unfunded job?": "--qos=gpufolio-free",
+        "how do I mark my job as a debug job": "--qos=gpufolio-debug",
+        "how do I set a minimum runtime": "min-runtime=",
+        "how do I reserve GPUs": "Ask or give back",
+        "how do I request more time": "Ask or give back",
+        "How do I apply for next quarter's budget?": "Planning",
+        "how can I delete a project": "archives",
+        "How do I import jobs from sacct?": "sacct",
+        "How do I add someone to my project?": "Members",
+        "Which qos do I use for debugging?": "gpufolio-debug",
+        "Explain card-hours to me": "one card",
+        "Do unfunded jobs get preempted?": "at once",
+        "How can I give a project more hours?": "Grant",
+        "How can I stop gpufolio from changing the scheduler?": "Pause",
+        "What is an award?": "funder",
+        "what is a statement": "bill",
+    }
+    said = {text: chat(lab.member, text).answer.text.partition("\n")[0] for text in wanted}
+    assert {text: line for text, line in said.items() if wanted[text] not in line} == {}
 
 
 @pytest.mark.parametrize("text", ["how do I install pytorch", "how do I delete the weather", "what is a zebra"])
