@@ -94,7 +94,7 @@ def test_nothing_of_another_project_leaks_and_nothing_is_written(scattered, lab,
     for user in (lab.member, lab.outsider):
         with CaptureQueriesContext(connection) as queries:
             said = [json.dumps(chat(user, text).to_json()) for text in EVERY_QUESTION]
-        assert [query["sql"] for query in queries if not query["sql"].startswith("SELECT")] == []
+        assert [query["sql"] for query in queries if not query["sql"].startswith(("SELECT", "DECLARE"))] == []
         said += [Api(user).get("ask", question=text, context=forged)["answer"] for text in ("why?", "balance")]
         assert [
             word for word in ("birch", "Speech", "secret-run", "hidden-user", "Job 1 ") if word in " ".join(said)

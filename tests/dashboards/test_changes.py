@@ -112,6 +112,8 @@ def test_a_lead_manages_members_but_makes_no_owner(lab):
 def test_a_new_rate_shows_on_the_card_and_in_the_charges(lab):
     run_job("alder", model="H100")
     send(lab.admin, reverse("set-rate"), model="h100", since="2026-11-01", weight="2.5", price="3.2")
-    assert {"GPU model": "H100", "Weight": "2.5", "USD a card-hour": "3.2", "Speed": ""} in export(lab.member, "/rates/", "rates")
+    assert {"GPU model": "H100", "Weight": "2.5", "USD a card-hour": "3.2", "Speed": ""} in export(
+        lab.member, "/rates/", "rates"
+    )
     [usage] = export(lab.member, at("budget", lab.alder), "by-model")
     assert (usage["Card-hours"], usage["GPU-hours charged"], usage["Cost, USD"]) == ("10.0", "25.0", "32.0")

@@ -39,7 +39,7 @@ def test_propose_approve_and_start(live_server, transactional_db, bench, page):
     sign_in_browser(page, live_server, User.objects.create_superuser("admin"))
     page.goto(live_server.url + wanted.get_absolute_url())
     page.get_by_role("link", name="Why, and what would help?").click()
-    expect(page.locator(".lead")).to_contain_text("no node has more than 3")
+    expect(page.locator(".reason").first).to_contain_text("no node has more than 3")
     page.get_by_role("link", name="See the repack, and propose it").click()
     page.get_by_role("button", name="Propose this repack").click()
     page.get_by_role("link", name="Inbox").click()
