@@ -60,6 +60,7 @@ CORRECTED = {
     **{f"{asked} reasons 0 text": with_figures for asked in WHY_4},
     **{f"{asked} start {name}": time for asked in WHY_4 for name, time in START_OF_4.items()},
     **{f"{asked} answer": why_4_today for asked in WHY_4},
+    **{f"operations/queue/ tables {table} rows 0 reason": "Cards in use" for table in ("demand", "waiting")},
     # A balance gives the share that is used, and names the jobs whose commitment is unknown.
     "balance alder answer": lambda then: then.replace(" used.", " used (7%).") + ONE_WITHOUT_LIMIT,
     "balance/ answer": lambda then: then.replace(" used.", " used (10%).").replace(
