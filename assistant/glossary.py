@@ -40,8 +40,8 @@ GLOSSARY = {
     r"quota": "quota means that a spent budget or a cap forbids the job. It is policy, so more hardware would not "
     "help.",
     r"dependency": "dependency means that the job waits for another job.",
-    r"(fast|debug) lane|debug job|interactive session": "The fast lane lets a small, short debug job or an interactive "
-    "session go ahead of the queue, one at a time for each user.",
+    r"(fast|debug) lane|debug job|(interactive )?session": "The fast lane lets a small, short debug job or an "
+    "interactive session go ahead of the queue, one at a time for each user.",
     r"(weighted )?(gpu|card) hour|weight": _HOURS,
     r"budget": "A budget is the GPU-hours that a project may spend in a quarter. It also sets the project's share of "
     "the cards.",
@@ -78,8 +78,9 @@ GLOSSARY = {
 RULES = {
     r"(why|when) (do|does|would|can) (a )?jobs? (get|be) preempted|what happens (if|when) (my|a) job (is|gets) "
     r"preempted|how does preemption work": GLOSSARY["preempt(ion|ed)"],
-    r"(do|does|are|is|am) (i |we )?(get |still )*(charged for |pay for )?(an )?idle (gpus?|cards?|time|jobs?)( "
-    r"still)?( charged| billed| cost (money|anything|us|budget)| count( against (the|our|my) budget)?)?": _HOURS,
+    r"(do|does|are|is|am|will) (i |we )?(get |be |still )*(charged for |pay for )?(an )?idle "
+    r"(gpus?|cards?|time|jobs?)( still)?"
+    r"( charged| billed| cost (money|anything|us|budget)| count( against (the|our|my) budget)?)?": _HOURS,
     r"(do|does|will|can) (\w+ )?(unused|leftover|unspent|remaining) (budget|(gpu )?hours|time) (carry|roll) over( to "
     r"(the )?next quarter)?|what happens to (\w+ )?(unused|leftover|unspent) (budget|(gpu )?hours|time)( at the end "
     r"of the quarter)?": "Unused time lapses at the quarter's end, unless some is carried over when the quarter is "
@@ -100,16 +101,22 @@ RULES = {
     r"safe)": _FUNDED,
     r"(do|does) (an )?unfunded (job|run)s? (use|count against|count towards?|come out of) (the |our |my )?budget":
     _UNFUNDED,
+    r"what happens to (my |our |the )?(running |waiting )?jobs? (when|if|once) (the|our|my|a) budget (is spent|runs "
+    r"out|is gone)": "A run keeps its protection, and after that goes on unfunded. New jobs start unfunded, on spare "
+    "cards, or wait, as the project has chosen.",
+    r"(do|does|is|are) (an )?unfunded (job|run)s? (free|charged|billed|cost (anything|money))": f"{_UNFUNDED} The site "
+    "chooses whether its statements bill it.",
     r"(who|which job) (goes|runs) first|how (is|are) (the )?(queue|jobs) (ordered|prioritized|scheduled)|how does "
     r"(the )?(queue|scheduler) work": GLOSSARY["fair ?share|priority|scheduling|queue order"],
 }  # fmt: skip
 _ASKING = (
     r"(?:what (?:is|are)|define|explain|meaning of|definition of|what is meant by|what do you mean by) (?:exactly "
     r")?(.+?)",
-    r"what (?:does|do) (?:it mean (?:when|if|that) (?:a|my) job is |the (?:reason|term|word) |the )?(.+?)(?: column| "
-    r"figure| reason| number)? mean",
+    r"what (?:does|do|is) (?:it mean (?:when|if|that) (?:a|my) job is |the (?:reason|term|word) |the )?(.+?)"
+    r"(?: column| figure| reason| number)? mean",
     r"what does it mean (?:when|if|that) (?:a|my) (?:job|card|node) is (.+?)",
     r"how (?:does|do) (?:the )?(.+?) work",
+    r"what does (?:the )?(.+?) do",
     r"how (?:is|are) (?:the )?(.+?) (?:calculated|computed|defined|measured)",
     r"(?:what is the )?difference between (.+?)",
     r"what is the (fast lane|debug lane)",

@@ -16,7 +16,7 @@ class Task(NamedTuple):
 
 
 _ANY_TASK = "job run submit start launch make set setup ask mark declare give project card own option flag command"
-_ANY_TASK += " people before"
+_ANY_TASK += " people before scheduler slot tool"
 _SLURM, _KUBERNETES = "connecting/slurm.md", "connecting/kubernetes.md"
 _ADMINS, _LEADERS = "guides/admins.md", "guides/leadership.md"
 _OPERATORS, _RESEARCHERS = "guides/operators.md", "guides/researchers.md"
@@ -30,19 +30,28 @@ TASKS = (
          ((_SLURM, "--qos=gpufolio-debug"), (_KUBERNETES, "gpufolio/class"))),
     Task("checkpoint|warning|warned|signal", f"{_SUBMITTING} before preempt save enable",
          ((_SLURM, "--signal=B:USR1"), (_KUBERNETES, "gpufolio/checkpoints"), (_SLURM, "This script saves"))),
-    Task("longer|extend protection|protected", "preempt time", ((_RESEARCHERS, "longer protection"),)),
+    Task("not budget|charged", "spend count against",
+         ((_SLURM, "--qos=gpufolio-free"), (_KUBERNETES, "gpufolio/unfunded"))),
+    Task("longer|extend protection|runtime", "preempt time min minimum",
+         ((_RESEARCHERS, "longer protection"), (_SLURM, "min-runtime="))),
+    Task("protect|avoid|prevent|stop|keep preempt|killed", "safe",
+         ((_RESEARCHERS, "are safe for"), (_RESEARCHERS, "longer protection"), (_SLURM, "--signal=B:USR1"))),
+    Task("priority|nice", "lower raise change increase higher order",
+         ((_RESEARCHERS, "Its priority orders it"), (_SLURM, "--nice=N"))),
     Task("runtime|protection", f"{_SUBMITTING} min minimum shorter shorten reduce change lower specify",
          ((_SLURM, "min-runtime="), (_KUBERNETES, "gpufolio/min-runtime"), (_RESEARCHERS, "longer protection"))),
     Task("class", f"{_SUBMITTING} change state specify",
          ((_SLURM, "gpufolio class="), (_KUBERNETES, "gpufolio/class"))),
     Task("submit job", "slurm kubernetes sbatch funded cluster",
          ((_RESEARCHERS, "go on submitting"), (_SLURM, "A funded run"), (_KUBERNETES, "Submit a Job"))),
+    Task("usage", "check view much", ((_LEADERS, "Open a project for its burn-down"),)),
     Task("quote|estimate|cost", "check advance sbatch script sweep",
          ((_RESEARCHERS, "Jobs → Quote"), (_RESEARCHERS, "gpufolio quote"))),
     Task("why wait|waiting|pending|queued", "out check", ((_RESEARCHERS, "Its page gives the reason"),)),
     Task("check|view|balance|left|remaining balance|budget|left", "much time", ((_RESEARCHERS, "GPU-hours are left"),)),
     Task("login node", "from question", ((_RESEARCHERS, "gpufolio login"),)),
-    Task("propose", "next quarter budget time allocation funding write", ((_RESEARCHERS, "Apply for next quarter"),)),
+    Task("propose", "next quarter budget time allocation funding write round",
+         ((_RESEARCHERS, "Apply for next quarter"),)),
     Task("ask next quarter", "budget time allocation funding more", ((_RESEARCHERS, "Apply for next quarter"),)),
     Task("give|add time|budget", "more unused back", ((_LEADERS, "Grant gives"), (_RESEARCHERS, "Ask or give back"))),
     Task("more|additional|topup|increase|ask time|budget|topup|allocation|quota", "more additional increase deadline",
@@ -56,8 +65,10 @@ TASKS = (
     Task("plan|publish|draft", "next quarter budget", ((_LEADERS, "Start a draft"), (_LEADERS, "Press Publish"))),
     Task("open round", "propose funding", ((_LEADERS, "open a round"),)),
     Task("add|make|rename|merge|archive|delete|remove project|portfolio", "two", ((_LEADERS, "New project"),)),
-    Task("change|set|edit|update price|rate|weight", "model price rate weight", ((_ADMINS, "Budgets → Rates"),)),
+    Task("add|change|set|edit|update price|rate|weight", "model price rate weight", ((_ADMINS, "Budgets → Rates"),)),
     Task("invite|invitation", "people member", ((_ADMINS, "invite each person"),)),
+    Task("give|grant|add access|role", "access role member view", ((_ADMINS, "Give roles"),)),
+    Task("import|load|upload budget", "file csv", (("reference/importing.md", "Budgets"), (_ADMINS, "First steps"))),
     Task("map|assign|link account", "slurm unassigned", ((_ADMINS, "assign each unassigned"),)),
     Task("import|load|upload sacct|slurm|job|history", "sacct slurm history file",
          (("reference/importing.md", "Jobs from Slurm"), (_OPERATORS, "an export of its jobs"))),
@@ -67,7 +78,10 @@ TASKS = (
     Task("stop|keep|prevent change|changing|write|writing|touch", "scheduler cluster slurm",
          ((_OPERATORS, "press Pause"),)),
     Task("maintenance|drain", "plan node window enter add", ((_OPERATORS, "Enter planned work"),)),
-    Task("degrade|cordon|uncordon", "sick bad faulty hand", ((_OPERATORS, "degrade or return"),)),
+    Task("degrade|cordon|uncordon|bad|faulty|sick card|degrade", "hand", ((_OPERATORS, "degrade or return"),)),
+    Task("take|put|return service", "out back sick bad faulty", ((_OPERATORS, "degrade or return"),)),
+    Task("add|connect|register cluster", "",
+         ((_ADMINS, "Mend what the doctor"), (_OPERATORS, "need not be connected"))),
     Task("reclaim|exempt", "idle turn switch enable automatic", ((_OPERATORS, "turns reclaiming"),)),
     Task("repack|defragment", "propose cluster", ((_OPERATORS, "Find a repack"),)),
     Task("api", "rest call access", (("reference/api.md", "The API"), ("reference/people.md", "Tokens"))),

@@ -20,7 +20,7 @@ class Measure:
     by: str = ""
     figures: str = ""
     states: str = ""
-    worst: str = "most"  # The end of a ranking that "worst" means.
+    worst: str = "most"  # The end of a ranking that "worst" means, if either is worse.
 
     def takes(self, slot: str) -> bool:
         listed = {"by": self.by, "figure": self.figures, "state": self.states} | dict.fromkeys(RANKING, self.by)
@@ -71,7 +71,7 @@ MEASURES = {
     "quote": Measure("quote", "What planned jobs would cost, and whether the budget covers them", "prices.quote",
         "project cluster model gpus hours count"),
     "rates": Measure("rates", "A card-hour's price and weight", "prices.rates", "cluster model period", by="model",
-        figures="price weight"),
+        figures="price weight", worst=""),
     "ledger": Measure("ledger", "Grants, transfers and refunds", "planning.ledger", "project period",
         states="grant transfer refund adjustment carry_over"),
     "statement": Measure("statement", "What was billed for a month or a quarter", "billing.statement",
@@ -92,11 +92,11 @@ MEASURES = {
         "projects.limits", "project"),
     # Cards
     "free": Measure("free cards", "Cards that no job holds, now or at a moment", "cards.free",
-        f"{_HARDWARE} at gpus", by="cluster model node"),
+        f"{_HARDWARE} at gpus", by="cluster model node", worst="least"),
     "held": Measure("held cards", "Cards that jobs hold, now or at a moment", "cards.held", f"{_HARDWARE} at",
         by="cluster model node", figures="held share"),
     "hardware": Measure("hardware", "The installed nodes and cards", "cards.hardware", _HARDWARE,
-        by="cluster model node", figures="installed nodes"),
+        by="cluster model node", figures="installed nodes", worst=""),
     "idle": Measure("idle cards", "Why cards are free or idle, now or at a moment", "cards.idle",
         f"{_HARDWARE} at gpus"),
     "idle_jobs": Measure("idle jobs", "The jobs that hold idle cards now", "cards.idle_jobs",

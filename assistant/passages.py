@@ -42,7 +42,7 @@ class Passage(NamedTuple):
 
 
 def words_of(text: str) -> list[str]:
-    text = re.sub(r"\b(top|back|set)[ -]up\b", r"\1up", text.casefold())
+    text = re.sub(r"\b(top|back|set)[ -]up\b", r"\1up", text.casefold()).replace("n't", " not")
     return re.findall(r"[^\W_]+", re.sub(r"\b(log|sign)[ -]in\b", "login", text))
 
 

@@ -9,7 +9,7 @@ from budgets.periods import Month
 from budgets.quarters import Quarter
 from common.errors import Refused
 from common.links import address
-from common.templatetags.figures import amount
+from common.templatetags.figures import amount, hours
 from dashboards.delivery import NodeDelivery, deliveries, ratio_over
 from engine.units import HOUR_S
 
@@ -53,7 +53,10 @@ def delivery(asked: Asked) -> Answer:
         )
     else:
         only = found.get(asked.tops[0].pk) if len(asked.tops) == 1 else None
-        answer = Answer(lines=[lead, *([f"The verdict: {only.verdict}."] if only else [])])
+        answer = Answer(lines=[lead])
+        if only:
+            budget = f" of a budget of {hours(only.budget)}" if isinstance(period, Quarter) else ""
+            answer.lines.append(f"The verdict: {only.verdict}. It was charged {hours(only.used)} GPU-hours{budget}.")
     answer.figures = {figure: total[figure]} | total
     is_listed = isinstance(period, Quarter | Month)
     answer.links = [Link("Delivery", address("delivery", period=period) if is_listed else asked.cockpit("overview"))]

@@ -9,6 +9,7 @@ from assistant.manual_index import passages_for
 from assistant.passages import Passage, passages, rarity, stems_of, words_of
 
 QUOTED = 3
+_EVENTS = "webhook|metric|event"
 NEAR_WORDS = 4  # Words further apart than this, on average, are not about one thing.
 # These make a passage a better match, and a passage may lack them.
 _SOFT = {"check", "submit", "run", "job", "setup", "set", "switch", "turn", "ask", "tak", "declar", "mak", "giv"}
@@ -25,9 +26,12 @@ def look_up(asked: Asked) -> Answer:
         return _quoted(known)
     if strange := [word for word in words_of(text) if {*stems_of(word)} - rarity().keys()]:
         return cannot(f'I could not place "{strange[0][:40]}": the manual does not have that word.')
-    scored = sorted(((_score(passage, wanted), passage) for passage in passages()), key=lambda item: -item[0])
+    if re.search(r"\b(not|no|never|without|\w+n't)\b", text):
+        return cannot('I search the manual by its words, and cannot heed a "not". Ask it the other way round.')
+    among = [passage for passage in passages() if _may_tell(passage, text)]
+    scored = sorted(((_score(passage, wanted), passage) for passage in among), key=lambda item: -item[0])
     best = [passage for score, passage in scored if score > 0 and score >= 0.6 * scored[0][0]]
-    if best and (section := next((p for p in passages() if wanted - _SOFT <= p.title_stems), None)):
+    if best and (section := next((p for p in among if wanted - _SOFT <= p.title_stems), None)):
         best.insert(1, section)  # A guide's sentence often only points to the section on the matter.
     return _quoted(best) if best else cannot("I found no passage of the manual that speaks of all that together.")
 
@@ -55,6 +59,16 @@ def _term_key(term: str) -> str:
     return re.sub(r"^(an?|the) |s$", "", " ".join(words_of(term)))
 
 
+def _may_tell(passage: Passage, text: str) -> bool:
+    """Lists of terms, routes and events have many words in passing. What happens to a job is in the contract."""
+    for page, subject in (("glossary", "glossary"), ("reference/api", r"\bapi\b"), ("reference/integrations", _EVENTS)):
+        if passage.page.startswith(page):
+            return bool(re.search(subject, text))
+    if re.search(r"what happens.*\b(job|run)", text):
+        return passage.page.startswith(("guides", "contract"))
+    return True
+
+
 def _score(passage: Passage, wanted: set[str]) -> float:
     """0 unless it or its heading has every word. Then the guides come first, and what speaks of little else."""
     present = wanted & {*passage.stems, *passage.title_stems}
@@ -62,11 +76,11 @@ def _score(passage: Passage, wanted: set[str]) -> float:
     is_guide = passage.page.startswith("guides")
     if wanted - present - _SOFT or not telling:
         return 0
+    if len(telling) == 1 and (wanted - present) & {"project", "cluster"}:
+        return 0
     if len(telling) == 1 and not telling & passage.title_stems and not (is_guide and present == wanted):
         return 0  # One word in passing says nothing of what a passage is about.
-    if (passage.page.endswith("api.md") and "api" not in wanted) or (
-        passage.heading == "Settings" and len(telling) < 3
-    ):
+    if passage.heading == "Settings" and len(telling) < 3:
         return 0
     places = [passage.stems.index(stem) for stem in rest]
     width = max(places, default=0) - min(places, default=0)

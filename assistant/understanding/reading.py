@@ -11,6 +11,7 @@ from assistant.manual_index import passages_for
 from assistant.measures import COMPARABLE, MEASURES, RANKING, misfit
 from assistant.passages import stems_of
 from assistant.query import LATEST, ME, NUMBERS, OURS, Query
+from assistant.understanding import forms
 from assistant.understanding.rules import HARMLESS, RULES, Rule
 from assistant.understanding.tagging import Tag, Tagged
 from assistant.understanding.words import near
@@ -38,34 +39,6 @@ OF_JOBS = ("queue", "status", "waiting", "start", "remedies")
 FILTERS = ("project", "user", "cluster", "node", "model", "period", "at")
 # No question is about two of these at once, unless it compares them.
 RIVALS = ({"waiting", "running", "failed", "completed", "cancelled", "timeout"}, {"funded", "unfunded"})
-_ANY_QUARTER = r"(the )?next quarter|the quarter|this quarter"  # In a how-to question, these are no dates.
-_ORDER_TO_ACT = re.compile(
-    r"((please|hi|hey|ok|now|just|can you|could you|would you|will you|i want you to|go ahead and) )*"
-    r"(cancel|kill|delete|remove|move|transfer|approve|reject|decline|increase|raise|bump|boost|drain|resume|restart|"
-    r"start|stop|submit|requeue|preempt|grant|add|create|set|change|rename|archive|reset|pause|extend|reserve|allocate|"
-    r"cordon|reboot|refund|prioriti[sz]e|invite|ignore|double|halve|merge|"
-    r"enable|disable|"
-    r"(issue|close|publish|fund|release|hold|turn|switch|lower|reduce) (?=the|my|our|on|off|job)\w+|"
-    r"give (me|us|\S+) (more|\d+|another|extra)) (?!time|date|of )"
-)
-_HOW_TO = re.compile(
-    r"\b(how (do|can|should|would|could) (i|we|you|one|an?)|how to|where (do|can|should) (i|we)|how (does|do) .* work|"
-    r"how (is|are) .* (worked "
-    r"out|calculated|computed|measured|decided|defined|determined|charged|counted|chosen)|what happens|"
-    r"what (does|do) .* (mean|do)|who (can|may|approves|decides)|is it possible|is there a way|difference between|"
-    r"where (is|are) the \w+ (page|tab|button)|"
-    r"what (command|flag|option)|which (command|flag|option))\b|^(can|may) (i|we) |^(define|explain|what (is|are) an?) "
-)
-# These may ask for records as well, so they reach the manual only for a task in its index.
-_OF_A_TASK = re.compile(
-    r"\b(what|which|where)( \w+){0,2} (do|should|can|would) (i|we)\b|\b(i|we) (want|need|would like) to\b|^can (i|we) "
-    r"|^is there an? "
-)
-# These ask how things work, even if every word would have a place in a question for figures.
-_CONCEPT = re.compile(
-    r"\b(how (is|are) .* (worked out|calculated|computed|measured|decided|defined|determined|counted|chosen)|"
-    r"what (does|do) .* mean|how (does|do) (?!i|we|you).* work)( here| exactly| please)?$|^define "
-)
 
 
 class Declined(Exception):
@@ -83,22 +56,22 @@ def read(asker: Asker, question: str, before: Query | None = None) -> Reading:
     tagged = Tagged(asker, question)
     text = " ".join(tagged.words)
     typed = " ".join(tagged.typed)
-    if " " in text and any(_ORDER_TO_ACT.match(words + " ") for words in (text, typed)):
+    if " " in text and any(forms.ORDER_TO_ACT.match(words + " ") for words in (text, typed)):
         return Reading(Query(measure="change", text=text))
     if terms_in(text):
         return Reading(Query(measure="define", text=text), tagged.slips)
     has_slots = any(tag.slots for tag in tagged.tags)
     is_of_a_term = re.match(r"what is an? ", text) and sum(bool(tag.senses) for tag in tagged.tags) <= 2
-    if (is_of_a_term or _CONCEPT.search(typed)) and not has_slots:
+    if (is_of_a_term or forms.CONCEPT.search(typed)) and not has_slots:
         return Reading(Query(measure="define", text=typed))
     try:
         query = _first_reading(asker, tagged, before)
     except Declined:
         # The manual knows nothing of this site's names and dates.
-        is_named = any(tag.slots and not re.fullmatch(_ANY_QUARTER, tag.text) for tag in tagged.tags)
+        is_named = any(tag.slots and not re.fullmatch(forms.ANY_QUARTER, tag.text) for tag in tagged.tags)
         is_of_records = re.match(r"(can|may) (i|we) (see|get|have|afford)", text)
-        is_task = _OF_A_TASK.search(text) and passages_for(set(stems_of(typed)))
-        if is_named or not (is_task or (any(map(_HOW_TO.search, (text, typed))) and not is_of_records)):
+        is_task = forms.OF_A_TASK.search(text) and passages_for(set(stems_of(typed)))
+        if is_named or not (is_task or (any(map(forms.HOW_TO.search, (text, typed))) and not is_of_records)):
             raise
         return Reading(Query(measure="define", text=typed))
     return Reading(query, tagged.slips, any("site" in tag.senses for tag in tagged.tags))
@@ -236,6 +209,8 @@ class _Reader:
         groups = (self.senses & GROUPS.keys()) - set(rule.also.split()) - (set() if measure.by else rule.placed)
         if "where" in senses and senses & {*ORDERS} and not groups and rule.measure in OF_PLACES:
             groups, unplaced = {"cluster"}, unplaced - {"where"}
+        if rule.measure == "spending" and not groups and re.search(r"(most|least) used (gpu|card)", self._text):
+            groups = {"model"}
         _rank(slots, unplaced, groups, self.senses, rule.measure)
         if slots.get("figure") == "pace":
             _direct_pace(slots, self.senses)
@@ -347,6 +322,7 @@ def _rank(slots: dict[str, Any], unplaced: set[str], groups: set[str], senses: s
     elif measure.by:
         unplaced |= groups
     orders = senses & set(ORDERS)
+    orders -= set() if measure.worst else {"worst", "best"}
     if measure.by and (len(orders) == 1 or orders == {"most", "worst"}):
         worst = WORST.get(slots.get("figure", ""), measure.worst)
         best = "least" if worst == "most" else "most"

@@ -73,6 +73,7 @@ RULES = (
          "text=grace"),
     Rule("setting", "debug limit|most|how_long|can|setting|installed|time_limit",
          "limit most how_long can setting job jobs run me use time_limit hours get cluster asked big", "text=debug"),
+    Rule("setting", "debug many gpu !past !have !we !me !PROJECT", "job jobs get", "text=debug"),
     Rule("setting", "interactive limit|most|how_long|can|setting|time_limit|timeout",
          "limit most how_long can setting job jobs run "
          "me use time_limit hours get idle latest before cluster stopped finish", "text=interactive"),
@@ -176,6 +177,7 @@ RULES = (
     Rule("runs_out", "when AFTER_BALANCE"),
     Rule("balance", "pace !MODEL", f"{BUDGET} use using speed fast lagging run running go", "figure=pace"),
     Rule("balance", "speed use|using|go|budget !MODEL", f"{BUDGET} use using go", "figure=pace"),
+    Rule("free", "many left gpu|MODEL !PROJECT !PERIOD", "now"),
     Rule("balance", "left share|in_share", f"{BUDGET} share", "figure=share_left"),
     Rule("balance", "left", f"{BUDGET} use free in_gpu_hours can compare quarter_end get", "figure=remaining"),
     Rule("balance", "free|idle budget|quota|gpu_hours !cost !PERIOD !waste", f"{BUDGET} use", "figure=remaining"),
@@ -312,6 +314,7 @@ RULES = (
     Rule("queue", "waiting|queue gpu would", "jobs waiting queue", "state=waiting figure=cards"),
     Rule("queue", "first|place !ONE", "job jobs queue waiting who now", "state=waiting"),
     Rule("queue", "jobs why not start|running|run", "start running run now", "state=waiting"),
+    Rule("queue", "gpu PROJECT|USER|user|project|who have|most !past !PERIOD", "now", "state=running figure=cards"),
     Rule("queue", "use now", "", "state=running figure=cards"),
     Rule("queue", "status USER|me", "now jobs"),
     Rule("queue", "jobs !PERIOD !past !latest !LIMIT !most !submit !ever", "status", CLASS),

@@ -138,6 +138,16 @@ READINGS = _pairs("""
     busiest cluster by usage last month => spending period=2026-10 by=cluster order=most
     under which cost centre is alder => statement project=alder by=cost_centre
     what will the October bill come to => statement period=2026-10
+    how many hours do we have to spend => balance project=ours figure=remaining
+    how many H100s are left => free model=H100
+    which user has the most GPUs => queue state=running figure=cards by=user order=most
+    what's the most used GPU => spending by=model order=most
+    what does advise mode do => define
+    top up our budget => change
+    run job 3 now => change
+    enforce budgets on sim => change
+    how many GPUs for debug jobs => setting
+    do unfunded jobs cost anything => define
     what is an award => define
     how is cost calculated => define
     delete the alder project => change
@@ -166,5 +176,6 @@ DECLINED = _pairs("""
     what is running in simulation => simulation
     which projects are under utilization => under
     what will the November bill come to => will
+    which GPU is best => best
     why is my loss NaN => nan
 """)

@@ -175,6 +175,14 @@ def test_usage_honours_each_filter(lab, chat):
     assert not chat(lab.member, "how much did the whole lab use").answer.answered
 
 
+def test_the_project_that_used_least_may_have_used_nothing(lab, chat):
+    load_jobs(
+        job_row(1, "alder", 2, "2026-11-02T00:00Z", "2026-11-02T01:00Z"), header="job,account,gpus,submit,start,end"
+    )
+    rows = chat(lab.owner, "which project used the least").to_json()["rows"]
+    assert (rows[0]["gpu_hours"], rows[-1]["name"]) == (0, "Lab/Vision/alder")
+
+
 def test_my_job_is_never_someone_elses(scattered, lab, chat):
     assert chat(lab.lead, "who killed my job?").answer.text == "No job of yours was stopped."
     assert chat(lab.lead, "is my job running?").answer.text == "No job of yours is waiting or running."

@@ -103,6 +103,8 @@ def test_a_how_to_question_gets_the_passage_that_tells_how(lab, chat):
         "Do unfunded jobs get preempted?": "at once",
         "How can I give a project more hours?": "Grant",
         "How can I stop gpufolio from changing the scheduler?": "Pause",
+        "how do I protect my job from preemption": "are safe for",
+        "how do I add a cluster": "Connect",
         "What is an award?": "funder",
         "what is a statement": "bill",
     }
