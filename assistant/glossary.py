@@ -49,8 +49,8 @@ GLOSSARY = {
     "until it is healthy again.",
     r"fair ?share|priority|scheduling|queue order": "The project that has lately used least of its budget's share goes "
     "first. A job's priority orders it only inside its own project.",
-    r"pace": "Pace is use so far ÷ what an even burn of the budget would have used. Above 1, the budget runs out "
-    "early.",
+    r"pace( (of|above|over|below|under) [\d.]+)?": "Pace is use so far ÷ what an even burn of the budget would have "
+    "used. Above 1, the budget runs out early.",
     r"owed|delivered|delivery|impact": "Owed is the GPU time that a project's share entitled it to while its jobs "
     "asked "
     "for cards. Delivered is what it got. The cockpit calls delivered ÷ owed impact.",
@@ -81,8 +81,9 @@ RULES = {
     r"(do|does|are|is|am|will) (i |we )?(get |be |still )*(charged for |pay for )?(an )?idle "
     r"(gpus?|cards?|time|jobs?)( still)?"
     r"( charged| billed| cost (money|anything|us|budget)| count( against (the|our|my) budget)?)?": _HOURS,
-    r"(do|does|will|can) (\w+ )?(unused|leftover|unspent|remaining) (budget|(gpu )?hours|time) (carry|roll) over( to "
-    r"(the )?next quarter)?|what happens to (\w+ )?(unused|leftover|unspent) (budget|(gpu )?hours|time)( at the end "
+    r"(do|does|will|can) (\w+ )?(unused|leftover|unspent|remaining) (budget|(gpu )?hours|time) "
+    r"(expire|lapse|(carry|roll) over)( to (the )?next quarter)?|"
+    r"what happens to (\w+ )?(unused|leftover|unspent) (budget|(gpu )?hours|time)( at the end "
     r"of the quarter)?": "Unused time lapses at the quarter's end, unless some is carried over when the quarter is "
     "closed.",
     r"how (do|can) i (cancel|kill|stop|resubmit|requeue) (a|my) job|how to (cancel|kill) a job": "Jobs are changed "
@@ -106,6 +107,17 @@ RULES = {
     "cards, or wait, as the project has chosen.",
     r"(do|does|is|are) (an )?unfunded (job|run)s? (free|charged|billed|cost (anything|money))": f"{_UNFUNDED} The site "
     "chooses whether its statements bill it.",
+    r"when (can|may|does|is) (an? |my |our )?funded (job|run) (get |be )?(preempted|stopped|killed)": _FUNDED,
+    r"(do|am|are|will) (i|we) (still |be |get )*(pay|charged|billed) for (gpus|cards) (that )?(my job|a job|i|we) "
+    r"(holds? but )?(do|does) not use": _HOURS,
+    r"(do|am|are|will) (i|we) (be |get )?(pay|charged|billed) (while|when) (my|a|our) job (waits|is (waiting|queued|"
+    r"pending))": "No. A job pays only for the cards that it holds, and a waiting job holds none.",
+    r"((are|is) (a |my )?(job|run)s? refunded|do (i|we|jobs) get (a refund|refunded)) (when|if) (a |the )?(card|gpu|"
+    r"node|hardware) (fails|crashes|dies|breaks)": "A run that hardware killed is refunded, up to the length of its "
+    "protection.",
+    r"what happens (to|with) (idle jobs|an idle job|(a )?jobs? that leaves? (their|its) (cards|gpus) idle)": "The "
+    "owner of an idle job is warned. Where reclaiming is turned on, the job is then ended.",
+    r"what counts as (an )?idle( card| gpu)?": GLOSSARY["idle( (rate|card|card hour))?"],
     r"(who|which job) (goes|runs) first|how (is|are) (the )?(queue|jobs) (ordered|prioritized|scheduled)|how does "
     r"(the )?(queue|scheduler) work": GLOSSARY["fair ?share|priority|scheduling|queue order"],
 }  # fmt: skip

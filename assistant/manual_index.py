@@ -24,7 +24,7 @@ _SUBMITTING = "slurm kubernetes sbatch qos annotation"
 
 # fmt: off
 TASKS = (
-    Task("unfunded|preemptible|borrow|without", f"{_SUBMITTING} budget spare idle free charge spend",
+    Task("unfunded|preemptible|borrow|without", f"{_SUBMITTING} budget spare idle free charge spend using",
          ((_SLURM, "--qos=gpufolio-free"), (_KUBERNETES, "gpufolio/unfunded"))),
     Task("debug|debugging|interactive|session|notebook|jupyter|lane", f"{_SUBMITTING} fast quick short skip queue open",
          ((_SLURM, "--qos=gpufolio-debug"), (_KUBERNETES, "gpufolio/class"))),
@@ -53,6 +53,7 @@ TASKS = (
     Task("propose", "next quarter budget time allocation funding write round",
          ((_RESEARCHERS, "Apply for next quarter"),)),
     Task("ask next quarter", "budget time allocation funding more", ((_RESEARCHERS, "Apply for next quarter"),)),
+    Task("give back|unused|spare", "back unused spare time budget not won", ((_RESEARCHERS, "Ask or give back"),)),
     Task("give|add time|budget", "more unused back", ((_LEADERS, "Grant gives"), (_RESEARCHERS, "Ask or give back"))),
     Task("more|additional|topup|increase|ask time|budget|topup|allocation|quota", "more additional increase deadline",
          ((_RESEARCHERS, "Ask or give back"),)),
@@ -91,7 +92,17 @@ TASKS = (
          (("reference/statements.md", "Statements and members' caps"), ("reference/statements.md", "Issuing"))),
     Task("notice|email|slack", "budget low out turn off change chat",
          (("reference/people.md", "Notices"), ("reference/people.md", "Email and chat"))),
-    Task("token", "api revoke", (("reference/people.md", "Tokens"),)),
+    Task("revoke|delete|remove|cancel token", "api", (("reference/people.md", "can revoke"),)),
+    Task("token", "api", (("reference/people.md", "Tokens"),)),
+    Task("skip|jump|bypass queue", "quick short small test debug",
+         ((_RESEARCHERS, "skips the queue"), (_SLURM, "--qos=gpufolio-debug"))),
+    Task("handle|survive|prepare|cope|deal|resume|catch preempt", "training script code after",
+         ((_RESEARCHERS, "make long jobs checkpoint"), (_SLURM, "--signal=B:USR1"))),
+    Task("export usage|cost|statement|bill", "usage cost spreadsheet csv xlsx file month monthly",
+         (("reference/statements.md", "export as CSV"),)),
+    Task("downtime|outage plan|enter|announce", "plan enter add node", ((_OPERATORS, "Enter planned work"),)),
+    Task("undo|revert|reverse import", "wrong bad", (("reference/importing.md", "Undoing an import"),)),
+    Task("stop|keep|prevent|protect reclaim", "idle", ((_OPERATORS, "turns reclaiming"),)),
 )
 # fmt: on
 

@@ -21,7 +21,7 @@ def look_up(asked: Asked) -> Answer:
     if found := terms_in(text) or list(filter(None, [definition_of(text)])):
         return Answer(lines=[*found, *_quoted(_glossary_rows(text)).lines])
     text = re.sub(r"command line|\bcli\b|terminal|shell", "login node", text)
-    wanted = set(stems_of(text))
+    wanted = set(stems_of(text.replace("find out", "find")))
     if known := _glossary_rows(text) or passages_for(wanted):
         return _quoted(known)
     if strange := [word for word in words_of(text) if {*stems_of(word)} - rarity().keys()]:

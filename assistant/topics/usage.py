@@ -48,7 +48,7 @@ def usage(asked: Asked) -> Answer:
             lead,
         )
         answer.lines[-1:-1] = notes
-        if query.order and not query.figure:
+        if query.order and not query.figure and (query.limit or 1) == 1:
             _tell_other_leader(answer, groups, query.order)
     else:
         answer = Answer(

@@ -46,7 +46,7 @@ FILLER = """
     mate, folks, sir, guys, period, time period/frame, timeframe, window, throughout, as a whole, whole of, all of, all
     told, of note, worth knowing, behalf, on behalf of, toward, towards, onto, via, about it, i mean, you know, let us
     see, shows, showing, listed, listing, appears, looking, managed to, manage to, happen to, tend/tends to,
-    supposed to, single, fall/falls/come/comes under
+    supposed to, single, fall/falls/come/comes under, gpufolio, applies/applied to, volume of, quantity of
 """
 
 # Filler that something hidden might be called. Where a name may stand, it is an unknown word.

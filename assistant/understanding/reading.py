@@ -33,7 +33,8 @@ GROUPS |= {
     "who": "user",
 }
 ORDERS = ("most", "least", "worst", "best")
-WORST = {"shortfall": "most", "remaining": "least", "share_left": "least"}  # Where a figure differs from its measure.
+# Where a figure differs from its measure.
+WORST = {"shortfall": "most", "remaining": "least", "share_left": "least", "budget": "least"}
 OF_PLACES = ("queue", "waits", "free", "held", "occupancy", "utilization")  # Here "where" is which cluster.
 OF_JOBS = ("queue", "status", "waiting", "start", "remedies")
 FILTERS = ("project", "user", "cluster", "node", "model", "period", "at")
@@ -176,6 +177,8 @@ class _Reader:
         )
         if "JOB" in marks or ("job" in self.senses and not is_any_job):
             marks.add("ONE")
+        if re.search(r"\b(how many|number of) (jobs|runs) ", self._text):
+            marks.add("COUNTED")
         if re.fullmatch(r"\d{4}(Q\d|-\d\d)", self.slots.get("period", "")):
             marks.add("BILLABLE")
             marks |= {"ENDED"} if self.slots["period"] <= str(last_ended()) and "-" in self.slots["period"] else set()
@@ -323,6 +326,7 @@ def _rank(slots: dict[str, Any], unplaced: set[str], groups: set[str], senses: s
         unplaced |= groups
     orders = senses & set(ORDERS)
     orders -= set() if measure.worst else {"worst", "best"}
+    orders -= {"best"} if name == "spending" else set()  # Neither much use nor little is best.
     if measure.by and (len(orders) == 1 or orders == {"most", "worst"}):
         worst = WORST.get(slots.get("figure", ""), measure.worst)
         best = "least" if worst == "most" else "most"

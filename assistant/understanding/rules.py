@@ -2,7 +2,7 @@
 
 `needs` are all required: `a|b` is either, and `!a` must be absent. Upper case stands for a slot that is filled, ONE for
 a question about a single job, UNIT for "an H100", BILLABLE for a whole month or quarter, ENDED for a past month,
-and AFTER_X for a follow-up to measure X. `also` may be there, and change nothing.
+COUNTED for "how many jobs", and AFTER_X for a follow-up to measure X. `also` may be there, and change nothing.
 "me" fills the user, unless it is in `also`.
 `sets` fills slots: `slot=value`, or `sense>slot=value` if that sense is there. The first to fill a slot wins.
 """
@@ -86,13 +86,13 @@ RULES = (
     Rule("setting", "reclaim !past !PERIOD", "idle setting policy before how_long job jobs cluster when get now",
          "text=idle"),
     Rule("advice", "advice", "job jobs preempted stopped would"),
-    Rule("setting", "mode", "cluster now running run status budget or policy", "text=mode"),
+    Rule("setting", "mode", "cluster now running run status budget or policy setting", "text=mode"),
     Rule("setting", "policy", "cluster now running run use using or jobs setting", "text=policy"),
     Rule("setting", "TEXT", "setting cluster now"),
     Rule("setting", "setting CLUSTER|cluster", "now", "text=policy"),
 
     # Work that is only planned
-    Rule("quote", "HOURS GPUS|MODEL afford|cost|would|lasts|much|many|can|future|price !past !JOB",
+    Rule("quote", "HOURS GPUS|MODEL afford|cost|would|lasts|much|many|can|future|price|budget !past !JOB",
          f"take get make afford cost would lasts can future price job jobs run running use using left {BUDGET} "
          "card_hours submit bill "
          "when"),
@@ -111,20 +111,23 @@ RULES = (
          "running left"),
     Rule("status", "ONE how_long past waiting|wait|queue", f"{JOB} before start submit", "figure=wait"),
     Rule("status", "ONE how_long take !future", JOB, "figure=runtime"),
-    Rule("status", "ONE how_long past", f"{JOB} running run", "figure=runtime"),
+    Rule("status", "ONE how_long past", f"{JOB} running run go", "figure=runtime"),
     Rule("finish", "ONE finish|completed when|how_long|future", f"{JOB} when how_long future before run running"),
     Rule("finish", "ONE time_limit", f"{JOB} how_long when asked submit setting"),
+    Rule("finish", "JOB how_long limit|can run|running", JOB),
     Rule("finish", "ONE how_long|hours left !budget", f"{JOB} run running future"),
     Rule("finish", "ONE how_long future run|running|take !before !start", JOB),
     Rule("status", "ONE hours wait|waiting|queue !future", f"{JOB} {WAITS} use before", "figure=wait"),
     Rule("status", "ONE hours run|running !future !use", JOB, "figure=runtime"),
     Rule("status", "ONE how_long !AFTER_WAITING !AFTER_START", f"{JOB} run running", "figure=runtime"),
     Rule("status", "ONE project|account|who|payer cost|use|statement|bill|payer", f"{JOB} cost budget"),
+    Rule("status", "ONE which budget use !past !much !many !hours !gpu_hours !cost !share", JOB),
     Rule("job_cost", "ONE cost|use|gpu_hours|card_hours|hours",
          f"{JOB} cost bill use gpu_hours card_hours hours budget run using"),
+    Rule("job_cost", "JOB price", JOB),
     Rule("status", "ONE protected", f"{JOB} how_long when before future preempted finish can funded"),
     Rule("status", "ONE preempted can|future", f"{JOB} can future get when"),
-    Rule("start", "ONE when|how_long|future !past !why", f"{JOB} {WAITS} when how_long future wait before get"),
+    Rule("start", "ONE when|how_long|future !past !why", f"{JOB} {WAITS} when how_long future wait before get can"),
     Rule("start", "ONE|me place", f"{JOB} {WAITS} jobs where"),
     Rule("start", "ONE|me where queue|waiting", f"{JOB} queue waiting"),
     Rule("start", "me how_long future wait", JOB),
@@ -145,6 +148,7 @@ RULES = (
     # Budgets
     Rule("statement", "statement|cost_centre|COST_CENTRE|payer",
          "statement cost bill issued use hours card_hours status breakdown latest get"),
+    Rule("statement", "cost_centre where|go", "statement cost bill use where go"),
     Rule("statement", "bill|issued BILLABLE|issued|latest", "cost issued latest status breakdown get"),
     Rule("statement", "bill|statement future ENDED", "cost bill statement issued"),
     Rule("statement", "award|AWARD cost|use PERIOD", "cost use"),
@@ -162,6 +166,7 @@ RULES = (
     Rule("limits", "limit|most gpu|limit !cost !use !hours !gpu_hours !card_hours !using !MODEL !project !user !who "
          "!cluster",
          "me can setting get"),
+    Rule("runs_out", "spent when future", BUDGET, "state=short"),
     Rule("runs_out", "spent", f"{BUDGET} runs_out lately", "state=spent"),
     Rule("runs_out", "underspend", f"{BUDGET} future forecast quarter_end rate_so_far when", "state=lasts"),
     Rule("runs_out", "future|forecast|quarter_end left|idle|use budget|left|quarter_end|forecast",
@@ -180,8 +185,10 @@ RULES = (
     Rule("free", "many left gpu|MODEL !PROJECT !PERIOD", "now"),
     Rule("balance", "left share|in_share", f"{BUDGET} share", "figure=share_left"),
     Rule("balance", "left", f"{BUDGET} use free in_gpu_hours can compare quarter_end get", "figure=remaining"),
-    Rule("balance", "free|idle budget|quota|gpu_hours !cost !PERIOD !waste", f"{BUDGET} use", "figure=remaining"),
+    Rule("balance", "free|idle budget|quota|gpu_hours !cost !PERIOD !waste", f"{BUDGET} use using", "figure=remaining"),
     Rule("balance", "MODEL can buy|afford|use|get hours|card_hours", f"{BUDGET} left card_hours", "figure=remaining"),
+    Rule("balance", "can use much|many !MODEL !USER !gpu !past", f"{BUDGET} compare more", "figure=remaining"),
+    Rule("balance", "free hours PROJECT|we !MODEL !past", BUDGET, "figure=remaining"),
     Rule("balance", "idle budget", f"{BUDGET} go", "figure=remaining"),
     Rule("balance", "budget|quota share|in_share use|go|using !MODEL", f"{BUDGET} share", "figure=share"),
     Rule("balance", "budget|quota use !MODEL !me !who !user !where !breakdown",
@@ -206,7 +213,7 @@ RULES = (
     Rule("delivery", "owed delivered|get", f"{AMOUNT} me delivered get share in_share compare now status"),
     Rule("delivery", "delivered share|in_share|worst|best|price", f"{AMOUNT} share in_share price"),
     Rule("delivery", "owed", f"{AMOUNT} me", "figure=owed"),
-    Rule("delivery", "delivered !tokens", f"{AMOUNT} me status efficient",
+    Rule("delivery", "delivered !tokens", f"{AMOUNT} me status efficient get",
          "hours>figure=delivered gpu_hours>figure=delivered "
          "much>figure=delivered"),
     Rule("delivery", "get past PROJECT|we !MODEL !gpu", AMOUNT, "figure=delivered"),
@@ -243,7 +250,7 @@ RULES = (
          "by=job figure=utilization worst>order=least best>order=most"),
     Rule("job_report", "job|jobs inefficient", "job jobs most", "by=job figure=utilization order=least"),
     Rule("job_report", "job|jobs cost|use|card_hours|hours most|least|ABOVE !now !user !who !project",
-         "job jobs use hours big", "by=job in_cost>figure=cost cost>figure=cost in_card_hours>figure=card_hours "
+         "job jobs use hours big run", "by=job in_cost>figure=cost cost>figure=cost in_card_hours>figure=card_hours "
          "card_hours>figure=card_hours"),
     Rule("idle_jobs", "job|jobs|who|me idle|waste !PERIOD !past !hours !card_hours !cost !share !most !much",
          "job jobs using now idle waste running left"),
@@ -293,6 +300,9 @@ RULES = (
          "now", "share>figure=share"),
 
     # Many jobs
+    Rule("queue", "who NODE !PERIOD !past", "who using running now", "state=running"),
+    Rule("queue", "run AT", "jobs", "state=running"),
+    Rule("queue", "first submit waiting", "job jobs queue", "by=job figure=wait state=waiting order=most"),
     Rule("queue", "how_long most waiting|wait|queue|running|run job|jobs|who|now !PERIOD", "job jobs now who queue",
          f"by=job {SPANS} running>state=running run>state=running state=waiting"),
     Rule("queue", "how_long most waiting !PERIOD !cluster !project !user", "", "by=job figure=wait state=waiting"),
@@ -315,9 +325,11 @@ RULES = (
     Rule("queue", "first|place !ONE", "job jobs queue waiting who now", "state=waiting"),
     Rule("queue", "jobs why not start|running|run", "start running run now", "state=waiting"),
     Rule("queue", "gpu PROJECT|USER|user|project|who have|most !past !PERIOD", "now", "state=running figure=cards"),
+    Rule("queue", "many gpu PROJECT|USER now", "", "state=running figure=cards"),
     Rule("queue", "use now", "", "state=running figure=cards"),
     Rule("queue", "status USER|me", "now jobs"),
     Rule("queue", "jobs !PERIOD !past !latest !LIMIT !most !submit !ever", "status", CLASS),
+    Rule("spending", "much run past|PERIOD !jobs !job", "", f"{FUNDING} {UNITS}"),
     Rule("jobs", "jobs running PERIOD|past", "job ever", f"{CLASS} state=ran"),
     Rule("jobs", "jobs|job|run|submit|failed !cost !hours !use", "jobs job lately why get ever status",
          f"{CLASS} {ENDINGS} submit>state=submitted run>state=ran start>state=started "
@@ -332,7 +344,7 @@ RULES = (
     Rule("hardware", "much memory|gpu installed|have|memory", "installed memory"),
 
     # Usage
-    Rule("spending", "use|cost|hours|gpu_hours|card_hours|funded|unfunded|using|breakdown",
+    Rule("spending", "use|cost|hours|gpu_hours|card_hours|funded|unfunded|using|breakdown !COUNTED",
          "use hours bill breakdown where go run jobs using status source take get", f"{FUNDING} {UNITS} trend>by=week"),
     Rule("spending", "use|cost|breakdown budget|quota !share", "use hours breakdown where go status source",
          f"{FUNDING} {UNITS}"),

@@ -18,39 +18,49 @@ SUBJECTS = {
     "use": "use, used, uses, usage, consume, consumed, consumes, consumption, burn, burned, burnt, ate, eaten, "
     "eating, spend, spent, spends, spending, charged, charge, charges, gone/went/go/burned/burnt through, used up, "
     "racked up, consuming, burning, logged, clocked, drawn, drew, draw, drain, drained from, chewed through/up, "
-    "chewing through, eat, eats, eating up, ate up, eaten up, burns, burning/going/getting/got through, rack/racks up, "
-    "get/gets/goes through, accrued, incurred, accumulated, debited, deducted, footprint, expenditure, log, clock",
+    "chewing through, eat, eats, eating up, ate up, eaten up, burns, burning/going/getting/got through, rack/racks "
+    "up, get/gets/goes through, accrued, incurred, accumulated, debited, deducted, footprint, expenditure, log, "
+    "clock, use/uses/using up, run/ran/runs up, attributed/attributable to, booked/put to/against, charged against, "
+    "are/is down to, outlay, expended, burn/burns/burned/burnt up, soak/soaked/soaks up, gobbled up?, swallowed, "
+    "rely/relies/relied on, notched up, clocked up, did we/they put on",
     "gpu use": "by gpu usage/use/time/consumption",
     "using": "using, in use, being used, hold, holds, holding, held, occupied, occupying, taken, taking up, tied up, "
     "sitting on, occupy, occupies, hanging on to, tying up, reserved",
-    "payer": "who pays/paid for, who is paying/billed for, who gets billed for",
+    "payer": "who pays/paid for, who is paying/billed for, who gets billed for, who gets/receives the bill for, who "
+    "foots the bill for",
     "go": "go, went, gone, goes, going, disappear, vanish",
     "budget": "budget, budgets, budgeted, allocation, allocations, allowance, funding, funds, allotment, allotted, "
-    "pot, envelope",
+    "pot, envelope, kitty, purse",
     "quota": "quota, quotas",
     "allocated": "granted, allocated, assigned, funded with/for, given, allocate, awarded, handed out, "
     "set aside, earmarked",
-    "left": "left, remaining, remain, remains, balance, balances, leftover, left over, unspent, headroom, remainder, "
-    "have/has to spend/use, still available, left to spend/use, to play with, in the tank/bank, unconsumed",
+    "left": "left, remaining, remain, remains, balance, balances, leftover, left over, unspent, headroom, "
+    "remainder, have/has to spend/use, still available, left to spend/use, to play with, in the tank/bank, "
+    "unconsumed, have/has/left to go, untouched, still in the/our/its budget/pot, left in the kitty, yet to "
+    "spend/use, available to spend/use, not yet? spent",
     "have": "have/has got, own",
     "me have": "do i have, i have got?",
     "we left": "do we/i have to spend/use",
     "we have": "do we have, we have got?",
     "pace": "pace, pacing, burn/spend/spending rate, burn down, burndown, how fast/quickly, run rate, on/off pace, "
-    "velocity",
+    "velocity, an? even burn, rate of spend/spending/burn/consumption",
     "pace fast": "ahead of/on its/their/our? pace/schedule/plan, over/above its/their/our? pace, too fast/quickly, "
-    "faster than planned/budgeted/expected, running hot on budget",
+    "faster than planned/budgeted/expected, running hot on budget, overspending, faster than it/they/we should, "
+    "ahead of an? even burn",
     "pace status": "ahead of? or behind of/on? its/their/our? pace/schedule/plan/budget?, behind or ahead of/on? "
-    "its/their/our? pace/schedule/plan/budget?, over/above or under/below pace/budget, under or over pace/budget",
+    "its/their/our? pace/schedule/plan/budget?, over/above or under/below pace/budget, under or over pace/budget, "
+    "on budget, ahead of its/their/our? budget",
     "pace lagging": "behind/under/below its/their/our? pace/schedule/plan, behind on pace/spending, too slow/slowly, "
     "slower than planned/budgeted/expected",
     "runs_out": "run/runs/running/ran out of?, run/runs/running dry/short/low, runway, exhaust, exhausted, deplete, "
     "depleted, depletion, runout, be gone, hit zero, short of/on time/hours/budget, at risk, in trouble, overspend, "
-    "overspending, go/going over, exceed, blow, blow through, burn through, low on, running/run out of "
-    "time/hours/money/budget, dry up, overrun, overshoot, in danger of?, close/closest to running out, hit/reach "
-    "their/its/our/the limit/budget, nearly/almost out, tapped out, need/needs more time/hours/budget, be "
-    "exhausted/depleted/spent, be used up, need/needs a top up, exhausting, exhausts, depleting, close/closest/nearest "
-    "to exhausting/depleting/empty/zero",
+    "go/going over, exceed, blow, blow through, burn through, low on, running/run out of time/hours/money/budget, "
+    "dry up, overrun, overshoot, in danger of?, close/closest to running out, hit/reach their/its/our/the "
+    "limit/budget, nearly/almost out, tapped out, need/needs more time/hours/budget, be exhausted/depleted/spent, "
+    "be used up, need/needs a top up, exhausting, exhausts, depleting, close/closest/nearest to "
+    "exhausting/depleting/empty/zero, use/uses up its/their/our hours/budget/allocation, hit/reach the end of "
+    "its/their/our/the budget, close/closest to its/their/our limit, get/gets/fall/falls/drop/drops to zero, "
+    "reach/reaches/hits zero, be empty/drained",
     "spent": f"over budget, overspent, overdrawn, overdraft, out of {_BUDGET}, in the red, exceeded, blown, "
     f"spent/used/exhausted all/up? their whole/entire? {_BUDGET}, already run/ran out of?, have/has run out of?, in "
     "overdraft, negative, fully spent, broke, maxed out, exhausted their/its/our budget/budgets, nothing left, no "
@@ -70,11 +80,11 @@ SUBJECTS = {
     "unfunded": "unfunded, borrowed, borrowing, preemptible, for free, borrow, scavenged, opportunistic, without "
     "budget/funding",
     "price": "price, prices, priced, pricing, rate, rates, rate card, tariff, price list, cost/charge rate, going "
-    "rate, rate sheet, billing rate/rates, do/does we/you charge, "
-    "are/is we/you charging, go/goes for, charge/charged per, list/unit price",
-    "weight": "weight, weights, weighted, "
-    "how heavily, weighting, multiplier, weigh, weighs, count as/for, counts as/for, "
-    "conversion rate/factor?, factor, exchange rate, weighted at/as",
+    "rate, rate sheet, billing rate/rates, do/does we/you charge, are/is we/you charging, go/goes for, "
+    "charge/charged per, list/unit price, fee, fees, pricey",
+    "weight": "weight, weights, weighted, how heavily, weighting, multiplier, weigh, weighs, count as/for, counts "
+    "as/for, conversion rate/factor?, factor, exchange rate, weighted at/as, weighted against the/our? budget, "
+    "weighting/weight factor, coefficient, multipliers",
     "afford": "afford, affordable, quote, fit in/within, cover, covers, room in the/our/my budget, have the budget, "
     "estimate the cost, fit",
     "would": "would, if, suppose, planning, plan to, want to run/launch/submit/train, need, needs, needing, were to, "
@@ -128,13 +138,14 @@ SUBJECTS = {
     "queue": "queue, queues, line, squeue, how deep, queue length/depth/size, the queue situation",
     "place": "position, place, ahead of, in front of, how far, ahead of me/us, in front of me/us, spot in, my turn, "
     "our turn, next in line, first in line, rank in",
-    "running": "running, active, executing, in progress, in flight, still going, alive, underway, under way, ongoing, "
-    "up and running, going right now",
+    "running": "running, active, executing, in progress, in flight, still going, alive, underway, under way, "
+    "ongoing, up and running, going right now, are/is live",
     "run": "run, launch, train, do a, spin up, fire off",
     "run past": "ran",
-    "start": "start, starts, starting, begin, begins, get scheduled, be scheduled, kick off, start time, get/getting "
-    f"{GPU}, being/getting scheduled, launching, get going, get started, get a slot/node/turn, get picked up, be "
-    "picked up, go through, get off the ground, land, be placed, get placed, get to run, start running",
+    "start": "start, starts, starting, begin, begins, get scheduled, be scheduled, kick off, start time, "
+    f"get/getting {GPU}, being/getting scheduled, launching, get going, get started, get a slot/node/turn, get "
+    "picked up, be picked up, go through, get off the ground, land, be placed, get placed, get to run, start "
+    "running, been scheduled/placed, been picked up",
     "start past": "started, began",
     "submit": "submit, submitted, launched, kicked off, sent, submitting, submits, queued up, put in, launches, "
     "came/come in, arrived, arrive",
@@ -145,7 +156,7 @@ SUBJECTS = {
     "time_limit": "time limit, walltime, wall time, time left/remaining, time limits, max/maximum runtime, limit on "
     "time",
     "failed": "fail, failed, fails, failing, failure, failures, crash, crashed, crashes, crashing, errored, error, "
-    "errored out, bombed, oom, blew up",
+    "errored out, bombed, oom, blew up, ended/end in failure/error/errors",
     "cancelled": "cancelled, canceled, cancellation, cancellations, cancel",
     "timeout": "timed/time out, timeout, timeouts, hit their/its/the time limit/limits, timing out, hit the limit, "
     "ran out of walltime",
@@ -169,9 +180,9 @@ SUBJECTS = {
     "fewer": f"fewer {GPU}, smaller, another model",
     "make": "make, making",
     "wrong": "wrong, problem, problems, issue, issues, matter, trouble, off about, amiss, concerns, alerts, warnings",
-    "efficient": "efficient, efficiency, efficiently, how well, well, performing, performance, properly, effectively, "
-    "making good use of, good use, make use of, effective, productive, utilizing well, perform, performed, how hard, "
-    "fully",
+    "efficient": "efficient, efficiency, efficiently, how well, well, performing, performance, properly, "
+    "effectively, making good use of, good use, make use of, effective, productive, utilizing well, perform, "
+    "performed, how hard, fully, making/makes use of, make/makes good use of",
     "inefficient": "inefficient, slow, underutilized, under utilized, underused, poorly, underutilizing, "
     "underutilization, inefficiency, inefficiently, badly, slowly, underperforming",
     "memory": "memory, vram, mem, ram, hbm",
@@ -179,15 +190,17 @@ SUBJECTS = {
     # Cards
     "free": "free, available, spare, empty, unallocated, unoccupied, vacant, room, space, not in use, up for grabs, "
     "open gpus/slots, unclaimed, freed, not allocated, not held, held by nobody, headroom on, slots, "
-    "completely/fully/entirely/totally free/empty/idle, whole free",
+    "completely/fully/entirely/totally free/empty/idle, whole free, not full, is there any? capacity, "
+    "spare/free/available capacity",
     "idle": "idle, idling, idled, idleness, unused, doing nothing, not being? used, sitting around, not doing "
     "anything, not using their/its, without using them, sat/sitting/sit/sits idle, inactive, not busy, not utilized, "
     "not active, zero utilization, squatting, parked, idles",
     "busy": "busy, full, loaded, load, crowded, congested, packed, saturated, contended, booked, pressure, slammed, "
     "how used",
     "low": "low",
-    "installed": "installed, inventory, size, how big/large, exist, consist of, specs of, made up of, equipped, fleet "
-    "size, total capacity, exists",
+    "installed": "installed, inventory, size, how big/large, exist, consist of, specs of, made up of, equipped, "
+    "fleet size, total capacity, exists, make/makes up, contain, contains, comprise, comprises, consists of, fitted "
+    "with, composed of",
     "sick": "go/went/gone bad, sick, unhealthy, degraded, broken, faulty, bad, down, offline, drained, draining, "
     "cordoned, out of "
     "service, unavailable, faults, xid, ecc, errors, dead gpus/cards/nodes, failing gpus/cards/nodes/hardware, out of "
@@ -214,7 +227,8 @@ SUBJECTS = {
     "scorecard": "scorecard, since/after we? started/began? enforcing/enforcement/enforce, enforcing/enforcement "
     "help/helped/work/worked, before and after enforcing/enforcement/enforce?",
     # Settings
-    "mode": "mode, enforce, enforced, enforcing, enforcement, advise, observe, paused, observing, advising, enforces",
+    "mode": "mode, enforce, enforced, enforcing, enforcement, advise, observe, paused, observing, advising, "
+    "enforces, control/operating/enforcement mode",
     "policy": "policy, scheduling policy/algorithm, placement policy?, scheduler, backend, slurm, kubernetes, "
     "algorithm, policies, k8s, scheduling",
     "grace": "warned, warn, warns, grace, grace period/time, warning, notice, to checkpoint",
@@ -224,7 +238,8 @@ SUBJECTS = {
     "setting": "setting, settings, configured, set to, default, configuration, config, parameter, parameters, "
     "enabled, turned/switched on/off, defaults, rules",
     # Billing and reports
-    "committed": "committed, commitment, commitments, spoken for, already promised to jobs, budget is tied up in/by",
+    "committed": "committed, commitment, commitments, spoken for, already promised to jobs, budget is tied up "
+    "in/by, commit, commits, committing, pledged, encumbered",
     "statement": "statement, statements, billed, invoice, invoices, invoiced, chargeback, recharge, showback",
     "issued": "draft, issued, finalized, finalised, final",
     "cost_centre": "cost center/centers/code/codes",

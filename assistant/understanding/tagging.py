@@ -27,6 +27,7 @@ _BOUNDS = {
 }
 _INCLUSIVE = ("at least", "at most", ">=", "<=", "≥", "≤")
 _RANKED = "most|least|biggest|largest|smallest|longest|highest|lowest|heaviest|worst|best|top|latest|newest|costliest"
+_RANKED += "|hungriest|priciest|dearest|busiest|cheapest|fastest|slowest|oldest|leading|main"
 _REMARK = re.compile(r"(i|we|my|our|the|it|this|there|someone|sorry|just|quick|one|a)\b")
 _ASKS = re.compile(
     r"\b(what|which|who|whose|how|why|when|where|show|tell|give|list|need(?! to (?!know|see))|know|wonder\w*)\b"
@@ -214,8 +215,13 @@ class Tagged:
 
     def _quantity(self, words: list[str], before: str) -> Tag | None:
         text = " ".join(words[:7]) + " "
+        is_after_cards = before in ("gpu", "gpus", "card", "cards") or self._is_model(before)
+        if is_after_cards and re.match(r"over \d+ (hours|days) ", text):  # A length of time, as in a quote.
+            return None
         if bound := _bound(text):
             return bound
+        if (match := re.fullmatch(r"first ([1-9]\d?) ", text)) and {"rank", "sort", "order"} & set(self.words):
+            return Tag(words[:2], slots={"limit": int(match[1])})
         if match := re.match(
             r"(top|bottom|last|latest|worst|best) ([1-9]\d{0,2}) (?!gpus|cards|hours|h |minutes)", text
         ):

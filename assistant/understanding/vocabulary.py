@@ -38,7 +38,7 @@ SENSES = {
     "where do/does/are we/it stand/at, where things stand, tell me about, standings, faring",
     "happened": "happened, happen, went wrong, go wrong, happens, became of",
     # Whose
-    "me": "me, i, my, mine, myself, by/for/and/about/just/only me, personally, my own",
+    "me": "me, i, my, mine, myself, by/for/and/about/just/only me, personally, my own, personal",
     "we": f"and/about the whole? team/project/group, we, our, ours, us, my/our own? whole/entire? {_TEAM}, my/our "
     "lab/people/folks, my/our? "
     "crew/squad/students, we all, ourselves",
@@ -89,7 +89,7 @@ SENSES = {
     "spec": "spec, specs, by job? size/shape",
     "by_state": "by state/status/outcome",
     "job": "job, jobid, job id/number, experiment, workload, pod, submission, training job/run, the/this/that run, "
-    "task, batch job, slurm job, job no",
+    "task, batch job, slurm job, job no, is behind job",
     "job me": "my run/training/experiment, my training run/job, my fine tune, my fine tuning job/run, my finetune, my "
     "script, my sweep, my session, my notebook",
     "job me latest": "my last/latest/previous run, my most recent run",
@@ -99,19 +99,22 @@ SENSES = {
     "node many": "node/server/machine count/counts",
     "vendor": "who makes/made/manufactures, vendor, vendors, manufacturer, maker, brand",
     "gpu": "gpu, gpus, card, cards, accelerator, accelerators, compute, resources, hardware, capacity, graphics "
-    f"{GPU}, silicon, chips, npus, npu, devices",
+    f"{GPU}, silicon, chips, npus, npu, devices, keeping/keep/keeps its/their gpus/cards",
     # Ranking
     "most": "most, top, highest, heaviest, greatest, max, maximum, peak, rank, ranked, ranking, leaderboard, main, "
-    "sorted, sort, mostly, leading, the bulk of, descending, ordered, order, "
-    "heavy, highest to lowest, top ranked",
+    "sorted, sort, mostly, leading, the bulk of, descending, ordered, order, heavy, highest to lowest, top ranked, "
+    "tops, topped, tops/topped the list, top of the list, number one, highest/largest/biggest/heaviest/most first, "
+    "came/comes first/top, ranks/ranked first/highest, lion 's share",
     "most speed": "fastest, quickest, the? most quickly/rapidly",
     "least speed": "slowest, the? most slowly",
     "most big": "biggest, largest",
     "most how_long": "longest, oldest",
     "most busy": "busiest, fullest, busier, fuller",
-    "most use": "hogging, hog, hogs, hogged, hungriest, most active, most heavily used",
+    "most use": "hogging, hog, hogs, hogged, hungriest, most active, most heavily used, dominate, dominates, "
+    "dominated, dominating, leads/led in usage/use/spend/spending, greediest",
     "most heat": "hottest",
-    "least": "least, lowest, fewest, bottom, lightest, minimum, ascending, least of all",
+    "least": "least, lowest, fewest, bottom, lightest, minimum, ascending, least of all, lowest/smallest/least "
+    "first, ranks/ranked last/lowest, came/comes last/bottom",
     "least big": "smallest",
     "least how_long": "shortest",
     "least cost": "cheapest, cheaper",
@@ -159,13 +162,25 @@ SENSES = {
     "lunch, tonight, audit, input, context, background, housekeeping, homework, sanity check, double check, catching "
     "up, catch up, coming, comes, something, weird, strange, odd, funny, terrible, awful, crazy, high, dumb, silly, "
     "stupid, basic, simple, quick, bother, bug, plan, plans, decide, deciding, considering whether",
-    "take": "take, takes, took, taking",
+    "take": "take, takes, took, taking, lasted",
     "much hours": "how much time",
     "node_failed": "node failure/failures",
     "now occupancy": "current occupancy",
     "now wait": "current wait/waits",
     "use per_day": "daily burn/spend rate?",
-    "user use": "active users",
+    "user use": "active users, users/consumers of the budget/allocation",
+    "most budget": "best/better funded, most generously funded, richest",
+    "least budget": "worst funded, least well funded",
+    "most budget project": "most/highest/top funded project/projects/team/teams",
+    "least budget project": "least/lowest funded project/projects/team/teams",
+    "we user": "which/each of us, who of/among us",
+    "we user use": "users/consumers of our budget/allocation",
+    "share use": "how far through",
+    "jobs failed": "job/run failures",
+    "when past": "since when, since what time",
+    "free gpu": f"have/has spare {GPU}",
+    "node sick": "nodes/machines/servers need/needs/needing attention",
+    "first submit": "was submitted first/earliest",
     "end_of": "at/by the end of",
     # Never placed. They are listed so that none is taken for a slip, and so that the answer can say what is wrong.
     "unsupported": "except, excluding, exclude, without, besides, apart from, other than, other, others, else, but "
@@ -175,7 +190,7 @@ SENSES = {
 
 # What a phrase means if the question cannot be read with its usual sense.
 SECOND_SENSES = {
-    "use": "go through, take, took, receive, received",
+    "use": "go through, take, took, receive, received, saw, seeing",
     "hours left": "time left/remaining",
     "asked": "request, requests, need, needs, needing, require, requires, required",
     "many": "count for",

@@ -153,6 +153,19 @@ READINGS = _pairs("""
     delete the alder project => change
     what's the grace period => setting
     what does unfunded mean => define
+    best funded project => balance by=project figure=budget order=most
+    is alder overspending => balance project=alder figure=pace
+    how much ran on sim last month => spending cluster=sim period=2026-10
+    how much can we still spend => balance project=ours figure=remaining
+    which of us used the most => spending project=ours by=user order=most
+    what would 4 H100s over 3 days cost => quote model=H100 gpus=4 hours=72.0
+    price 10 jobs x 4 H100 x 5 hours => quote count=10 model=H100 gpus=4 hours=5.0
+    rank portfolios by usage and give me the first three => spending by=portfolio order=most limit=3
+    how long is job 3 allowed to run => finish job=3
+    price of job 3 => job_cost job=3
+    which pending job was submitted earliest => queue state=waiting by=job figure=wait order=most
+    does sim have spare GPUs => free cluster=sim
+    how many job failures in October => jobs period=2026-10 state=failed
     what can you do => help
     please move 500 hours to alder => change
 """)
@@ -177,5 +190,8 @@ DECLINED = _pairs("""
     which projects are under utilization => under
     what will the November bill come to => will
     which GPU is best => best
+    which project has the best usage => declined
+    who has the best usage => best
+    how many jobs went through sim last month => declined
     why is my loss NaN => nan
 """)

@@ -105,6 +105,8 @@ def test_a_how_to_question_gets_the_passage_that_tells_how(lab, chat):
         "How can I stop gpufolio from changing the scheduler?": "Pause",
         "how do I protect my job from preemption": "are safe for",
         "how do I add a cluster": "Connect",
+        "How do I revoke a token?": "revoke",
+        "How do I return unused hours?": "Ask or give back",
         "What is an award?": "funder",
         "what is a statement": "bill",
     }
