@@ -9,6 +9,7 @@ from assistant.answer import ITEM, Answer, Link
 from assistant.asked import Asked
 from assistant.topics.tables import CARD_HOURS, COST, Column, Group, money, ranked, ratio, share, table_of
 from budgets.periods import Days
+from common.database import consistent_read
 from common.errors import Refused
 from common.templatetags.figures import amount, percent, span
 from dashboards.operations.figures.activity import Use, total_use, use_by_project, use_by_user
@@ -34,6 +35,7 @@ WAIT_COLUMNS = {name: Column(name, span, f"{name} wait") for name in ("median", 
 WAIT_COLUMNS |= {"started": Column("started", amount), "gave_up": Column("gave up", amount, "jobs that gave up")}
 
 
+@consistent_read()
 def occupancy(asked: Asked) -> Answer:
     def figures(scope: Scope) -> dict[str, Any]:
         total = capacity_totals(scope)
@@ -55,6 +57,7 @@ def occupancy(asked: Asked) -> Answer:
     return _finished(answer, asked, "overview", {figure: total[figure]} | total)
 
 
+@consistent_read()
 def utilization(asked: Asked) -> Answer:
     query, scope = asked.query, _scope(asked)
     if query.project or query.user or query.by in ("project", "user"):
@@ -76,10 +79,12 @@ def utilization(asked: Asked) -> Answer:
     return _finished(answer, asked, "overview", {"utilization": rates["utilization"]} | rates)
 
 
+@consistent_read()
 def idle_time(asked: Asked) -> Answer:
     return _of_held_cards(asked, _scope(asked), asked.query.figure or "idle")
 
 
+@consistent_read()
 def waste(asked: Asked) -> Answer:
     found = waste_in(_scope(asked))
     if found.part_seconds is None:
@@ -115,6 +120,7 @@ def waste(asked: Asked) -> Answer:
     return _finished(answer, asked, "overview", figures)
 
 
+@consistent_read()
 def waits(asked: Asked) -> Answer:
     query, scope = asked.query, _scope(asked)
     rows = waits_in(scope)
@@ -146,6 +152,7 @@ def waits(asked: Asked) -> Answer:
     return _finished(answer, asked, "queue", {figure: total[figure]} | total)
 
 
+@consistent_read()
 def tokens(asked: Asked) -> Answer:
     bills = token_bills(_scope(asked))
     if not bills:

@@ -18,6 +18,7 @@ from budgets.balances import balances
 from budgets.models import GpuModel
 from budgets.quarters import Quarter
 from common import clock
+from common.database import consistent_read
 from dashboards.delivery import summed_deliveries
 from dashboards.summaries.models import OwedByQuarter
 from engine.units import CARD, HOUR_S
@@ -42,7 +43,8 @@ class MetricsView(APIView):
         require_operator(user, "read the portal's metrics")
         registry = CollectorRegistry()
         registry.register(_Portal(user))
-        return HttpResponse(generate_latest(registry), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+        with consistent_read():  # Summaries are replaced as it reads them.
+            return HttpResponse(generate_latest(registry), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 class _Portal(Collector):

@@ -13,7 +13,7 @@ def submit_a_large_job(page, demo):
     page.goto(f"{demo}/clusters/")
     page.get_by_role("link", name="atlas", exact=True).click()
     page.get_by_role("link", name="Submit a job").click()
-    page.get_by_label("Cards").select_option(index=page.get_by_label("Cards").locator("option").count() - 1)
+    page.get_by_label("Cards").select_option(label="h100-8")
     page.get_by_label("Run unfunded").check()  # On a full cluster it then waits for as long as the test lasts.
     page.get_by_role("button", name="Submit").click()
     expect(page.locator("h1 .tag")).to_have_text("waiting", **PATIENCE)
