@@ -7,6 +7,7 @@ from assistant.asked import Asked
 from assistant.topics.tables import Column, Group, ranked
 from budgets.periods import Days
 from common import clock
+from common.database import consistent_read
 from common.errors import Refused
 from common.links import address
 from common.templatetags.figures import amount
@@ -48,6 +49,7 @@ def advice(asked: Asked) -> Answer:
     return answer
 
 
+@consistent_read()
 def actions(asked: Asked) -> Answer:
     period = asked.period_or_quarter()
     scope, projects = (
