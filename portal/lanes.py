@@ -1,29 +1,35 @@
-"""Keeps a crowd that asks `why` from taking the threads, and the interpreter, that other pages need."""
+"""WSGI middleware that keeps a crowd which asks `why` from taking the interpreter that other pages need."""
 
 import re
-from typing import Any
+from collections.abc import Iterable
+from threading import BoundedSemaphore, Lock
 from urllib.parse import parse_qs
-
-from waitress.task import ThreadedTaskDispatcher
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 _WHY = re.compile(r"/api/v1/why/|/jobs/\d+/why/")
 _SLOW = {"remedies", "at"}  # With these, a `why` would hold up the quick ones behind it.
+_TOO_MANY = b'{"code": "throttled", "detail": "Many people are asking why just now. Ask again in a few seconds."}'
 
 
-class Lanes(ThreadedTaskDispatcher):
-    """Plain whys wait their turn for one thread of their own. Every other request goes to the server's threads."""
+class Lanes:
+    """Plain whys take turns, and wait before they open a connection to the database.
 
-    def __init__(self, others: ThreadedTaskDispatcher) -> None:
-        super().__init__()
-        self._others = others
-        self.set_thread_count(1)
+    The server needs a thread for each of the `whys` that may wait and each of the `others` that may run.
+    """
 
-    def add_task(self, task: Any) -> None:
-        request = task.requests[0]
-        if request.error or not _WHY.fullmatch(request.path) or _SLOW & parse_qs(request.query).keys():
-            self._others.add_task(task)
-        else:
-            super().add_task(task)
+    def __init__(self, application: WSGIApplication, *, whys: int, others: int) -> None:
+        self._application = application
+        self._places, self._turn, self._others = BoundedSemaphore(whys), Lock(), BoundedSemaphore(others)
 
-    def shutdown(self, cancel_pending: bool = True, timeout: int = 5) -> bool:
-        return all([super().shutdown(cancel_pending, timeout), self._others.shutdown(cancel_pending, timeout)])
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if not _WHY.fullmatch(environ["PATH_INFO"]) or _SLOW & parse_qs(environ["QUERY_STRING"]).keys():
+            with self._others:
+                return self._application(environ, start_response)
+        if not self._places.acquire(blocking=False):
+            start_response("429 Too Many Requests", [("Content-Type", "application/json"), ("Retry-After", "5")])
+            return [_TOO_MANY]
+        try:
+            with self._turn:
+                return self._application(environ, start_response)
+        finally:
+            self._places.release()

@@ -18,6 +18,7 @@ from portal.timers import Timers
 from portal.warm_up import warm_up
 
 THREADS = 32  # Each change that waits for a long one holds a thread, and some must be left for readers.
+WHYS = 128  # Those that wait their turn, each on a thread that does nothing meanwhile.
 CONNECTIONS = 800  # A browser keeps up to six open.
 
 
@@ -45,9 +46,9 @@ def run(listener: socket.socket, timers: Timers) -> None:
     warnings.filterwarnings("ignore", "No directory at", module="whitenoise")
     proxy: dict[str, Any] = {"trusted_proxy": settings.TRUSTED_PROXY, "trusted_proxy_headers": {"x-forwarded-for"}}
     server = create_server(
-        get_wsgi_application(),
+        Lanes(get_wsgi_application(), whys=WHYS, others=THREADS),
         sockets=[listener],
-        threads=THREADS,
+        threads=THREADS + WHYS,
         connection_limit=CONNECTIONS,
         asyncore_use_poll=True,
         ident="gpufolio",
@@ -55,7 +56,6 @@ def run(listener: socket.socket, timers: Timers) -> None:
         url_scheme="https" if settings.PUBLIC_URL.startswith("https:") else "http",
         **(proxy if settings.TRUSTED_PROXY else {}),
     )
-    server.task_dispatcher = Lanes(server.task_dispatcher)
     warm_up()
     try:
         server.run()

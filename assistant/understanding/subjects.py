@@ -225,7 +225,7 @@ SUBJECTS = {
     "no_demand": "no demand, lack of demand",
     "tokens": "token, tokens, a/per/1? million/m/1m input/output? tokens, 1m tokens, inference, mtok",
     "scorecard": "scorecard, since/after we? started/began? enforcing/enforcement/enforce, enforcing/enforcement "
-    "help/helped/work/worked, before and after enforcing/enforcement/enforce?",
+    "work/worked/help/helped, before and after enforcing/enforcement/enforce?",
     # Settings
     "mode": "mode, enforce, enforced, enforcing, enforcement, advise, observe, paused, observing, advising, "
     "enforces, control/operating/enforcement mode",

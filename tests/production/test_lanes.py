@@ -1,5 +1,6 @@
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from urllib.error import HTTPError
 from urllib.request import urlopen
 
 from waitress import wasyncore
@@ -9,32 +10,36 @@ from portal.lanes import Lanes
 from tests.production.servers import eventually
 
 
-def test_a_crowd_that_asks_why_holds_one_thread_and_none_of_the_others():
+def test_a_crowd_that_asks_why_takes_turns_and_leaves_the_other_threads_free():
     answer, asking = threading.Event(), []
 
     def application(environ, start_response):
         if environ["QUERY_STRING"] == "job=1":
-            asking.append(threading.get_ident())
+            asking.append(environ["PATH_INFO"])
             answer.wait(60)
         start_response("200 OK", [("Content-Length", "2")])
         return [b"ok"]
 
     def get(path):
-        with urlopen(f"http://127.0.0.1:{server.effective_port}{path}", timeout=60) as response:
-            return response.read()
+        try:
+            with urlopen(f"http://127.0.0.1:{server.effective_port}{path}", timeout=60) as response:
+                return response.status
+        except HTTPError as error:
+            return error.code
 
     sockets = {}
-    server = create_server(application, map=sockets, host="127.0.0.1", port=0, threads=2)
-    lanes = server.task_dispatcher = Lanes(server.task_dispatcher)
+    server = create_server(Lanes(application, whys=7, others=2), map=sockets, host="127.0.0.1", port=0, threads=9)
     with ThreadPoolExecutor(9) as pool:
         pool.submit(server.run)
         try:
             whys = [pool.submit(get, path) for path in ["/api/v1/why/?job=1", "/jobs/7/why/?job=1"] * 4]
-            eventually(lambda: len(lanes.queue) == 7, "a line")
-            assert [get("/budgets/"), get("/api/v1/why/?job=2&remedies=true")] == [b"ok"] * 2
+            assert next(as_completed(whys, timeout=60)).result() == 429  # So the other seven have their places.
+            eventually(lambda: asking, "the first turn")
+            assert [get("/budgets/"), get("/api/v1/why/?job=2&remedies=true")] == [200, 200]
+            assert len(asking) == 1
             answer.set()
-            assert [why.result() for why in whys] == [b"ok"] * 8 and len(set(asking)) == 1
+            assert sorted(why.result() for why in whys) == [200] * 7 + [429]
         finally:
             answer.set()
-            lanes.shutdown()
+            server.task_dispatcher.shutdown()
             server.trigger.pull_trigger(lambda: wasyncore.close_all(sockets))
