@@ -6,6 +6,7 @@ from typing import Any
 from django.conf import settings
 
 from assistant.answer import ITEM
+from assistant.money import money
 from assistant.quoting.options import Option
 from assistant.quoting.quote import Quote
 from budgets.models import TreeNode
@@ -29,10 +30,6 @@ def quote_lines(quote: Quote) -> list[str]:
 def price_text(quote: Quote) -> str:
     price = f"{amount(quote.gpu_hours)} GPU-hours" + ("" if quote.cost is None else f" and {money(quote.cost)}")
     return f"{'Up to' if quote.has_cheaper_options else 'It takes'} {price}"
-
-
-def money(cost: float | None) -> str:
-    return "no price" if cost is None else f"{cost:,.2f} {settings.CURRENCY}"
 
 
 def verdict(quote: Quote) -> str:

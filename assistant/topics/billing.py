@@ -6,8 +6,9 @@ from django.urls import reverse
 
 from assistant.answer import ITEM, Answer, Link
 from assistant.asked import Asked
+from assistant.money import money
 from assistant.query import ME
-from assistant.topics.tables import CARD_HOURS, COST, Group, money, ranked
+from assistant.topics.tables import CARD_HOURS, COST, Group, ranked
 from budgets.awards.report import reports_of
 from budgets.balances import balances
 from budgets.member_caps import member_caps as caps_by_member

@@ -7,7 +7,8 @@ import pandas as pd
 
 from assistant.answer import ITEM, Answer, Link
 from assistant.asked import Asked
-from assistant.topics.tables import CARD_HOURS, COST, Column, Group, money, ranked, ratio, share, table_of
+from assistant.money import money
+from assistant.topics.tables import CARD_HOURS, COST, Column, Group, ranked, ratio, share, table_of
 from budgets.periods import Days
 from common.database import consistent_read
 from common.errors import Refused

@@ -6,8 +6,8 @@ from functools import partial, wraps
 from assistant.answer import ITEM, Answer, job_link
 from assistant.asked import Asked
 from assistant.job_status import protection_of, why_stopped
+from assistant.money import money
 from assistant.topics.choosing import for_one_job, last_stopped, no_such_job, size_of
-from assistant.topics.tables import money
 from budgets.charges import accrue
 from budgets.models import Segment
 from budgets.rates import RateCard

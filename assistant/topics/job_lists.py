@@ -8,8 +8,9 @@ from django.db.models.functions import Coalesce
 
 from assistant.answer import Answer, Link, are
 from assistant.asked import Asked
+from assistant.money import money
 from assistant.topics.choosing import in_state, size_of
-from assistant.topics.tables import CARD_HOURS, COST, SHOWN, Column, Group, money, ranked, ratio, share, table_of
+from assistant.topics.tables import CARD_HOURS, COST, SHOWN, Column, Group, ranked, ratio, share, table_of
 from budgets.periods import Month
 from budgets.quarters import Quarter
 from common import clock

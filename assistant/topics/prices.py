@@ -6,9 +6,10 @@ from django.urls import reverse
 
 from assistant.answer import Answer, Link
 from assistant.asked import Asked
+from assistant.money import money
 from assistant.quoting.asking import quote_asked
 from assistant.quoting.wording import quote_lines
-from assistant.topics.tables import Column, Group, money, ranked
+from assistant.topics.tables import Column, Group, ranked
 from budgets.models import GpuModel
 from budgets.models.hardware import UNKNOWN_MODEL, WEIGHT_ONE
 from budgets.rates import RateCard

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from django.conf import settings
-
 from assistant.answer import Answer, Row, Table
 from assistant.asked import Asked
+from assistant.money import money
 from assistant.query import OURS
 from common.errors import Refused
 from common.templatetags.figures import UNKNOWN, amount
@@ -30,10 +29,6 @@ class Group(NamedTuple):
     name: str
     values: dict[str, Any]
     url: str = ""
-
-
-def money(cost: float | None) -> str:
-    return "no price" if cost is None else f"{cost:,.2f} {settings.CURRENCY}"
 
 
 def share(ratio: float | None) -> str:

@@ -8,8 +8,9 @@ from django.db.models import QuerySet
 
 from assistant.answer import Answer, Link
 from assistant.asked import Asked
+from assistant.money import money
 from assistant.query import ME
-from assistant.topics.tables import CARD_HOURS, COST, GPU_HOURS, Column, Group, money, ranked, ratio, share
+from assistant.topics.tables import CARD_HOURS, COST, GPU_HOURS, Column, Group, ranked, ratio, share
 from budgets.models import DailyUsage, TreeNode
 from budgets.models.tree import UNASSIGNED
 from budgets.periods import Days
