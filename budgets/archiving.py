@@ -72,7 +72,7 @@ def delete_node(*, actor: User | None, node: TreeNode) -> None:
     others = AccountMapping.objects.exclude(project=node).values("account_id")
     node.mappings.exclude(account_id__in=others).delete()
     if node.kind == TreeNode.Kind.UNASSIGNED or is_in_use(node):
-        message = f"{node} has held time, jobs, plans, requests or other nodes, so it can only be archived."
+        message = f"{node} has held time, jobs, plans, requests or projects, so it can only be archived."
         raise Conflict(message, code="in_use")
     audit(actor, f"delete {node.kind}", node)
     node.delete()

@@ -48,7 +48,7 @@ class NewNodes:
     ) -> TreeNode:
         portfolios = self._portfolios_in(parent)
         if kind not in (TreeNode.Kind.PORTFOLIO, TreeNode.Kind.PROJECT):
-            raise Refused(f'"{kind}" is not a kind of node. Use portfolio or project.', field="kind")
+            raise Refused(f'"{kind}" is neither portfolio nor project.', field="kind")
         node = TreeNode(kind=kind, description=description)
         _place(node, parent, name, self._taken)
         if kind == TreeNode.Kind.PORTFOLIO:

@@ -23,7 +23,7 @@ PROMISES = {  # With what came of each, if it was met, partly met or missed.
         "Ahead on two splits of three.",
         "No gain.",
     ),
-    "Hand our {} checkpoint to the product team": ("It is in use.", "Handed over, and not yet in use.", "It slipped."),
+    "Hand our {} checkpoint over for the product": ("It is in use.", "Handed over, and not yet in use.", "It slipped."),
     "Halve the cost of one {} experiment": ("It costs under half.", "It costs a third less.", "It costs the same."),
 }
 COMMENTS = ("The plan is clear, and so is the test of success.", "The full amount looks generous.", "", "")

@@ -26,12 +26,14 @@ class Measure(NamedTuple):
 
 MEASURES = (
     Measure("occupancy", "Occupancy", "Useful card-time ÷ card-time both installed and asked for"),
-    Measure("owed_delivered", "Delivered of owed", "Over all teams; a surplus for one makes up for no other"),
-    Measure("worst_team", "Worst-served team", "The lowest share of what a team was owed"),
+    Measure("owed_delivered", "Delivered of owed", "Over all projects; a surplus for one makes up for no other"),
+    Measure("worst_team", "Worst-served project", "The lowest share of what a project was owed"),
     Measure("preemptions", "Preemptions", "Runs stopped and requeued", amount),
     Measure("lost_card_hours", "Lost card-hours", "Spent on restarts, and on work that a preemption destroyed", amount),
     Measure("lost_to_restarts", "Lost share", "Lost card-time ÷ held card-time"),
     Measure("unfunded_share", "Unfunded share", "Held card-time that no budget paid for"),
-    Measure("worst_charged_over_budget", "Highest charge of budget", "The most that a team was charged ÷ its budget"),
+    Measure(
+        "worst_charged_over_budget", "Highest charge of budget", "The most that a project was charged ÷ its budget"
+    ),
     Measure("completed_jobs", "Jobs completed", "By the end of the replay", amount),
 )

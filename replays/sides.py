@@ -21,10 +21,10 @@ POLICIES: dict[PolicyName | Recorded, tuple[str, str]] = {
     Recorded.ACTUAL: ("Real history", "what really happened"),
     PolicyName.FIFO: ("FIFO", "first come, first served"),
     PolicyName.PRIORITY: ("Priority", "priorities that inflate"),
-    PolicyName.QUOTA: ("Quota", "each team capped at its share"),
+    PolicyName.QUOTA: ("Quota", "each project capped at its share"),
     PolicyName.SLURM: ("Slurm", "fair tree, and backfill by time limits"),
     PolicyName.FAIRSHARE: ("Fairshare", "budgets decide, spare cards are lent"),
-    PolicyName.PLANNER: ("Planner", "fairshare, planned 24 hours ahead around serving"),
+    PolicyName.PLANNER: ("Look-ahead", "fairshare, laid out 24 hours ahead around serving"),
 }
 
 

@@ -83,7 +83,7 @@ def totals(rows: list[Row]) -> tables.Table:
 
 
 def teams(rows: list[Row]) -> tables.Table:
-    team = tables.Column("Team", linkify=lambda record: record["node"] and reverse("budget", args=[record["node"]]))
+    team = tables.Column("Project", linkify=lambda record: record["node"] and reverse("budget", args=[record["node"]]))
     keys = ("owed", "delivered", "lost", "budget")
     amounts = [column for key in keys for column in _side_columns(key, key.capitalize(), amount)]
     gain = ChangeColumn("Gain B − A", amount)

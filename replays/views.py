@@ -92,7 +92,7 @@ def _result_context(request: HttpRequest, result: dict[str, Any], labels: tuple[
         "waits_chart": charts.waits_by_class(waits, labels),
         "totals": show(request, tables.totals(totals), "totals"),
         "teams": show(request, tables.teams(teams), "teams", per_page=25),
-        "team_waits": show(request, tables.waits(rows.team_waits(result), "Team"), "team-waits", per_page=25),
+        "team_waits": show(request, tables.waits(rows.team_waits(result), "Project"), "team-waits", per_page=25),
         "waits": show(request, tables.waits(waits, "Class"), "waits"),
         "preemptions": show(request, tables.preemptions(rows.preemptions(result)), "preemptions"),
         "days": show(request, tables.days(days), "days", per_page=MAX_DAYS),

@@ -32,7 +32,7 @@ def find_faults() -> dict[str, list[str]]:
         "Every run is charged once, for what it held": _mischarged_runs,
         "Daily usage equals the runs' segments": _drifted_usage,
         "Summaries equal the daily usage": _drifted_summaries,
-        "The cockpit's summaries equal the records": drifted_summaries,
+        "The summaries of Operations equal the records": drifted_summaries,
     }
     with consistent_read():
         return {title: list(islice(check(), SHOWN)) for title, check in checks.items()}

@@ -21,7 +21,7 @@ def change_text(change: Change) -> str:
             return f"Have {amount(change.gpu_hours)} GPU-hours transferred to its project"
         case ChangeKind.UNFUNDED:
             return "Submit it unfunded"
-    return f"Try it in the debug lane, with {counted(change.cards, 'GPU')} for {span(change.runtime_s)}"
+    return f"Try it in the fast lane, with {counted(change.cards, 'GPU')} for {span(change.runtime_s)}"
 
 
 def remedy_text(remedy: Remedy, now_s: int) -> str:

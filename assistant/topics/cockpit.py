@@ -106,7 +106,7 @@ def waste(asked: Asked) -> Answer:
     ]
     if part := asked.query.state:
         if not found.is_of_site and part in ("down", "no_demand"):
-            raise Refused("That loss belongs to no project. The cockpit's Overview has it for the whole site.")
+            raise Refused("That loss belongs to no project. Operations has it for the whole site.")
         figures = groups[part].values if part in groups else {"card_hours": 0, "cost": None}
         name = groups[part].name if part in groups else part.replace("_", " ").capitalize()
         lines = [

@@ -11,7 +11,7 @@ EXAMPLES = ["How much did we use last month?", "Why is my job waiting?", "When w
 TOPICS = [
     "a job: why it waits, when it starts or ends, what stopped it, what it cost and how well it used its cards",
     "budgets: what is left, when it runs out, and what was owed and delivered",
-    "usage and cost, by project, user, model, cluster or day, and what planned jobs would cost",
+    "usage and cost, by project, user, model, cluster or day, and what new jobs would cost",
     "cards: what is free, held, idle or sick, now or at a past time",
     "the queue, waits, losses and fragmentation",
     "what a word means, how to do something, and a cluster's settings",

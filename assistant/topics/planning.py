@@ -116,7 +116,7 @@ def maintenance(asked: Asked) -> Answer:
     )
     found = list((windows.filter(Q(model=None) | Q(model=asked.model)) if asked.model else windows).order_by("start_s"))
     lines = [
-        f"{counted(len(found), 'maintenance window')} {are(len(found))} planned{f' {asked.when}' if period else ''}."
+        f"{counted(len(found), 'maintenance window')} {are(len(found))} scheduled{f' {asked.when}' if period else ''}."
     ]
     lines += [f"{ITEM}{window}, from {when(window.start_s)} to {when(window.end_s)}." for window in found[:LISTED]]
     return Answer(lines=lines, links=[Link("Planning", reverse("planning"))])

@@ -22,8 +22,10 @@ class CostCentreSerializer(serializers.ModelSerializer):
 
 class NewCostCentre(Input):
     node = NodeField()
-    name = serializers.CharField(allow_blank=True, help_text="With an empty one, the node inherits again.")
-    since = Day(required=False, help_text="Default: for a node's first, all that is not billed yet. Otherwise today.")
+    name = serializers.CharField(allow_blank=True, help_text="With an empty one, it inherits again.")
+    since = Day(
+        required=False, help_text="Default: for its first cost centre, all that is not billed yet. Otherwise today."
+    )
 
 
 class CostCentreFilter(FilterSet):
@@ -32,7 +34,7 @@ class CostCentreFilter(FilterSet):
 
 
 class CostCentreViewSet(mixins.ListModelMixin, ViewSet):
-    """Each holds from its day on, for the node and for all below it that have none of their own."""
+    """Each holds from its day on, for the project or portfolio and for all below it that have none of their own."""
 
     queryset = CostCentre.objects.all()
     serializer_class = CostCentreSerializer

@@ -20,7 +20,7 @@ PARTY_KINDS = ["portfolio", "project", "supply", "hidden"]
 
 
 class Party(serializers.Serializer):
-    """One side of an entry. The site's supply, and a node that you may not see, have no id or path."""
+    """One side of an entry. The site's supply, and a budget that you may not see, have no id or path."""
 
     kind = serializers.ChoiceField(PARTY_KINDS)
     id = serializers.IntegerField(allow_null=True)

@@ -18,11 +18,11 @@ from common.errors import Refused
 from people.models import User
 from tabular.faults import quoted
 
-SUBTREE = "A node's id or path. All that lies below it counts too."
+SUBTREE = "A project's or portfolio's id or path. All that lies below it counts too."
 
 
 def find_node(user: User, name: int | str, field: str | None) -> TreeNode:
-    """By id or by path. A hidden node gets the same answer as one that does not exist."""
+    """By id or by path. One that is hidden gets the same answer as one that does not exist."""
     if isinstance(name, int):
         node = TreeNode.objects.visible_to(user, only=name).first()
     else:
@@ -42,7 +42,7 @@ def node_in_url(user: User, text: str, field: str) -> TreeNode:
 class NodeField(serializers.Field):
     def to_internal_value(self, data: Any) -> TreeNode:
         if type(data) not in (int, str):
-            raise serializers.ValidationError("Give a node's id as a whole number, or its path as a string.")
+            raise serializers.ValidationError("Give an id as a whole number, or a path as a string.")
         return find_node(self.context["request"].user, data, self.field_name)
 
 

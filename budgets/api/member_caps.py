@@ -24,7 +24,7 @@ class MemberCapSerializer(serializers.Serializer):
     project = NodeName()
     username = serializers.CharField()
     percent = serializers.IntegerField(allow_null=True, help_text="Of the project's budget. Null is no cap.")
-    cap = Hours(help_text="In weighted GPU-hours, as are the next two.")
+    cap = Hours(help_text="In GPU-hours, as are the next two.")
     used = Hours(allow_null=True, help_text="Null while the login is linked to no scheduler's user.")
     left = Hours(allow_null=True)
 

@@ -38,7 +38,7 @@ class MembershipFilter(FilterSet):
 
 
 class MembershipViewSet(ReadOnlyViewSet):
-    """Roles. Each holds for its node's whole subtree."""
+    """Roles. Each holds for its project or portfolio, and all below it."""
 
     queryset = Membership.objects.all()
     serializer_class = MembershipSerializer
@@ -49,7 +49,7 @@ class MembershipViewSet(ReadOnlyViewSet):
 
     @extend_schema(request=NewRole)
     def create(self, request: Request) -> Response:
-        """Give a login a role, in place of any that it has on that node."""
+        """Give a login a role, in place of any that it has there."""
         asked = self.read(NewRole)
         require_role(self.user, Role.LEAD, asked["node"], "give roles")  # First, so that others cannot try out names.
         user = find_user(asked["username"])

@@ -92,7 +92,7 @@ class GrantViewSet(MovementViewSet):
 class TransferViewSet(MovementViewSet):
     @extend_schema(request=Transfer, parameters=[KEY])
     def create(self, request: Request) -> Response:
-        """Move spare time between two nodes that you own."""
+        """Move spare time between two projects or portfolios that you own."""
         return self.move(Transfer, ledger.transfer)
 
 

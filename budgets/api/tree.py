@@ -86,7 +86,7 @@ class TreeViewSet(ReadOnlyViewSet):
 
     @extend_schema(request=NewNode)
     def create(self, request: Request) -> Response:
-        """Add a node to a portfolio that you own."""
+        """Add a project or portfolio under one that you own."""
         return self.answer(create_node(actor=self.user, **self.read(NewNode)), 201)
 
     @extend_schema(request=NodeChanges, responses=with_changes(TreeNodeSerializer))
@@ -96,7 +96,7 @@ class TreeViewSet(ReadOnlyViewSet):
         return answer_previewed(self, changes, f"{node} was moved", lambda: self._update(node, changes))
 
     def destroy(self, request: Request, pk: str) -> Response:
-        """Delete a node that was never used. Any other can only be archived."""
+        """Delete one that was never used. Any other can only be archived."""
         delete_node(actor=self.user, node=self.get_object())
         return Response(status=204)
 

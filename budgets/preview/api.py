@@ -20,23 +20,25 @@ class Previewable(Input):
 
 
 class BudgetChangeSerializer(serializers.Serializer):
-    node = serializers.IntegerField(source="node_id", help_text="Only tentative for a node that a dry run makes.")
+    node = serializers.IntegerField(
+        source="node_id", help_text="Only tentative for a project or portfolio that a dry run makes."
+    )
     path = serializers.CharField()
     period = serializers.CharField()
     budget_before = Hours()
     budget_after = Hours()
     used_before = Hours()
     used_after = Hours()
-    held_before = Hours(help_text="By the node itself: for a portfolio, what it has not handed down.")
+    held_before = Hours(help_text="By itself: for a portfolio, what it has not handed down.")
     held_after = Hours()
     lapsed_before = Hours(help_text="Lost by awards that have ended, or whose money paid more than their own price.")
     lapsed_after = Hours()
-    by_source = serializers.DictField(child=Hours(), help_text="The node's gain of each, if any is earmarked.")
+    by_source = serializers.DictField(child=Hours(), help_text="Its gain of each, if any is earmarked.")
 
 
 class PreviewSerializer(serializers.Serializer):
     dry_run = serializers.BooleanField()
-    changes = BudgetChangeSerializer(many=True, help_text="Each node's GPU-hours before and after, decreases first.")
+    changes = BudgetChangeSerializer(many=True, help_text="Each budget's GPU-hours before and after, decreases first.")
     confirm = serializers.CharField(allow_blank=True, help_text="Send it with the real request.")
 
 

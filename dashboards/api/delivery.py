@@ -32,7 +32,7 @@ class NodeDeliverySerializer(serializers.Serializer):
 
 
 class DeliveryViewSet(ViewSet):
-    """What each node of the tree was owed and delivered, in weighted GPU-hours. Null is unknown."""
+    """What each project and portfolio was owed and delivered, in GPU-hours. Null is unknown."""
 
     serializer_class = NodeDeliverySerializer
     filter_backends = []

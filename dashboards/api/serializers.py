@@ -1,4 +1,4 @@
-"""Amounts cover a node's subtree, and are weighted GPU-hours unless their name says otherwise."""
+"""Amounts cover all that lies below, and are GPU-hours unless their name says otherwise."""
 
 from dataclasses import asdict
 from typing import Any
@@ -41,7 +41,7 @@ class BalanceSerializer(serializers.Serializer):
     remaining = Hours(source="balance.remaining")
     committed = serializers.SerializerMethodField(help_text="What jobs that run or wait will take, to their limits.")
     jobs_without_limit = serializers.SerializerMethodField(help_text="These are in no figure of `committed`.")
-    held = Hours(source="balance.held", help_text="By the node itself: for a portfolio, what it has not handed down.")
+    held = Hours(source="balance.held", help_text="By itself: for a portfolio, what it has not handed down.")
     card_hours = CardHours(source="balance.part_seconds", help_text="Raw, funded or not.")
     pace = Scaled(source="balance.pace", allow_null=True, help_text="Use against an even burn. Above 1 is faster.")
     outlook = OutlookSerializer()

@@ -22,7 +22,7 @@ from dashboards.standing import Standing, standings
 from scheduler_bridge.state.committed import Committed, committed_below
 
 ORDERINGS = [sign + name for name in ("path", "budget", "used", "remaining", "pace") for sign in ("", "-")]
-NODE_ID = OpenApiParameter("id", int, "path", description="The node's id.")
+NODE_ID = OpenApiParameter("id", int, "path", description="The project's or portfolio's id.")
 
 
 class PeriodQuery(serializers.Serializer):
@@ -36,7 +36,7 @@ class BalanceQuery(PeriodQuery):
 
 
 class BalanceViewSet(ViewSet):
-    """Budget, use, pace and outlook for each node of a quarter's tree, in weighted GPU-hours."""
+    """Budget, use, pace and outlook for each project and portfolio in a quarter, in GPU-hours."""
 
     serializer_class = BalanceSerializer
     filter_backends = []
@@ -75,7 +75,7 @@ class BalanceViewSet(ViewSet):
         return found[0]
 
     def _standings(self, query: dict[str, Any], top_id: int | None) -> Sequence[Standing]:
-        """Of one node, or of the topmost that the user may see."""
+        """Of one project or portfolio, or of the topmost that the user may see."""
         accrue()
         quarter = query.get("period") or Quarter.current()
         visible = balances(quarter, self.user).values()

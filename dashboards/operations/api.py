@@ -31,7 +31,7 @@ class OperationsViewSet(ViewSet):
         responses=OpenApiTypes.OBJECT,
     )
     def retrieve(self, request: Request, view: str) -> Response:
-        """One view of the cockpit: its notes, figures and tables, with up to 1,000 rows each. Null is unknown."""
+        """One view of Operations: its notes, figures and tables, with up to 1,000 rows each. Null is unknown."""
         from dashboards.operations.exports import as_json
         from dashboards.operations.pages import build_view
 

@@ -71,4 +71,4 @@ def _require_our_callback(body: bytes) -> None:
             return
     except (ValueError, LookupError, TypeError, RecursionError):
         pass
-    raise Refused("This is not a call that the cockpit makes.")
+    raise Refused("This is not a call that Operations makes.")

@@ -25,7 +25,7 @@ TITLES = {
     "down": "Repair the nodes that were out longest",
     "fragmented": "Gather free cards for the jobs that did not fit",
     "head_of_line": "Let jobs that fit pass one that does not",
-    "quota": "Give time to the teams that were held back beside free cards",
+    "quota": "Give time to the projects that were held back beside free cards",
     "kept": "Keep fewer cards back",
     "no_demand": "Find work for the cards that nobody asked for",
     "unexplained": "Find out why jobs waited beside free cards",
@@ -124,7 +124,7 @@ def _fill_the_gaps(scope: Scope, projects: Sequence[NodeDelivery], waste: Waste,
         yield Action("Bring in nodes and jobs", evidence, overview, Link("Import them", importing))
     if not any(found.budget for found in projects):
         evidence = "No project has a budget for these days, so nothing was promised to anyone."
-        yield Action("Say what each team is promised", evidence, delivery_url, Link("Import budgets", importing))
+        yield Action("Say what each project is promised", evidence, delivery_url, Link("Import budgets", importing))
     if waste.part_seconds is not None and any(loss.part == "idle" and not loss.part_seconds for loss in waste.losses):
         evidence = "No telemetry covers these days, so a card that was held idle looks like one at work."
         button = Link("Connect Prometheus", reverse("telemetry-settings", args=[scope.clusters[0].pk]))

@@ -39,7 +39,7 @@ class Measure(NamedTuple):
 
 MEASURES = {
     "delivered_of_owed": Measure("Delivered ÷ owed", "percent", "overview"),
-    "worst_team": Measure("The worst team's delivered ÷ owed", "percent"),
+    "worst_team": Measure("The worst-served project's delivered ÷ owed", "percent"),
     "occupancy": Measure("Occupancy", "percent", "overview"),
     "idle_rate": Measure("Idle rate of held cards", "percent", "idle"),
     **{

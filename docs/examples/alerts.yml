@@ -48,7 +48,7 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: "The records of {{ $labels.cluster }} disagree on {{ $value }} cards. See Operations, Reclamation."
+          summary: "The records of {{ $labels.cluster }} disagree on {{ $value }} cards. See Operations, Mismatches."
       - alert: GpufolioBudgetNearlySpent
         expr: gpufolio_used_gpu_hours / (gpufolio_budget_gpu_hours > 0) > 0.9
         labels: {severity: info}

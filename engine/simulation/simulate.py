@@ -16,7 +16,7 @@ PROGRESS_REPORTS = 100
 def simulator_for(scenario: Scenario, policy: Policy) -> Simulator:
     if scenario.rental:
         if scenario.serving or policy.name == PolicyName.PLANNER:
-            raise ValueError("Rented nodes cannot be replayed with a serving curve, or under the planner.")
+            raise ValueError("Rented nodes cannot be replayed with a serving curve, or under look-ahead scheduling.")
         return Renting(scenario, scenario.rental, policy)
     if scenario.serving:
         return WithServing(scenario, scenario.serving, policy)

@@ -68,7 +68,7 @@ def with_serving(scenario: Scenario, source: Source, peak: int | None, *, foreca
         source.warn(f"asks for {most:,} GPUs, and the nodes have {cards:,}. The rest counts as shortfall.")
     if forecast and peak is None and steps[0][0] > first_s - DAY_S:
         source.warn(
-            "has less than a day before the first job, so the planner protects no run until it has seen one. "
+            "has less than a day before the first job, so look-ahead scheduling protects no run until it has seen one. "
             "Add earlier rows, or give --serving-peak."
         )
     return replace(scenario, serving=ServingCurve(steps=steps, peak=peak))

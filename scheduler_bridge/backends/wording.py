@@ -16,7 +16,7 @@ CAUSES = {
     Cause.BACKFILL: "It fits in without delaying the job that the cards are kept for.",
     Cause.SPARE_CARDS: "Funded work left these cards free.",
     Cause.REPACK: "An admin approved a repack, which moves jobs to gather free cards and refunds the work lost.",
-    Cause.PLANNED: "It was its project's turn, and the plan had it start now.",
+    Cause.PLANNED: "It was its project's turn, and look-ahead scheduling had it start now.",
     Cause.LENT: "The cards are lent to it, without charge, until serving or the fast lane needs them.",
     Cause.UNFUNDED: "It ran unfunded, and a funded job needed the cards.",
     Cause.OVER_SHARE: "Its protection had ended, and a project further below its share needed the cards.",

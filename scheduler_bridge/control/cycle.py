@@ -146,7 +146,7 @@ def _run(cluster: Cluster, backend: Backend, lease: ClusterLease, accept_shrink:
     if decision.over_cordon_cap:
         problem = problem or f"The cap on cordons leaves sick nodes open: {', '.join(decision.over_cordon_cap[:10])}."
     if policy.name == PolicyName.PLANNER and decision.day_plan is None:
-        problem = problem or f"Planning took over {span(policy.plan_timeout_s)}, so fairshare decided this cycle."
+        problem = problem or f"Looking ahead took over {span(policy.plan_timeout_s)}, so fairshare decided this cycle."
     watcher = backend if enforcing and isinstance(backend, Watches) else None
     return CycleReport(problem, [*overdue, *records], advice, watcher)
 

@@ -27,7 +27,7 @@ def test_a_visitor_follows_a_remedy_and_cancels_a_job(page, demo):
 
     submit_a_large_job(page, demo)
     page.goto(f"{page.url}why/?remedies=true")
-    page.locator("li", has_text="debug lane").get_by_role("button", name="Do it").click()
+    page.locator("li", has_text="fast lane").get_by_role("button", name="Do it").click()
     expect(page.locator(".note.success")).to_contain_text("is submitted again", **PATIENCE)
     expect(page.locator("h1 .tag")).to_have_text(re.compile("running|completed|time"), **PATIENCE)
 

@@ -158,7 +158,7 @@ load_jobs(job_row("1", "alder", 8, "2026-01-05T00:00Z", "2026-01-05T01:00Z"))
     asked = {"clusters": ["main"], "first_day": "2026-01-05", "last_day": "2026-01-06", "a_policy": "fifo"}
     started = site.api("POST", "replays", json=asked | {"a_budgets": "equal", "b_budgets": "equal"})
     assert started.ok, started.text
-    wait_for_text(site, f"/replays/{started.json()['id']}/", "Worst-served team")
+    wait_for_text(site, f"/replays/{started.json()['id']}/", "Worst-served project")
     asked = {"cluster": "main", "first_day": "2026-01-05", "last_day": "2026-01-06", "target_hours": 0.5}
     options = [[{"action": "buy", "cards": 8, "model": "H100"}]]
     started = site.api("POST", "hardware-comparisons", json=asked | {"options": options})

@@ -30,7 +30,7 @@ def shows(address, text):
 worker.wake()
 join_workers()
 assert not Task.objects.active().exists()
-shows("/replays/1/", "Worst-served team")
+shows("/replays/1/", "Worst-served project")
 shows(reverse("what-if", args=[WhatIf.objects.get().draft_id]), "Lab/Vision/alder")
 
 uploads = {upload.name: upload.get_absolute_url() for upload in Upload.objects.all()}

@@ -44,7 +44,7 @@ def test_an_owner_sees_only_their_own_teams(history):
     replay, owner = finished(), signed_in(history.owner)
     assert "secret" in signed_in(history.operator).get(replay.get_absolute_url()).text
     assert "secret" not in owner.get(replay.get_absolute_url()).text
-    assert [row["Team"] for row in exported(owner, replay, "teams")] == ["Lab/Speech/birch", "Lab/Vision/alder"]
+    assert [row["Project"] for row in exported(owner, replay, "teams")] == ["Lab/Speech/birch", "Lab/Vision/alder"]
     assert "alder" not in signed_in(history.rival).get(replay.get_absolute_url()).text
 
 
@@ -54,7 +54,7 @@ def test_an_uploaded_plan_is_compared_and_every_table_exports(history):
     answer = client.post("/replays/", form | {"b_file": plan("Lab/Vision/alder,2026Q4,23000\nLab/new,2026Q4,23")})
     replay = finished(Replay.objects.get())
     assert (answer.url, str(replay)) == (replay.get_absolute_url(), "Ledger against plan.csv")
-    teams = {row["Team"]: row for row in exported(client, replay, "teams")}
+    teams = {row["Project"]: row for row in exported(client, replay, "teams")}
     assert float(teams["Lab/Vision/alder"]["Budget B"]) == 1000
     assert (teams["Lab/new"]["Budget A"], float(teams["Lab/new"]["Budget B"])) == ("", 1)
     assert exported(client, replay, "totals")[0]["Figure"] == "Occupancy"
@@ -77,12 +77,12 @@ def test_a_result_says_who_gains_against_what_really_happened(history):
     client = signed_in(history.owner)
     client.post("/replays/", FORM | {"clusters": history.cluster.pk, "a_policy": "actual", "checkpoint_percent": 0})
     replay = finished(Replay.objects.get())
-    teams = {row["Team"]: row for row in exported(client, replay, "teams")}
+    teams = {row["Project"]: row for row in exported(client, replay, "teams")}
     alder, birch = teams["Lab/Vision/alder"], teams["Lab/Speech/birch"]
     assert [float(birch[name]) for name in ("Owed A", "Delivered A")] == [4 * 95, 0]
     assert float(alder["Gain B − A"]) == pytest.approx(float(alder["Delivered B"]) - float(alder["Lost B"]) - 8 * 96)
     assert float(alder["Lost B"]) > 8 * 8  # A whole protected run, at the least.
-    waits = {row["Team"]: row for row in exported(client, replay, "team-waits")}["Lab/Speech/birch"]
+    waits = {row["Project"]: row for row in exported(client, replay, "team-waits")}["Lab/Speech/birch"]
     assert float(waits["Median wait A"]) == 95 * 3600 > -float(waits["Median wait B − A"]) > 80 * 3600
     page = client.get(replay.get_absolute_url()).text
     assert "With Fairshare in place of Real history, Lab/Speech/birch gains" in page

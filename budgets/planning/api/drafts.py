@@ -139,7 +139,7 @@ class DraftViewSet(ReadOnlyViewSet):
     @extend_schema(request=Publication, responses=with_changes(DraftWithSheetSerializer))
     @action(detail=True, methods=["post"])
     def publish(self, request: Request, pk: str) -> Response:
-        """Write it to the ledger, and tell the teams. Doing so again changes nothing."""
+        """Write it to the ledger, and tell the projects' members. Doing so again changes nothing."""
         draft, values = self.get_object(), self.read(Publication)
 
         def change() -> Draft:

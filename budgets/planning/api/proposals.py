@@ -30,7 +30,7 @@ class ProposalSerializer(serializers.ModelSerializer):
     full = Hours(source="full_gpu_seconds")
     gpu_models = serializers.ListField(child=serializers.CharField())
     outcomes = OutcomeSerializer(many=True)
-    score = serializers.SerializerMethodField(help_text="From 1 to 5. The team sees it once the round is decided.")
+    score = serializers.SerializerMethodField(help_text="From 1 to 5. Its project sees it once the round is decided.")
 
     class Meta:
         model = Proposal

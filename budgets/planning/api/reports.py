@@ -41,12 +41,14 @@ class ReportSerializer(serializers.Serializer):
 
 
 class ReportViewSet(ViewSet):
-    """What a quarter's funding bought, for a node and all below it. Null is unknown."""
+    """What a quarter's funding bought, for a project or portfolio and all below it. Null is unknown."""
 
     serializer_class = ReportSerializer
     filter_backends = []
 
-    @extend_schema(parameters=[OpenApiParameter("id", int, "path", description="The node's id."), ReportQuery])
+    @extend_schema(
+        parameters=[OpenApiParameter("id", int, "path", description="The project's or portfolio's id."), ReportQuery]
+    )
     def retrieve(self, request: Request, pk: str) -> Response:
         node = get_object_or_404(TreeNode.objects.visible_to(self.user, only=int(pk)))
         refuse_unknown(request.query_params, ["period"])

@@ -66,7 +66,7 @@ class DecisionForm(forms.Form):
                 prompt="The nearest portfolio that has enough in hand",
                 required=False,
             )
-        self.fields["note"] = forms.CharField(label="Note to the team", max_length=1_000, required=False)
+        self.fields["note"] = forms.CharField(label="Note to the project", max_length=1_000, required=False)
 
 
 class _MomentField(forms.DateTimeField):

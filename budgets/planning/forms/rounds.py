@@ -103,7 +103,7 @@ class ReviewForm(EditForm):
                 initial=marks[index] if marks else None,
                 help_text=criterion.description,
             )
-        help_text = "The team reads it, without your name, once the round is decided."
+        help_text = "The project's members read it, without your name, once the round is decided."
         self.fields["comment"] = long_text("Comment", rows=2, required=False, initial=comment, help_text=help_text)
 
     def clean(self) -> None:

@@ -84,7 +84,7 @@ def publish_(request: HttpRequest, pk: int) -> HttpResponse:
     except Conflict as error:
         messages.error(request, str(error))
     else:
-        done = "Published. The ledger has the plan, and the teams have been told."
+        done = "Published. The ledger has the plan, and the projects' members have been told."
         messages.success(request, done if is_new else "This draft was already published. Nothing was funded twice.")
     return redirect(draft)
 

@@ -26,16 +26,16 @@ class Command(commands.Command):
     def add_arguments(self, parser: CommandParser) -> None:
         reports = parser.add_subparsers(dest="report", required=True)
 
-        usage = reports.add_parser("usage", help="Raw card-hours, the largest first.")
+        usage = reports.add_parser("usage", help="Card-hours, funded or not, the largest first.")
         usage.add_argument("--by", choices=list(GROUPINGS), default="project", help="Default: project.")
         usage.add_argument("--period", metavar="P", help="Such as 2026Q4 or 2026-08. Default: all time.")
         commands.add_format_argument(usage)
 
-        balance = reports.add_parser("balances", help="Weighted GPU-hours for each node of the tree.")
+        balance = reports.add_parser("balances", help="GPU-hours for each project and portfolio.")
         balance.add_argument("--period", metavar="P", help="Such as 2026Q4 or 2026-08. Default: the current quarter.")
         commands.add_format_argument(balance)
 
-        delivery = reports.add_parser("delivery", help="Weighted GPU-hours owed and delivered, for each node.")
+        delivery = reports.add_parser("delivery", help="GPU-hours owed and delivered, by project and portfolio.")
         delivery.add_argument("--period", metavar="P", help="Such as 2026Q4 or 2026-08. Default: the current quarter.")
         commands.add_format_argument(delivery)
 

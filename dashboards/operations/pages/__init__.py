@@ -33,7 +33,7 @@ VIEWS = {
 
 def views_for(user: User) -> dict[str, View]:
     if not user.sees_everything and not TreeNode.objects.visible_to(user).exists():
-        raise NotAllowed("The cockpit is for operators, and for people with a role in a project. Ask an admin for one.")
+        raise NotAllowed("Operations is for operators, and for people with a role in a project. Ask an admin for one.")
     return {name: view for name, view in VIEWS.items() if user.sees_everything or not view.for_operators}
 
 

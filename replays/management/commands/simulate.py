@@ -30,7 +30,7 @@ FILES = {
     "budgets": "As for import_budgets.",
 }
 SERVING_FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
-    "utilization": ("Utilization, with serving", percentage),
+    "utilization": ("Useful share of the cards, with serving", percentage),
     "work": ("Work done, priority-weighted card-hours", amount),
     "value": ("Value: that, less the shortfall's cost", amount),
     "shortfall": ("Serving's shortfall", lambda share: f"{share:.2%}"),
@@ -120,8 +120,8 @@ class Command(commands.Command):
         if serving := found.get("serving"):
             totals += [{"figure": label, "value": show(serving[key])} for key, (label, show) in SERVING_FIGURES.items()]
         teams = [
-            {"team": team["team"]}
-            | {f"{key} (GPU-h)": float(team[key]) for key in ("budget", "owed", "delivered", "charged")}
+            {"project": team["team"]}
+            | {f"{key} (GPU-hours)": float(team[key]) for key in ("budget", "owed", "delivered", "charged")}
             | {"of owed": percentage(share_of_owed(team))}
             | {"p90 wait": span(team["waits"]["p90_s"]) if team["waits"] else "–"}
             for team in found["teams"]
@@ -132,8 +132,8 @@ class Command(commands.Command):
             for name, wait in found["waits_by_class"].items()
         ]
         models = [
-            {"team": team["team"], "model": each["model"]}
-            | {f"{key} (GPU-h)": float(each[key]) for key in ("owed", "delivered")}
+            {"project": team["team"], "model": each["model"]}
+            | {f"{key} (GPU-hours)": float(each[key]) for key in ("owed", "delivered")}
             | {"of owed": percentage(share_of_owed(each))}
             for team in found["teams"]
             for each in team.get("models", ())

@@ -51,7 +51,13 @@ def _of_kueue(adopted: Mapping[str, Json], serving: Mapping[str, Services], more
     meek = [name for name in pools if fields[name][RECLAIM] != "Any"]
     why = f"These cannot take back the cards that they lend: {some(meek)}. Enforce mode sets that, "
     why += "so let no other tool put it back."
-    yield finding("Queues reclaim", not meek, why, _patch("kueue", meek, {"preemption": {RECLAIM: "Any"}}), advice=True)
+    yield finding(
+        "Queues take back what they lend",
+        not meek,
+        why,
+        _patch("kueue", meek, {"preemption": {RECLAIM: "Any"}}),
+        advice=True,
+    )
 
     # Kueue reports this part of a queue's status only while fair sharing is on.
     is_off = any(queue.get("status") and "fairSharing" not in queue["status"] for queue in adopted.values())
@@ -107,7 +113,7 @@ def _of_kai(
     stuck = [name for name, each in held.items() if is_below(name, "quota", milli(each.get(NVIDIA_GPU, 0)) / 1000)]
     why = f"Work that KAI never preempts holds more than the quota of: {some(stuck)}. No other queue gets those cards "
     why += "back, and more such work cannot borrow. Give notebooks and jobs a priority below 100."
-    yield finding("Borrowed cards can be reclaimed", not stuck, why, advice=True)
+    yield finding("Lent cards can be taken back", not stuck, why, advice=True)
 
 
 def _patch(manager: str, queues: list[str], spec: Json) -> str:

@@ -19,7 +19,9 @@ class PlanSlotSerializer(serializers.Serializer):
 
 class PlanBlockSerializer(serializers.Serializer):
     job = serializers.IntegerField(source="job.pk", allow_null=True, help_text="Null for a job that you may not see.")
-    state = serializers.CharField(help_text="running, planned, or lent: planned until serving takes the cards back.")
+    state = serializers.CharField(
+        help_text="`running`, `planned` (it starts later) or `lent` (until serving takes the cards back)."
+    )
     cards = serializers.SerializerMethodField(help_text="By node.")
     start = Time(source="block.start_s")
     end = Time(source="block.end_s")
@@ -31,10 +33,10 @@ class PlanBlockSerializer(serializers.Serializer):
 class PlanSerializer(serializers.Serializer):
     cluster = serializers.CharField(source="cluster.name")
     at = Time(source="now_s")
-    is_on = serializers.BooleanField(help_text="If not, this is what the planner would do.")
+    is_on = serializers.BooleanField(help_text="If not, this is what look-ahead scheduling would do.")
     timed_out = serializers.BooleanField()
     reorders = serializers.BooleanField(help_text="If not, jobs start in the order of fairshare.")
-    gain = serializers.FloatField(allow_null=True, help_text="The share of value that the planner's order would add.")
+    gain = serializers.FloatField(allow_null=True, help_text="The share of value that the look-ahead order would add.")
     repeating_yesterday = serializers.IntegerField(help_text="How many services are forecast to repeat yesterday.")
     serving_cap = serializers.IntegerField()
     won_back = serializers.FloatField(allow_null=True, help_text=f"Card-hours in the last {WON_BACK_DAYS} days.")

@@ -14,7 +14,7 @@ MOST_NODES = 32
 _CURVE_PX, _NODE_PX, _FRAME_PX = 190, 48, 110
 _BARS = {  # The name, the colour and the pattern.
     "running": ("Running", "var(--series-8)", ""),
-    "planned": ("Planned", "var(--series-1)", ""),
+    "planned": ("Scheduled", "var(--series-1)", ""),
     "lent": ("Lent until serving rises", "var(--series-3)", "/"),
 }
 

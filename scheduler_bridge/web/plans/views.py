@@ -26,7 +26,7 @@ class BlockTable(tables.Table):
     high = NumberColumn("Hours left, high")
 
     class Meta:
-        empty_text = "No job that you can see runs or is planned here."
+        empty_text = "No job that you can see runs or is scheduled here."
 
 
 class SlotTable(tables.Table):

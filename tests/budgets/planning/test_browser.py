@@ -48,7 +48,7 @@ def test_from_criteria_to_a_closed_quarter(page, enter, site, site_clock):
     click(page, "See the round")
     click(page, "Propose")
     says(page, "Reach")
-    says(page, "granted 1,000 GPU-hours")
+    says(page, "a budget of 1,000 GPU-hours")
     for label, text in [("What you will do", "Read handwriting"), ("Minimum", "2000"), ("Full amount", "5000")]:
         page.get_by_label(label).fill(text)
     page.get_by_label("Outcomes you expect").fill("Half the errors")

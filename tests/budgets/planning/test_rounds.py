@@ -84,7 +84,7 @@ def test_a_team_reads_its_reviews_unsigned_and_only_after_the_decision(site):
     a_proposal(call, site.birch)
     review(actor=site.outsider, proposal=proposal, marks=[4, 4], comment="Sound <b>plan")
     lead, url = signed_in(site.lead), proposal.get_absolute_url()
-    assert "granted 1,000 GPU-hours" in lead.get(url).text
+    assert "a budget of 1,000 GPU-hours" in lead.get(url).text
     assert "Sound" not in lead.get(url).text
     assert "birch" not in lead.get(call.get_absolute_url()).text
     published(site.owner, site.root, {site.alder: 150})

@@ -40,7 +40,7 @@ CASES = {
         ),
         Change(kind="shorter_runtime", runtime_s=2 * HOUR_S),
     ),
-    "the debug lane": (
+    "the fast lane": (
         snapshot(nodes(1), running("a", "alder", hours=9), job("new", gpus=4)),
         Change(kind="debug_lane", cards=2, runtime_s=900),
     ),

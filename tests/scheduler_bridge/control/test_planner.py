@@ -57,7 +57,7 @@ def test_the_page_says_which_order_and_which_forecast_are_in_use(lab, cluster):
     for gpus in (3, 2, 2):
         submit(cluster, "alder", gpus, hours=24, time_limit_s=24 * HOUR_S, needs={"requeueable": False})
     run_cycle(cluster)
-    assert "start in the planner's order" in client.get(url).content.decode()
+    assert "start in the look-ahead order" in client.get(url).content.decode()
 
 
 def test_others_jobs_have_no_names(lab, cluster):
@@ -76,7 +76,10 @@ def test_others_jobs_have_no_names(lab, cluster):
 def test_only_an_admin_switches_it_and_other_settings_stay(lab, cluster):
     url = f"/clusters/{cluster.pk}/plan/switch/"
     assert [signed_in(user).post(url, {"off": ""}).status_code for user in (lab.operator, lab.outsider)] == [403, 403]
-    assert "what the planner would do" in signed_in(lab.admin).post(url, {"off": ""}, follow=True).content.decode()
+    assert (
+        "what look-ahead scheduling would do"
+        in signed_in(lab.admin).post(url, {"off": ""}, follow=True).content.decode()
+    )
     cluster.refresh_from_db()
     assert cluster.policy == {"lane_reserve": 0}
 

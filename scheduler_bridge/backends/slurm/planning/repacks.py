@@ -68,7 +68,7 @@ def _obstacle(context: Context, orders: Orders) -> str:
             if (own := context.as_submitted(job)).required_nodes:
                 return f"Job {key} names its own nodes."
             if not machines(node_ids) <= context.eligibility.nodes(own):
-                return f"A partition, a constraint or a reservation rules out the place of job {key} in the plan."
+                return f"A partition, a constraint or a reservation rules out the place of job {key} in the repack."
     return ""
 
 

@@ -247,8 +247,13 @@ def test_the_doctor_checks_kueues_settings_and_its_commands_mend_them(kube, queu
     serve(1, {"kueue.x-k8s.io/queue-name": "main"})
     kube.fund(1000, 1000)
     kube.api("PATCH", "/apis/kueue.x-k8s.io/v1beta2/clusterqueues/a", {"status": {"pendingWorkloads": 0}})
-    assert unmet(kube).keys() == {"Queues share a flavor", "Queues reclaim", "Fair sharing", "Services come first"}
-    for check in ("Queues reclaim", "Queues reclaim", "Services come first"):
+    assert unmet(kube).keys() == {
+        "Queues share a flavor",
+        "Queues take back what they lend",
+        "Fair sharing",
+        "Services come first",
+    }
+    for check in ("Queues take back what they lend", "Queues take back what they lend", "Services come first"):
         kube.lab.kubectl(*shlex.split(unmet(kube)[check].fix)[1:])
     mended = {"spec": {"resourceGroups": specs["b"]["resourceGroups"]}, "status": {"fairSharing": {"weightedShare": 0}}}
     kube.api("PATCH", "/apis/kueue.x-k8s.io/v1beta2/clusterqueues/a", mended)
@@ -262,4 +267,4 @@ def test_the_doctor_checks_kais_settings_and_its_commands_mend_them(kube, queues
     kube.api("PATCH", "/apis/scheduling.run.ai/v2/queues/b", {"status": {"allocatedNonPreemptible": {GPU: "9"}}})
     for check in ("Parent queues cover their children", "Limits leave room"):
         kube.lab.kubectl(*shlex.split(unmet(kube)[check].fix)[1:])
-    assert unmet(kube).keys() == {"Borrowed cards can be reclaimed"}
+    assert unmet(kube).keys() == {"Lent cards can be taken back"}
