@@ -78,7 +78,7 @@ TASKS = (
     Task("pause", "cluster enforcement scheduling", ((_OPERATORS, "press Pause"),)),
     Task("stop|keep|prevent change|changing|write|writing|touch", "scheduler cluster slurm",
          ((_OPERATORS, "press Pause"),)),
-    Task("maintenance|drain", "plan node window enter add", ((_OPERATORS, "Enter planned work"),)),
+    Task("maintenance|drain", "plan node window enter add", ((_OPERATORS, "Enter scheduled work"),)),
     Task("degrade|cordon|uncordon|bad|faulty|sick card|degrade", "hand", ((_OPERATORS, "degrade or return"),)),
     Task("take|put|return service", "out back sick bad faulty", ((_OPERATORS, "degrade or return"),)),
     Task("add|connect|register cluster", "",
@@ -100,7 +100,7 @@ TASKS = (
          ((_RESEARCHERS, "make long jobs checkpoint"), (_SLURM, "--signal=B:USR1"))),
     Task("export usage|cost|statement|bill", "usage cost spreadsheet csv xlsx file month monthly",
          (("reference/statements.md", "export as CSV"),)),
-    Task("downtime|outage plan|enter|announce", "plan enter add node", ((_OPERATORS, "Enter planned work"),)),
+    Task("downtime|outage plan|enter|announce", "plan enter add node", ((_OPERATORS, "Enter scheduled work"),)),
     Task("undo|revert|reverse import", "wrong bad", (("reference/importing.md", "Undoing an import"),)),
     Task("stop|keep|prevent|protect reclaim", "idle", ((_OPERATORS, "turns reclaiming"),)),
 )

@@ -10,7 +10,15 @@ from typing import NamedTuple
 
 _PACKAGE = Path(__file__).resolve().parent
 FOLDERS = (_PACKAGE / "manual", _PACKAGE.parent / "docs")  # In a wheel, and in a checkout.
-NOT_FOR_USERS = ("architecture.md", "figures.md", "demo.md", "assistant.md", "python.md", "planner.md", "placement.md")
+NOT_FOR_USERS = (
+    "architecture.md",
+    "figures.md",
+    "demo.md",
+    "assistant.md",
+    "python.md",
+    "look-ahead.md",
+    "placement.md",
+)
 MOST_CHARACTERS = 700
 # A listed value, such as `cancelled`, says nothing of how to do anything.
 _VALUE = re.compile(r"`[a-z]+`(?=,)|`[a-z]+(ed|ing)`")
@@ -56,7 +64,7 @@ def stems_of(text: str) -> list[str]:
 
 
 @cache
-def _pages() -> dict[str, str]:
+def pages() -> dict[str, str]:
     folder = next(filter(Path.is_dir, FOLDERS), None)
     pages = [page for page in sorted(folder.rglob("*.md")) if page.name not in NOT_FOR_USERS] if folder else []
     return {page.relative_to(folder or "").as_posix(): page.read_text(encoding="utf-8") for page in pages}
@@ -64,14 +72,14 @@ def _pages() -> dict[str, str]:
 
 @cache
 def manual_words() -> frozenset[str]:
-    return frozenset(re.findall(r"[a-z]+", " ".join(_pages().values()).lower()))
+    return frozenset(re.findall(r"[a-z]+", " ".join(pages().values()).lower()))
 
 
 @cache
 def passages() -> list[Passage]:
     return [
         Passage(name, heading, around, frozenset(stems_of(heading)), stems_of(_VALUE.sub("", sentence)))
-        for name, page in _pages().items()
+        for name, page in pages().items()
         for heading, text in _blocks(page)
         for sentence, around in _sentences(text)
     ]

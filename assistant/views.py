@@ -7,6 +7,7 @@ from assistant.answer import ITEM
 from assistant.asker import Asker
 from assistant.conversation import reply
 from assistant.explaining.explanation import Explanation, NotWaiting
+from assistant.glossary import entries
 from assistant.understanding import context
 from common.errors import Refused
 from people.access import user_of
@@ -40,3 +41,7 @@ def ask(request: HttpRequest) -> HttpResponse:
             blocks = [(is_list, [line.removeprefix(ITEM) for line in lines]) for is_list, lines in runs]
             values |= {"reply": said, "blocks": blocks, "context": said.context}
     return render(request, "assistant/exchange.html" if "panel" in query else "assistant/ask.html", values)
+
+
+def glossary(request: HttpRequest) -> HttpResponse:
+    return render(request, "assistant/glossary.html", {"entries": entries().values()})

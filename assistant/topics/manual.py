@@ -4,7 +4,8 @@ import re
 
 from assistant.answer import Answer, cannot
 from assistant.asked import Asked
-from assistant.glossary import definition_of, terms_asked, terms_in
+from assistant.definitions import definition_of, terms_asked, terms_in
+from assistant.glossary import entry_for
 from assistant.manual_index import passages_for
 from assistant.passages import Passage, passages, rarity, stems_of, words_of
 
@@ -18,11 +19,11 @@ _SOFT |= {"project", "cluster", "unus", "own", "back", "chang"}
 
 def look_up(asked: Asked) -> Answer:
     text = asked.query.text.casefold()
-    if found := terms_in(text) or list(filter(None, [definition_of(text)])):
-        return Answer(lines=[*found, *_quoted(_glossary_rows(text)).lines])
+    if found := terms_in(text) or list(filter(None, [definition_of(text)])) or _in_glossary(text):
+        return Answer(lines=found)
     text = re.sub(r"command line|\bcli\b|terminal|shell", "login node", text)
     wanted = set(stems_of(text.replace("find out", "find")))
-    if known := _glossary_rows(text) or passages_for(wanted):
+    if known := passages_for(wanted):
         return _quoted(known)
     if strange := [word for word in words_of(text) if {*stems_of(word)} - rarity().keys()]:
         return cannot(f'I could not place "{strange[0][:40]}": the manual does not have that word.')
@@ -41,22 +42,11 @@ def _quoted(found: list[Passage]) -> Answer:
     return Answer(lines=list(lines)[:QUOTED])
 
 
-def _glossary_rows(text: str) -> list[Passage]:
-    rows = {
-        _term_key(term): passage
-        for passage in passages()
-        if passage.page == "glossary.md" and ": " in passage.text
-        for term in passage.text.partition(": ")[0].split(", ")
-    }
+def _in_glossary(text: str) -> list[str]:
     for terms in terms_asked(text):
-        keys = [_term_key(term) for term in terms]
-        if all(key in rows for key in keys):
-            return [rows[key] for key in keys]
+        if all(found := [entry_for(term) for term in terms]):
+            return list(map(str, found))
     return []
-
-
-def _term_key(term: str) -> str:
-    return re.sub(r"^(an?|the) |s$", "", " ".join(words_of(term)))
 
 
 def _may_tell(passage: Passage, text: str) -> bool:

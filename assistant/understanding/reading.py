@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from assistant.asker import Asker
-from assistant.glossary import terms_in
+from assistant.definitions import terms_in
 from assistant.manual_index import passages_for
 from assistant.measures import COMPARABLE, MEASURES, RANKING, misfit
 from assistant.passages import stems_of

@@ -1,1 +1,1 @@
-"""The 24-hour planner: forecasts, the plan, and its next step. docs/reference/planner.md has the method."""
+"""The 24-hour planner: forecasts, the plan, and its next step. docs/reference/look-ahead.md has the method."""
