@@ -1,15 +1,13 @@
 """Times the cockpit and its background work on a large generated lab, in three roles, and prints Markdown tables.
 
-python -m benchmarks.cockpit [--scale X] [--database D] [--keep FOLDER] [--rounds N] [--only TEXT] [--browser]
+python -m benchmarks.cockpit [--scale X] [--database D] [--keep FOLDER] [--rounds N] [--only TEXT]
 
 Each round stores new jobs, runs the periodic work, and then asks for every address once.
 """
 
 import argparse
 import os
-import shutil
 import sys
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -36,15 +34,6 @@ FILTERS = {
     "owner": ("", "period=90d"),
     "lead": ("", "period=90d"),
 }  # fmt: skip
-DRAWN = """async (url) => {
-  const began = performance.now();
-  history.pushState(null, '', url);
-  dispatchEvent(new PopStateEvent('popstate'));
-  const cockpit = document.getElementById('cockpit');
-  const isDrawn = () => cockpit.ariaBusy === 'false' && cockpit.querySelector('#node-map a');
-  do await new Promise(requestAnimationFrame); while (!isDrawn());
-  return performance.now() - began;
-}"""
 
 
 class Timing(NamedTuple):
@@ -124,26 +113,6 @@ def move_shares() -> None:
     refund(actor=None, project=project, quarter=Quarter.current(), gpu_seconds=60, reason="Generated")
 
 
-def in_browser(client: Client) -> None:
-    """From the change of address, on another view, until the map is drawn."""
-    from django.core.wsgi import get_wsgi_application
-    from playwright.sync_api import sync_playwright
-    from waitress.server import create_server
-
-    server: Any = create_server(get_wsgi_application(), host="127.0.0.1", port=0)
-    threading.Thread(target=server.run, daemon=True).start()
-    url = f"http://127.0.0.1:{server.effective_port}/operations/"
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.context.add_cookies([{"name": c.key, "value": c.value, "url": url} for c in client.cookies.values()])
-        times_ms = []
-        for _ in range(5):
-            page.goto(f"{url}reclamation/")
-            page.wait_for_selector("#cockpit[aria-busy=false]")
-            times_ms.append(page.evaluate(DRAWN, f"{url}fragmentation/"))
-        print(f"\nChromium has the node map drawn after {median(times_ms):,.0f} ms, the median of five.")
-
-
 def p95_ms(timings: list[Timing]) -> float:
     return sorted(timing.wall_ms for timing in timings)[ceil(0.95 * len(timings)) - 1]
 
@@ -156,7 +125,7 @@ def report(heading: str, timings: dict[str, list[Timing]]) -> None:
         print(f"| {name} | {queries:,.0f} | {cpu_ms:,.0f} | {wall_ms:,.0f} | {p95_ms(found):,.0f} |", flush=True)
 
 
-def measure(scale: float, rounds: int, only: str, browser: bool) -> None:
+def measure(scale: float, rounds: int, only: str) -> None:
     # These need Django to be set up first.
     from benchmarks.lab_telemetry import add_telemetry, collect_once
     from benchmarks.large_lab import large_lab
@@ -202,8 +171,6 @@ def measure(scale: float, rounds: int, only: str, browser: bool) -> None:
     print(f"\n{len(views) - len(slow)} of {len(views)} are under {GOAL_MS} ms at p95.")
     for name, slow_ms in slow.items():
         print(f"- {name.replace('|', 'as')}: {slow_ms:.0f} ms")
-    if browser:
-        in_browser(clients["admin"])
 
 
 def main() -> None:
@@ -211,13 +178,12 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="1 is 5,000,000 runs, 2,000 projects and 10,000 GPUs.")
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--only", default="", metavar="TEXT", help="The addresses that contain this.")
-    parser.add_argument("--browser", action="store_true", help="Time the node map in Chromium too.")
     add_site_options(parser)
     options = parser.parse_args()
     os.environ["GPUFOLIO_API_REQUESTS_A_MINUTE"] = "1000000"
     with new_site(options.database, options.keep) as variables:
         enter(variables)
-        measure(options.scale, options.rounds, options.only, options.browser)
+        measure(options.scale, options.rounds, options.only)
 
 
 if __name__ == "__main__":

@@ -43,11 +43,12 @@ def add_telemetry(cluster: Cluster) -> None:
 
 
 def collect_once(cluster: Cluster) -> None:
-    """One step of activity and six signals for each card, without the wait for Prometheus. A tenth of nodes idle."""
+    """One step of activity and memory, and six signals, for each card. A tenth of the nodes are idle."""
     draw, names = Random(3), cluster.nodes.values_list("name", flat=True)
     levels = {Device(name, card): 0.8 * bool(n % 10) for n, name in enumerate(names) for card in range(8)}
     source: Any = SimpleNamespace(
         activity=lambda start_s, end_s: [Activity(device, "", [(end_s, level)]) for device, level in levels.items()],
+        memory=lambda start_s, end_s: [Activity(device, "", [(end_s, 40_000)]) for device in levels],
         counters=lambda start_s, end_s: [],
         vitals=lambda at_s: [
             HealthSample(device, "", signal, draw.randrange(40, 80) * (signal in ("temperature", "power")))

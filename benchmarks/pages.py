@@ -95,12 +95,13 @@ def time_page(client: Client, role: str, url: str, repeats: int) -> Timing | Non
 
 def measure(scale: float, repeats: int, only: str, roles: list[str]) -> None:
     # These need Django to be set up first.
+    from benchmarks.lab_telemetry import add_telemetry
     from benchmarks.large_lab import large_lab
     from dashboards.summaries.keeping import summarize
     from people.models import User
     from portal.warm_up import warm_up
 
-    large_lab(scale)
+    add_telemetry(large_lab(scale))
     summarize()
     urls, timings = [url for url in addresses() if only in url], []
     warm_up()

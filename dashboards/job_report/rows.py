@@ -1,15 +1,23 @@
 from collections.abc import Iterator, Sequence
+from datetime import date
+from itertools import groupby
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from django.db.models import QuerySet
 
 from budgets.charges import accrue
 from budgets.periods import Days
 from budgets.quarters import Quarter
-from common.database import BATCH, InList
-from scheduler_bridge.models import Job
-from scheduler_bridge.telemetry.job_totals import JobTotals, amounts_by_job, figures_of
+from budgets.rates import RateCard
+from common.database import BATCH, InList, consistent_read
+from dashboards.summaries.calendar import Calendar
+from dashboards.summaries.period import Period, read_sheet
+from dashboards.summaries.sheets import LAYOUTS
+from scheduler_bridge.models import Cluster, Job
+from scheduler_bridge.spans import jobs_alive
+from scheduler_bridge.telemetry.job_totals import JobTotals, amounts_by_job, figures_of, job_days
 
 NAMES = {
     "id": "pk",
@@ -26,27 +34,48 @@ class JobRows(Sequence[dict[str, Any]]):
 
     def __init__(self, jobs: QuerySet[Job], period: Quarter | Days) -> None:
         accrue()
-        self._amounts = amounts_by_job(jobs, (period.first_day, period.last_day))
+        self._amounts = amounts_by_job(_days_of(jobs, period))
+        self._figures = figures_of(self._amounts)
+        self._order = ["-idle_card_hours", "-card_hours"]
+        self._places: np.ndarray | None = None  # Sorted only once a row is read.
         self.total = JobTotals.summing(self._amounts)
-        self.order_by("-card_hours")
-        self.order_by("-idle_card_hours")
 
     def order_by(self, ordering: str) -> None:
         """By a field of `JobTotals`, falling after a minus sign. Unknown figures come last either way."""
-        figures = figures_of(self._amounts)[ordering.lstrip("-")]
-        self._amounts = self._amounts.loc[figures.sort_values(ascending=ordering[0] != "-", kind="stable").index]
+        self._order = list(dict.fromkeys([ordering, *self._order]))
+        self._places = None
 
     def __len__(self) -> int:
         return len(self._amounts)
 
     def __getitem__(self, places: Any) -> Any:
         is_slice = isinstance(places, slice)
-        rows = _named(self._amounts.iloc[places if is_slice else [places]])
+        if self._places is None:
+            keys = [self._figures[name.lstrip("-")] * (-1 if name[0] == "-" else 1) for name in self._order]
+            self._places = np.lexsort(keys[::-1])
+        rows = _named(self._amounts.iloc[self._places[places if is_slice else [places]]])
         return rows if is_slice else rows[0]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for start in range(0, len(self), BATCH):
             yield from self[start : start + BATCH]
+
+
+@consistent_read()
+def _days_of(jobs: QuerySet[Job], days: Quarter | Days) -> pd.DataFrame:
+    """Rows of `job_days`. They come from the summaries, and from the records where those lag."""
+    rates = RateCard()
+    calendars = [Calendar(cluster, rates) for cluster in Cluster.objects.all()]
+    period = Period(calendars, days.first_day.toordinal(), days.last_day.toordinal())
+    lagging = [(lag.calendar.cluster.pk, lag.day.number) for lag in period.lags()]
+    summed = read_sheet("jobs", [row.pk for row in period.days if (row.cluster_id, row.first_day) not in lagging])
+    wanted = jobs.filter(jobs_alive(days.start_s, days.end_s)).order_by().values_list("pk", flat=True)
+    frames = [summed[summed["job"].isin(np.fromiter(wanted, np.int64))]] if len(summed) else [summed]
+    # Days that follow one another are read at once.
+    for (key, _), run in groupby(enumerate(lagging), lambda item: (item[1][0], item[1][1] - item[0])):
+        dates = [date.fromordinal(number) for _, (_, number) in run]
+        frames.append(LAYOUTS["jobs"].frame(job_days(jobs.filter(cluster=key), (dates[0], dates[-1]))))
+    return pd.concat(frames, ignore_index=True)
 
 
 def _named(amounts: pd.DataFrame) -> list[dict[str, Any]]:

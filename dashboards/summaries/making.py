@@ -21,6 +21,7 @@ from engine.units import CARD, HOUR_S
 from scheduler_bridge.records import JobState
 from scheduler_bridge.spans import jobs_during, of_cluster, runs_during
 from scheduler_bridge.telemetry.history import hour_of
+from scheduler_bridge.telemetry.job_totals import job_days
 from scheduler_bridge.telemetry.models import PoolHour, RunDay, TokenDay
 
 Rows = Iterator[tuple[Any, ...]]
@@ -149,6 +150,9 @@ class _SheetRows:
             if (start_s is not None or state != JobState.WAITING) and self.start_s <= (start_s or last_s) < self.end_s:
                 wait_s = GAVE_UP if start_s is None else max(0, start_s - submit_s)
                 yield self.cluster.pk, *shape, project_id, user_id or 0, wait_s
+
+    def jobs(self) -> Rows:
+        return iter(job_days(self.cluster.jobs.all(), (self.day, self.day)))
 
     def claims(self) -> Rows:
         return claim_rows(self.records, self.calendar.ever_installed, self.start_s)

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from dashboards.summaries.sweep import PARTS
+from scheduler_bridge.telemetry.job_totals import DAY_COLUMNS
 
-FORMAT = 3  # Raise it with any change to a layout or to how a sheet is made, and all days are made again.
+FORMAT = 4  # Raise it with any change to a layout or to how a sheet is made, and all days are made again.
 LEVEL = 1_000_000  # A level of demand is in millionths of a card.
 GAVE_UP = -1  # The wait of a job that never started.
 USE = ("held", "busy", "idle", "load")
@@ -70,6 +71,8 @@ LAYOUTS = {
     "waits": Layout(("cluster", "model_names", "parts", "job_class", "project", "user", "wait_s")),
     # Each run and wait, in seconds from midnight. `claims.models_in` reads `models`.
     "claims": Layout(("models", "project", "start_s", "end_s", "parts", "is_held")),
+    # What each job held and left idle, from its charges.
+    "jobs": Layout(DAY_COLUMNS),
     # Each node's or job's share of those parts, and since when it had each, or 0 where that is not kept.
     **{
         name: Layout(("key", "project", "model", *parts, *(f"{part}_s" for part in parts)))

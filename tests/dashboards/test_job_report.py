@@ -7,14 +7,18 @@ from io import StringIO
 
 import pytest
 from django.core.management import CommandError, call_command
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from budgets.models import GpuModel
 from budgets.pricing import set_rate
 from dashboards.operations.figures.behind import Behind
 from dashboards.operations.scope import Scope
+from dashboards.summaries.keeping import summarize
 from engine.units import CARD
 from scheduler_bridge.models import Cluster, Job, Node, SchedulerUser
 from scheduler_bridge.telemetry.collecting import collect
+from scheduler_bridge.telemetry.models import RunDay
 from scheduler_bridge.telemetry.source import Activity, Device
 from scheduler_bridge.web.job_report.advice import advice_on
 from scheduler_bridge.web.job_report.report import JobReport
@@ -73,6 +77,18 @@ def test_each_job_has_its_hours_of_the_period_at_each_days_price(history):
     assert report("jobs", "--period", "2026-09") == []
     with pytest.raises(CommandError, match="not a quarter or a month"):
         report("jobs", "--period", "2026-13")
+
+
+def test_the_report_is_the_same_from_summaries_from_records_and_from_both(history, lab):
+    from_records = report("jobs")
+    summarize()
+    with CaptureQueriesContext(connection) as queries:
+        assert report("jobs") == from_records
+    assert not [query for query in queries if RunDay._meta.db_table in query["sql"]]
+    assert [row["job"] for row in signed_in(lab.rival).get("/api/v1/job-reports/").json()["results"]] == ["2"]
+    load_jobs(f"4,birch,bob,1,2026-11-01T00:00Z,2026-11-01T01:00Z,{END},n3", header=COLUMNS)
+    *earlier, added = report("jobs")
+    assert (earlier, added["job"], added["cost"]) == (from_records, "4", 6)
 
 
 @pytest.mark.parametrize(("period", "days"), [("2026-10", ("10-01", "10-31")), ("2026Q4", ("10-01", "12-31"))])

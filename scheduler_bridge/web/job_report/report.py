@@ -16,10 +16,10 @@ class JobReport:
     """Its totals cover all of the job's runs. Its cards are those of one."""
 
     def __init__(self, job: Job, run_key: str = "") -> None:
-        from scheduler_bridge.telemetry.job_totals import JobTotals, amounts_by_job  # It loads pandas.
+        from scheduler_bridge.telemetry.job_totals import totals_of  # It loads pandas.
 
         self.job, self.runs = job, list(job.runs.order_by("-start_s"))
-        self.totals = JobTotals.summing(amounts_by_job(Job.objects.filter(pk=job.pk)))
+        self.totals = totals_of(job)
         peaks_mib = dict(RunSeries.objects.filter(run__job=job).values_list("run").annotate(Max("peak_mib")))
         self.peak_gib = max((mib / MIB_IN_GIB for mib in peaks_mib.values() if mib is not None), default=None)
         self.charted_runs = [run for run in self.runs if run.pk in peaks_mib]
