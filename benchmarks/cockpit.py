@@ -24,7 +24,7 @@ from benchmarks.site import add_site_options, enter, new_site
 
 GOAL_MS = 200
 JOBS_A_ROUND = 20
-PRESENT = ("fragmentation", "health")  # A period changes little in these.
+PRESENT = ("fragmentation", "health", "moment")  # A period changes little in these.
 LONGEST = "from=2025-11-06"  # 400 days.
 FILTERS = {
     "admin": (

@@ -1,10 +1,11 @@
-"""A data frame as a NumPy `.npz` archive, with no pickles.
+"""A data frame as a line of JSON, followed by the bytes of a NumPy record array.
 
-Its array `rows` has a field for each column. A column of text is stored there as places in an array of its own name.
+The JSON has each field's type. A column of text is stored as places in a list, which the JSON has too. NumPy's own
+files take a quarter of a millisecond each to open, and a view of a long period reads hundreds.
 """
 
+import json
 from collections.abc import Sequence
-from io import BytesIO
 from typing import Any
 
 import numpy as np
@@ -13,36 +14,42 @@ from numpy.typing import NDArray
 
 
 def pack(frame: pd.DataFrame) -> bytes:
-    columns, texts = {}, dict[str, Any]()
+    columns, texts = {}, {}
     for name in frame.columns:
         values = frame[name].to_numpy()
         if values.dtype == object:
             values, distinct = pd.factorize(values)
-            texts[name] = distinct.astype(str)
+            texts[name] = distinct.tolist()
         columns[name] = _narrowed(values)
-    file = BytesIO()
-    np.savez(file, rows=pd.DataFrame(columns).to_records(index=False), **texts)
-    return file.getvalue()
+    fields = [(name, values.dtype.str) for name, values in columns.items()]
+    rows = np.rec.fromarrays(list(columns.values()), np.dtype(fields))
+    return json.dumps({"fields": fields, "texts": texts}).encode() + b"\n" + rows.tobytes()
 
 
 def unpack(archives: Sequence[bytes]) -> pd.DataFrame:
     """The rows of one or more archives with the same columns. Numbers have 64 bits, and text is categorical."""
-    parts = [dict(np.load(BytesIO(archive), allow_pickle=False)) for archive in archives]
+    parts = list(map(_opened, archives))
     columns: dict[str, Any] = {}
-    for name in parts[0]["rows"].dtype.names:
-        pieces = [part["rows"][name] for part in parts]
-        if name in parts[0]:
-            texts = np.unique(np.concatenate([part[name] for part in parts]))
-            codes = [texts.searchsorted(part[name])[piece] for part, piece in zip(parts, pieces, strict=True)]
-            columns[name] = pd.Categorical.from_codes(np.concatenate(codes), pd.Index(texts))
+    for name in parts[0][0].dtype.names or ():
+        if name in parts[0][1]:
+            texts = sorted({text for _, own in parts for text in own[name]})
+            places = {text: place for place, text in enumerate(texts)}
+            codes = [np.array([places[text] for text in own[name]], np.int64)[rows[name]] for rows, own in parts]
+            columns[name] = pd.Categorical.from_codes(np.concatenate(codes), pd.Index(texts, dtype=str))
         else:
-            columns[name] = np.concatenate([np.zeros(0, np.int64), *pieces])
+            columns[name] = np.concatenate([np.zeros(0, np.int64), *(rows[name] for rows, _ in parts)])
     return pd.DataFrame(columns, copy=False)
 
 
 def unpack_numbers(archive: bytes) -> NDArray[np.void]:
     """The rows of an archive that has no text, as a record array. Many small frames would be slow to make."""
-    return np.load(BytesIO(archive), allow_pickle=False)["rows"]
+    return _opened(archive)[0]
+
+
+def _opened(archive: bytes) -> tuple[NDArray[np.void], dict[str, list[str]]]:
+    end = archive.index(b"\n")
+    header = json.loads(archive[:end])
+    return np.frombuffer(archive, list(map(tuple, header["fields"])), offset=end + 1), header["texts"]
 
 
 def _narrowed(values: NDArray[Any]) -> NDArray[Any]:

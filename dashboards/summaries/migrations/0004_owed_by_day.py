@@ -13,7 +13,7 @@ def leave_frames_uncompressed(apps, editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("summaries", "0003_npz_sheets")]
+    dependencies = [("summaries", "0002_covered_time")]
 
     operations = [
         migrations.DeleteModel(name="Dues"),
