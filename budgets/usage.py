@@ -1,12 +1,14 @@
 """Usage summed for reports."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from datetime import date
 from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet, Sum
 
-from budgets.models import ClosedNode, QuarterUsage, TreeNode
+from budgets.models import ClosedNode, ProjectUsage, QuarterUsage, TreeNode
 from budgets.quarters import Quarter
+from budgets.summaries import DAYS
 from engine.units import CARD, HOUR_S
 
 GROUPINGS = {
@@ -54,3 +56,16 @@ def totals(usage: QuerySet[Any], by: str, quarter: Quarter | None = None) -> lis
         if raw or charged_ms
     ]
     return sorted(found) if by == "day" else sorted(found, key=lambda total: (-total.card_hours, total.name))
+
+
+def charged_ms_by_project(first_day: date, last_day: date) -> Counter[int]:
+    """On those days, as their quarters were closed. It reads one row for each project and quarter."""
+    found: Counter[int] = Counter()
+    quarter = Quarter.containing(first_day)
+    while quarter.first_day <= last_day and first_day <= last_day:
+        days = slice(max(0, (first_day - quarter.first_day).days), (last_day - quarter.first_day).days + 1)
+        for key, packed in ProjectUsage.objects.during(quarter).values_list("project_id", "daily_charged_ms"):
+            if charged_ms := sum(DAYS.unpack(packed)[days]):
+                found[key] += charged_ms
+        quarter = quarter.plus(1)
+    return found

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from django.db.models import Sum
-
 from budgets.balances import Balance, balances
-from budgets.models import DailyUsage, TreeNode
+from budgets.models import TreeNode
 from budgets.periods import Days, quarters_between
 from budgets.quarters import Quarter
+from budgets.usage import charged_ms_by_project
 from engine.units import CARD, DAY_S
 from people.models import User
 from scheduler_bridge.state.ledger import grants_in
@@ -140,8 +139,8 @@ def _budgets(days: Days) -> dict[int, int]:
 
 
 def _used(days: Days) -> dict[int, int]:
-    usage = DailyUsage.objects.during(days).order_by().values_list("project_id").annotate(Sum("charged_ms"))
-    return {key: round(charged_ms / 1000) for key, charged_ms in usage}
+    usage = charged_ms_by_project(days.first_day, days.last_day)
+    return {key: round(charged_ms / 1000) for key, charged_ms in usage.items()}
 
 
 def _subtree_sums(tree: dict[int, Balance], amounts: dict[str, dict[int, int]]) -> dict[int, Counter[str]]:

@@ -23,7 +23,8 @@ from dashboards.reports.periods import DAY, recorded_days, scope_of
 from engine.jobs import JobClass
 from people.models import AuditEvent, User
 from scheduler_bridge.models import Cluster, NodeOutage, Run
-from scheduler_bridge.spans import runs_during
+from scheduler_bridge.records import JobState
+from scheduler_bridge.spans import of_cluster, runs_alive
 from scheduler_bridge.telemetry.models import CardEvent
 from tabular.faults import counted
 
@@ -159,19 +160,20 @@ def _scores(scope: Scope) -> Iterator[tuple[str, Score]]:
             yield linked(f"{job_class}_wait_median_s", waits[job_class].median)
             yield linked(f"{job_class}_wait_p90_s", waits[job_class].p90)
     yield linked("gave_up", sum(figures.gave_up for figures in waits.values()))
-    runs = [runs_during(cluster, scope.start_s, scope.end_s) for cluster in scope.clusters]
-    was_connected = any(of_cluster.filter(spots__isnull=False).exists() for of_cluster in runs)
+    alive = Run.objects.filter(runs_alive(scope.start_s, scope.end_s))
+    runs = [of_cluster(alive, cluster) for cluster in scope.clusters]
+    was_connected = any(own.filter(spots__isnull=False).exists() for own in runs)
     yield "preemptions", _preemptions(scope, runs, was_connected)
     yield "repairs_by_hand", _repairs(scope, was_connected)
 
 
 def _preemptions(scope: Scope, runs: list[Any], was_connected: bool) -> Score:
     """A file may have no states, or only each job's last run. So files that tell of no preemption prove nothing."""
-    preempted = Run.objects.preempted()
-    if not was_connected and not preempted.filter(job__cluster__in=scope.clusters, spots__isnull=True).exists():
+    from_files = Run.objects.filter(state=JobState.PREEMPTED, spots__isnull=True)
+    if not was_connected and not any(of_cluster(from_files, cluster).exists() for cluster in scope.clusters):
         return Score(None, "the files record none")
-    ended = [of_cluster.preempted().filter(end_s__lte=scope.end_s) for of_cluster in runs]
-    keys = [key for of_cluster in ended for key in of_cluster.values_list("pk", flat=True)]
+    ended = [own.preempted().filter(end_s__lte=scope.end_s) for own in runs]
+    keys = [key for own in ended for key in own.values_list("pk", flat=True)]
     return Score(Run.objects.visible_among(keys, scope.user).count())
 
 

@@ -212,6 +212,7 @@ class Run(Staged):
             models.Index(fields=["end_s", "start_s"], condition=LONG_RUN, name="long_runs"),
             # Without this index, deleting a job would scan every run.
             models.Index(fields=["stopped_for"], condition=models.Q(stopped_for__isnull=False), name="stopped_runs"),
+            models.Index(fields=["job"], condition=models.Q(state=JobState.PREEMPTED.value), name="preempted_runs"),
         ]
 
     def __str__(self) -> str:

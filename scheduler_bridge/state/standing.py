@@ -3,16 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 from django.db.models import F, Sum, Value
 from django.db.models.functions import Greatest, Least
 
 from budgets.balances import balances
 from budgets.member_caps import left_by_member
-from budgets.models import DailyUsage, GpuModel, Segment
+from budgets.models import GpuModel, Segment
 from budgets.quarters import Quarter
 from budgets.rates import RateCard
 from budgets.sources import payments
+from budgets.usage import charged_ms_by_project
 from common import clock
 from engine.earmarks import ORDINARY, Fund, named_models, pay
 from engine.grants import Grant, Paid, funds_left, tree_at
@@ -56,8 +58,8 @@ def past_budget_tree(at_s: int, usage_window_s: int, rates: RateCard) -> list[Tr
     quarter, ended_by_s = Quarter.containing(day), last_end_s(at_s)
     history, that_day = QuarterHistory(quarter), _recent_usage(at_s, at_s - clock.midnight_s(day), rates, ended_by_s)
     used = Counter({key: by_model.total() for key, by_model in that_day.items()})
-    earlier = DailyUsage.objects.during(quarter).filter(day__lt=day).values_list(F("project_id") + 0)
-    used.update({str(key): int(ms) * CARD // 1000 for key, ms in earlier.annotate(Sum("charged_ms"))})
+    earlier = charged_ms_by_project(quarter.first_day, day - timedelta(days=1))
+    used.update({str(key): charged_ms * CARD // 1000 for key, charged_ms in earlier.items()})
     paid = _paid_by(at_s, history.grants_at(at_s), that_day, used)
     spent = {key: round(amount / CARD) * CARD for key, amount in used.items()}  # Balances are in whole seconds.
     rules = {node.id: node for node in engine_tree(balances(quarter).values())}
