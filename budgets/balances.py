@@ -1,6 +1,5 @@
 """Budget, use and pace for every node of a quarter's tree, in a fixed number of queries."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -12,6 +11,7 @@ from budgets.models import ClosedNode, Entry, Line, Parentage, ProjectUsage, Sit
 from budgets.quarters import Quarter
 from budgets.sources import Source, sources_in
 from common import clock
+from common.database import InList
 from people.models import User
 
 
@@ -77,10 +77,9 @@ class Balance(Spending):
 
 def balances(quarter: Quarter, user: User | None = None) -> dict[int, Balance]:
     """By node id, each parent before its children. With a user, only what they may see."""
-    ordered = _summed(quarter)
-    if user is not None and not user.sees_everything:
-        ordered = _narrow(ordered, set(TreeNode.objects.visible_to(user).order_by().values_list("pk", flat=True)))
-    return {balance.node.pk: balance for balance in ordered}
+    visible_ids = _visible_ids(user)
+    ordered = _summed(quarter, None if visible_ids is None else _branches(visible_ids, quarter))
+    return {balance.node.pk: balance for balance in _narrow(ordered, visible_ids)}
 
 
 def total_of(found: Iterable[Balance], elapsed: float) -> Spending:
@@ -95,28 +94,35 @@ def total_of(found: Iterable[Balance], elapsed: float) -> Spending:
 
 
 def balance_of(node: TreeNode, quarter: Quarter, user: User | None = None) -> Balance | None:
-    """As in `balances`, but without its parent. A project's is found without reading those of the others."""
+    """As in `balances`, but without its parent. Only its own branch is read."""
+    ordered = _summed(quarter, {node.pk, *nodes_below(node, quarter)})
     if node.kind == TreeNode.Kind.PORTFOLIO:
-        found = balances(quarter, user).get(node.pk)
-    else:
-        found = next((balance for balance in _summed(quarter, node) if balance.node == node), None)
-    if found:
+        ordered = _narrow(ordered, _visible_ids(user))
+    if found := next((balance for balance in ordered if balance.node.pk == node.pk), None):
         found.parent = None
     return found
 
 
-def _summed(quarter: Quarter, only: TreeNode | None = None) -> list[Balance]:
+def _visible_ids(user: User | None) -> set[int] | None:
+    if user is None or user.sees_everything:
+        return None
+    return set(TreeNode.objects.visible_to(user).order_by().values_list("pk", flat=True))
+
+
+def _summed(quarter: Quarter, only: set[int] | None) -> list[Balance]:
+    """With `only`, which must be whole branches, the other portfolios are there for their paths alone."""
     nodes, usage = TreeNode.objects.order_by(), ProjectUsage.objects.during(quarter)
     lines = Line.objects.filter(entry__period=str(quarter), node__isnull=False).order_by()
-    if only:  # The portfolios give it its path.
-        nodes = nodes.filter(Q(pk=only.pk) | Q(kind=TreeNode.Kind.PORTFOLIO))
-        lines, usage = lines.filter(node=only), usage.filter(project=only)
+    if only is not None:
+        keys = InList(only)
+        nodes = nodes.filter(Q(pk__in=keys) | Q(kind=TreeNode.Kind.PORTFOLIO))
+        lines, usage = lines.filter(node__in=keys), usage.filter(project__in=keys)
     elapsed = quarter.elapsed(clock.now_s())
     found = {node.pk: Balance(node=node, elapsed=elapsed) for node in nodes.all()}
     for node_id, held in lines.values_list("node_id").annotate(Sum("gpu_seconds")):
         if node_id in found:  # A node that was made after the first query is missing.
             found[node_id].held = found[node_id].budget = int(held)
-    for node_id, sources in sources_in(quarter, [only.pk] if only else None).items():
+    for node_id, sources in sources_in(quarter, only).items():
         if node_id in found:
             _add_sources(found[node_id], sources)
     for node_id, charged_ms, part_seconds in usage.values_list("project_id", "charged_ms", "part_seconds"):
@@ -150,15 +156,15 @@ def _add_sources(balance: Balance, sources: list[Source]) -> None:
 
 def nodes_below(node: TreeNode, quarter: Quarter | None) -> list[int]:
     """The ids of all that hung under a node in a quarter, or does now."""
-    if node.kind != TreeNode.Kind.PORTFOLIO:
-        return []
-    children = defaultdict(list)
-    for key, parent_id in parents_in(quarter).items():
-        children[parent_id].append(key)
-    below = list(children[node.pk])
-    for key in below:  # The list grows as it is read.
-        below += children[key]
-    return below
+    return sorted(_branches({node.pk}, quarter) - {node.pk}) if node.kind == TreeNode.Kind.PORTFOLIO else []
+
+
+def _branches(tops: set[int], quarter: Quarter | None) -> set[int]:
+    """These ids, and those of all below them."""
+    parents, found, level = parents_in(quarter), set(tops), tops
+    while level := {key for key, parent_id in parents.items() if parent_id in level} - found:
+        found |= level
+    return found
 
 
 def parents_in(quarter: Quarter | None) -> dict[int, Any]:
@@ -196,8 +202,9 @@ def _as_it_was(found: dict[int, Balance], quarter: Quarter) -> list[Balance]:
     for balance in found.values():
         balance.parent = found.get(former.get(balance.node.pk, balance.node.parent_id) or 0)
     kept: dict[Balance, None] = {}
+    end_s = quarter.end_s
     for balance in found.values():
-        is_gone = balance.node.is_archived_by(quarter.end_s)
+        is_gone = balance.node.is_archived_by(end_s)
         step = balance if balance.held or balance.part_seconds or not is_gone else None
         while step and step not in kept:
             kept[step], step = None, step.parent
@@ -218,8 +225,10 @@ def _link(found: list[Balance]) -> list[Balance]:
     return roots
 
 
-def _narrow(ordered: list[Balance], visible_ids: set[int]) -> list[Balance]:
+def _narrow(ordered: list[Balance], visible_ids: set[int] | None) -> list[Balance]:
     """Cut the links to hidden nodes, so that no page can reach their figures."""
+    if visible_ids is None:
+        return ordered
     visible = [balance for balance in ordered if balance.node.pk in visible_ids]
     for balance in visible:
         if balance.parent and balance.parent.node.pk not in visible_ids:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-from django.db.models import Max, QuerySet, Sum
+from django.db.models import Max, Q, QuerySet, Sum
 
 from budgets.models import Capacity, Earmark, GpuModel, Line, Maintenance, TreeNode
 from budgets.quarters import Quarter
@@ -47,6 +47,12 @@ def pools() -> list[Capacity]:
     return list(present.select_related("model").order_by("cluster", "model__key"))
 
 
+def capacity_from(start_s: int) -> QuerySet[Capacity]:
+    """Each pool as it was then, and every later change, in order."""
+    earlier = Capacity.objects.filter(since_s__lte=start_s).values("cluster", "model").annotate(last=Max("pk"))
+    return Capacity.objects.filter(Q(since_s__gt=start_s) | Q(pk__in=earlier.values("last"))).order_by("since_s")
+
+
 def require_cards(cluster: str, model: GpuModel | None, cards: int | None) -> None:
     installed = sum(p.installed_parts for p in pools() if p.cluster == cluster and model in (None, p.model))
     if not installed:
@@ -67,7 +73,8 @@ def supply_of(quarter: Quarter, model_keys: Collection[str] = ()) -> Supply | No
     """With today's health assumed to last, and of all models unless some are given. None if no cluster is known."""
     series: dict[tuple[str, int], list[tuple[int, int, int]]] = defaultdict(list)
     columns = ("cluster", "model_id", "since_s", "installed_parts", "healthy_parts")
-    for cluster, model_id, since_s, installed, healthy in Capacity.objects.order_by("since_s").values_list(*columns):
+    changes = capacity_from(quarter.start_s).filter(since_s__lt=quarter.end_s)
+    for cluster, model_id, since_s, installed, healthy in changes.values_list(*columns):
         series[cluster, model_id].append((since_s, installed, healthy))
     if not series:
         return None
@@ -82,8 +89,9 @@ def supply_of(quarter: Quarter, model_keys: Collection[str] = ()) -> Supply | No
         for (since_s, installed, healthy), (until_s, _, _) in zip(steps, [*steps[1:], (end_s, 0, 0)], strict=True):
             for from_s, to_s, lost in _losses(own, max(since_s, start_s), min(until_s, end_s), installed, healthy):
                 for day, seconds in clock.split_by_day(from_s, to_s):
-                    healthy_ms += rates.on(day, cluster, model_id).gpu_ms(healthy * seconds)
-                    lost_ms += rates.on(day, cluster, model_id).gpu_ms(lost * seconds)
+                    rate = rates.on(day, cluster, model_id)
+                    healthy_ms += rate.gpu_ms(healthy * seconds)
+                    lost_ms += rate.gpu_ms(lost * seconds)
     return Supply(healthy_ms // 1000, lost_ms // 1000)
 
 
@@ -97,6 +105,9 @@ def _losses(
     windows: list[Maintenance], start_s: int, end_s: int, installed: int, healthy: int
 ) -> Iterator[tuple[int, int, int]]:
     """The span, cut wherever the healthy parts that maintenance takes change."""
+    if not windows:
+        yield start_s, end_s, 0
+        return
     edges = {at_s for window in windows for at_s in (window.start_s, window.end_s) if start_s < at_s < end_s}
     for from_s, to_s in pairwise([start_s, *sorted(edges), end_s]):
         active = [window for window in windows if window.start_s <= from_s < window.end_s]

@@ -1,10 +1,10 @@
 """Who got what was promised, and whether a budget went unused for lack of jobs or for lack of cards."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from budgets.balances import Balance, balances
 from budgets.models import TreeNode
@@ -102,30 +102,46 @@ def ratio_over(projects: Collection[NodeDelivery]) -> float | None:
     return sum(project.met or 0 for project in projects) / owed if owed else None
 
 
+class _Sums(NamedTuple):
+    asked: int = 0
+    owed: int = 0
+    delivered: int = 0
+    met: int = 0
+    starved: int = 0
+    budget: int = 0  # These two only for a period that is not a quarter.
+    used: int = 0
+
+
 def _of_tree(tree: dict[int, Balance], period: Quarter | Days, recorded: "RecordedDelivery") -> dict[int, NodeDelivery]:
-    sums = _subtree_sums(tree, _own_amounts(period, recorded))
-    return {
-        key: _of_node(balance, sums[key], period, recorded.covered)
-        for key, balance in tree.items()
-        if balance.node.kind != TreeNode.Kind.UNASSIGNED
-    }
+    sums, covered = _subtree_sums(tree, _own_sums(period, recorded)), recorded.covered
+    period_s = ((period.last_day - period.first_day).days + 1) * DAY_S
+    found = {}
+    for key, balance in tree.items():
+        if balance.node.kind == TreeNode.Kind.UNASSIGNED:
+            continue
+        own = sums.get(key, _Sums())
+        budget, used = (balance.budget, balance.used) if isinstance(period, Quarter) else (own.budget, own.used)
+        found[key] = node = NodeDelivery(
+            node=balance.node, path=balance.path, budget=budget, used=used, covered=covered
+        )
+        if covered:
+            node.asked, node.owed, node.delivered, node.met, node.starved_projects = own[:5]
+            node.verdict = _verdict(own, budget * (covered[1] - covered[0]) / period_s)
+    return found
 
 
-def _own_amounts(period: Quarter | Days, recorded: "RecordedDelivery") -> dict[str, dict[int, int]]:
+def _own_sums(period: Quarter | Days, recorded: "RecordedDelivery") -> dict[int, _Sums]:
     since_s, until_s = recorded.covered or (0, 0)
     patience_s = min(DAY_S, (until_s - since_s) / 2)
-    projects = recorded.projects.items()
-    amounts = {
-        "asked": {key: p.asked for key, p in projects},
-        "owed": {key: p.owed for key, p in projects},
-        "delivered": {key: p.delivered for key, p in projects},
-        "met": {key: min(p.owed, p.delivered) for key, p in projects},
-        "starved": {
-            key: int(is_far_behind(owed=p.owed, delivered=p.delivered, behind_s=p.behind_s, patience_s=patience_s))
-            for key, p in projects
-        },
-    }
-    return amounts if isinstance(period, Quarter) else amounts | {"budget": _budgets(period), "used": _used(period)}
+    found = {}
+    for key, (asked, owed, delivered, behind_s) in recorded.projects.items():
+        is_starved = is_far_behind(owed=owed, delivered=delivered, behind_s=behind_s, patience_s=patience_s)
+        found[key] = _Sums(asked, owed, delivered, min(owed, delivered), int(is_starved))
+    if not isinstance(period, Quarter):
+        budgets, used = _budgets(period), _used(period)
+        for key in budgets.keys() | used.keys():
+            found[key] = found.get(key, _Sums())._replace(budget=budgets.get(key, 0), used=used.get(key, 0))
+    return found
 
 
 def _budgets(days: Days) -> dict[int, int]:
@@ -143,35 +159,21 @@ def _used(days: Days) -> dict[int, int]:
     return {key: round(charged_ms / 1000) for key, charged_ms in usage.items()}
 
 
-def _subtree_sums(tree: dict[int, Balance], amounts: dict[str, dict[int, int]]) -> dict[int, Counter[str]]:
-    sums: dict[int, Counter[str]] = {key: Counter() for key in tree}
-    for name, by_node in amounts.items():
-        for key, amount in by_node.items():
-            balance = tree.get(key) if amount else None
-            while balance and balance.node.pk in tree:
-                sums[balance.node.pk][name] += amount
-                balance = balance.parent
-    return sums
+def _subtree_sums(tree: dict[int, Balance], own: dict[int, _Sums]) -> dict[int, _Sums]:
+    below = defaultdict(list)
+    for key, sums in own.items():
+        balance = tree.get(key)
+        while balance and (above := balance.node.pk) in tree:
+            below[above].append(sums)
+            balance = balance.parent
+    return {key: _Sums(*map(sum, zip(*each, strict=True))) if each[1:] else each[0] for key, each in below.items()}
 
 
-def _of_node(
-    balance: Balance, sums: Counter[str], period: Quarter | Days, covered: tuple[int, int] | None
-) -> NodeDelivery:
-    budget, used = (balance.budget, balance.used) if isinstance(period, Quarter) else (sums["budget"], sums["used"])
-    found = NodeDelivery(node=balance.node, path=balance.path, budget=budget, used=used, covered=covered)
-    if covered:
-        found.asked, found.owed, found.delivered, found.met = (sums[n] for n in ("asked", "owed", "delivered", "met"))
-        found.starved_projects = sums["starved"]
-        period_s = ((period.last_day - period.first_day).days + 1) * DAY_S
-        found.verdict = _verdict(sums, budget * (covered[1] - covered[0]) / period_s)
-    return found
-
-
-def _verdict(sums: Counter[str], covered_budget: float) -> Verdict:
-    if sums["starved"] and sums["met"] < FAR_BEHIND * sums["owed"]:
+def _verdict(sums: _Sums, covered_budget: float) -> Verdict:
+    if sums.starved and sums.met < FAR_BEHIND * sums.owed:
         return Verdict.STARVED
-    if sums["asked"] < LITTLE_DEMAND * covered_budget:
+    if sums.asked < LITTLE_DEMAND * covered_budget:
         return Verdict.LITTLE_DEMAND
-    if sums["met"] < BEHIND * sums["owed"]:
+    if sums.met < BEHIND * sums.owed:
         return Verdict.BEHIND
-    return Verdict.SERVED if covered_budget > 0 or sums["owed"] else Verdict.NO_BUDGET
+    return Verdict.SERVED if covered_budget > 0 or sums.owed else Verdict.NO_BUDGET

@@ -57,7 +57,7 @@ class Projections:
     def __init__(
         self, balances: Sequence[Balance], histories: Matrix, widths: Sequence[float], in_hand: Matrix, horizon: Horizon
     ) -> None:
-        self.horizon = horizon
+        self.horizon, self.end_s = horizon, horizon.quarter.end_s
         self.is_known: list[bool] = [False] * len(balances)
         if horizon.is_over or horizon.is_ahead:
             return
@@ -104,7 +104,7 @@ class Projections:
     def state(self, row: int, balance: Balance) -> State:
         if balance.node.kind == TreeNode.Kind.UNASSIGNED:
             return State.UNASSIGNED
-        if balance.node.is_archived_by(self.horizon.quarter.end_s):
+        if balance.node.is_archived_by(self.end_s):
             return State.ENDED
         if balance.budget <= 0:
             return State.UNFUNDED

@@ -38,7 +38,7 @@ class Standing:
     @property
     def has_ended(self) -> bool:
         """It was archived or merged by the quarter's end. What it had left went elsewhere, so it did not run out."""
-        return self.node.is_archived_by(self.horizon.quarter.end_s)
+        return self.node.is_archived_by(self.projections.end_s)
 
     @property
     def pace(self) -> float | None:

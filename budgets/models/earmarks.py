@@ -15,7 +15,7 @@ class AwardQuerySet(models.QuerySet["Award"]):
         if user.sees_everything:
             return self
         funding = Award.objects.filter(earmarks__entries__lines__node__in=TreeNode.objects.visible_to(user))
-        return self.filter(pk__in=funding.values("pk"))
+        return self.filter(models.Exists(funding.filter(pk=models.OuterRef("pk"))))
 
 
 class Award(models.Model):

@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from django.db.models import Max, Q
 
-from budgets.models import Capacity, GpuModel, TreeNode
+from budgets.models import GpuModel, TreeNode
 from budgets.models.hardware import WEIGHT_ONE
 from budgets.quarters import Quarter
 from budgets.rates import RateCard
+from budgets.supply import capacity_from
 from common.database import InList, consistent_read
 from dashboards.summaries.calendar import Calendar, day_at, midnight_s
 from dashboards.summaries.claims import claim_rows, models_in
@@ -75,13 +75,15 @@ def delivery_between(
     period = Period(calendars, first_day, day_at(edges_s[-1] - 1))
     days = OwedDays(period, edges_s, rates, list(period.lags()) if exact else ())
     keys = TreeNode.objects.filter(kind=TreeNode.Kind.PROJECT).order_by("pk").values_list("pk", flat=True)
-    projects = pd.Index(np.array(keys, np.int64))
+    projects = np.array(keys, np.int64)
+    place_of = np.full(projects.max(initial=0) + 2, -1)  # By key. The last stands for all higher keys.
+    place_of[projects] = np.arange(len(projects))
     amounts = np.zeros((len(AMOUNTS), len(edges_s) - 1, len(projects)))
     owed_in: dict[tuple[Quarter, int], np.ndarray] = defaultdict(lambda: np.zeros(len(projects)))
     for day, pieces in days.pieces():
         quarter = quarter_of(day)
         models = pieces["model"] if "model" in (pieces.dtype.names or ()) else np.full(len(pieces), ALL_MODELS)
-        places = projects.get_indexer(pd.Index(pieces["project"].astype(np.int64)))
+        places = place_of.take(pieces["project"], mode="clip")
         starts_s = pieces["start_s"]
         figures = np.array([pieces[name] for name in (*AMOUNTS, "ceiling")])
         whole_last = np.unique(models)[::-1].tolist()
@@ -98,7 +100,7 @@ def delivery_between(
             stretch = bisect_right(days.edges_s, midnight_s(day) + start_s) - 1
             if 0 <= stretch < len(edges_s) - 1:
                 amounts[:, stretch, columns] += asked, owed, delivered, behind_s
-    return Delivery(projects.to_numpy(), *amounts.cumsum(1).clip(0))
+    return Delivery(projects, *amounts.cumsum(1).clip(0))
 
 
 def recorded_delivery(
@@ -297,8 +299,7 @@ class _HealthyCards:
     """The site's healthy parts by cluster and model, at any time from `start_s` on."""
 
     def __init__(self, start_s: int) -> None:
-        earlier = Capacity.objects.filter(since_s__lte=start_s).values("cluster", "model").annotate(last=Max("pk"))
-        changes = Capacity.objects.filter(Q(since_s__gt=start_s) | Q(pk__in=earlier.values("last"))).order_by("since_s")
+        changes = capacity_from(start_s)
         self.times_s: list[int] = []
         self._levels: list[dict[tuple[str, int], int]] = [{}]
         for cluster, model_id, since_s, parts in changes.values_list("cluster", "model", "since_s", "healthy_parts"):
