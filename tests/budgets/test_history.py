@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from budgets.accounts import assign_account
-from budgets.balances import balances
+from budgets.balances import balance_of, balances
 from budgets.pricing import set_rate
 from budgets.tree import create_node, move_node, rename_node, set_role
 from common.errors import NotAllowed, Refused
@@ -42,6 +42,20 @@ def test_a_move_takes_this_quarter_along_and_leaves_the_last(lab):
     assert figures(Q4.plus(-1)) == last_quarter
     assert last_quarter["Lab/Vision"] == (500, 24)
     assert (figures()["Lab/Vision"], figures()["Lab/Speech"]) == ((0, 0), (2000, 48))
+
+
+def test_a_branch_read_alone_has_the_figures_of_the_whole_tree(lab):
+    load_budgets(f"{ALDER},2026Q3,500", f"{BIRCH},2026Q3,300")
+    load_jobs(job_row(1, "alder", 1, "2026-09-30T00:00Z", "2026-10-03T00:00Z"))
+    set_role(actor=None, node=lab.vision, user=lab.outsider, role="viewer")
+    move_node(actor=lab.owner, node=lab.alder, parent=lab.speech)
+    for quarter in (Q4.plus(-1), Q4):
+        for whole in balances(quarter).values():
+            alone = balance_of(whole.node, quarter)
+            assert (alone.path, alone.budget, alone.used) == (whole.path, whole.budget, whole.used)
+    # The project that has left still counts in that quarter's sum, but cannot be reached.
+    [vision] = balances(Q4.plus(-1), lab.outsider).values()
+    assert (vision.budget, vision.used, vision.children) == (500 * HOUR, 24 * HOUR, [])
 
 
 def test_portfolios_that_swap_places_keep_a_tree_in_every_quarter(lab, site_clock):
