@@ -14,7 +14,7 @@ register = template.Library()
 def table_rows(table: Any) -> str:
     """All cells of a column have the same attributes."""
     openings = {column.name: format_html("<td {}>", column.attrs["td"].as_html()) for column in table.columns}
-    pieces = []
+    pieces: list[str] = []
     for row in table.paginated_rows:
         pieces.append(format_html("<tr {}>", row.attrs.as_html()))
         for column, cell in row.items():
