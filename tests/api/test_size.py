@@ -37,8 +37,9 @@ def test_queries_do_not_grow_with_rows(lab, api):
     with_one_cluster = queries(clients)
     grow(lab, projects=5, jobs=5, cluster="large")
     few = queries(clients)
-    # Delivery asks each cluster what its records cover.
-    assert {route for (who, route), count in few.items() if count != with_one_cluster[who, route]} == {"delivery"}
+    # Those that read summaries ask each cluster what its records cover.
+    by_cluster = {route for (who, route), count in few.items() if count != with_one_cluster[who, route]}
+    assert by_cluster == {"delivery", "job-reports"}
     grow(lab, projects=500, jobs=6_000, cluster="large")
     assert queries(clients) == few
     assert clients["viewer"].get("jobs")["count"] is None

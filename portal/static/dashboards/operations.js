@@ -1,4 +1,4 @@
-// Keeps the cockpit's state in the URL, and gives Dash's charts the portal's colours (`theme` and `isPhone` are portal.js's, `checkSession` is continuity.js's).
+// Keeps the cockpit's state in the URL, and gives Dash's charts the portal's colours (`theme`, `loadPlotly` and `isPhone` are portal.js's, `checkSession` is continuity.js's).
 "use strict";
 
 (() => {
@@ -64,6 +64,8 @@
     const props = { ...node.props };
     if (props.children) props.children = painted(props.children);
     if (props.figure) {
+      // Plotly takes a while to start, so the numbers come first, with room kept for each chart.
+      if (!window.Plotly) return { namespace: "dash_html_components", type: "Div", props: { style: props.style } };
       const { data, layout } = withColours(props.figure);
       // A phone has room for the waterfall's captions only on two lines.
       if (isPhone && layout.yaxis2?.ticktext) {
@@ -88,6 +90,14 @@
     focused = undefined;
   }
 
+  const hasChart = (node) => (Array.isArray(node) ? node.some(hasChart) : Boolean(node?.props && (node.props.figure || hasChart(node.props.children))));
+  const repaint = () => drawing && window.dash_clientside.set_props("view", { children: painted(drawing) });
+
+  function settle() {
+    cockpit.setAttribute("aria-busy", "false");
+    restoreFocus();
+  }
+
   window.dash_clientside = Object.assign(window.dash_clientside ?? {}, {
     cockpit: {
       locate() {
@@ -99,7 +109,8 @@
         drawing = data;
         clearTimeout(stalled);
         document.getElementById("stalled").hidden = true;
-        setTimeout(() => (cockpit.setAttribute("aria-busy", "false"), restoreFocus()), 50);
+        if (window.Plotly || !hasChart(data)) setTimeout(settle, 50);
+        else setTimeout(() => loadPlotly().then(() => drawing === data && (repaint(), setTimeout(settle, 50))), 50);
         return painted(data);
       },
       follow() {
@@ -129,9 +140,7 @@
   form.addEventListener("submit", (event) => event.preventDefault());
   document.getElementById("refresh").addEventListener("click", redraw);
   addEventListener("popstate", redraw);
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
-    if (drawing) window.dash_clientside.set_props("view", { children: painted(drawing) });
-  });
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", repaint);
 
   new DashRenderer();
 })();
