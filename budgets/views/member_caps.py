@@ -29,7 +29,7 @@ class UseTable(tables.Table):
     name = tables.Column("Person")
     used = NumberColumn("Used", default=UNKNOWN)
     share = PercentColumn("Cap", default="none")
-    cap = NumberColumn("Cap in hours", default="–")
+    cap = NumberColumn("Cap in GPU-hours", default="–")
     left = NumberColumn("Left", default="–")
 
     class Meta:
