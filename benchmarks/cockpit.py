@@ -17,7 +17,7 @@ from math import ceil
 from statistics import median
 from typing import Any, NamedTuple
 
-from django.db import connection
+from django.db import close_old_connections, connection
 from django.test import Client
 
 from benchmarks.site import add_site_options, enter, new_site
@@ -154,6 +154,7 @@ def measure(scale: float, rounds: int, only: str) -> None:
         for name, ask in asked.items():
             with timed(views[name]):
                 ask()
+                close_old_connections()  # As a server does after each request, and the test client does not.
     for _ in range(min(rounds, 3)):
         with timed(work["A turn with nothing to do"]):
             keep_up()

@@ -11,7 +11,7 @@ from math import ceil
 from statistics import median
 from typing import Any, NamedTuple
 
-from django.db import connection
+from django.db import close_old_connections, connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.urls import URLResolver, get_resolver
@@ -92,6 +92,7 @@ def time_page(client: Client, role: str, url: str, repeats: int) -> Timing | Non
     for _ in range(repeats):
         wall_start, cpu_start = time.perf_counter(), time.process_time()
         client.get(url)
+        close_old_connections()  # As a server does after each request, and the test client does not.
         wall.append((time.perf_counter() - wall_start) * 1000)
         cpu.append((time.process_time() - cpu_start) * 1000)
     return Timing(sorted(wall)[ceil(0.95 * repeats) - 1], median(wall), median(cpu), count, role, url)

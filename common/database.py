@@ -2,9 +2,10 @@
 
 import json
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, wraps
 from itertools import islice
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -15,6 +16,8 @@ from django.db.models.expressions import RawSQL
 from filelock import FileLock, Timeout
 
 T = TypeVar("T")
+K = TypeVar("K")
+_results: ContextVar[dict[object, Any] | None] = ContextVar("results", default=None)  # See `once_a_read`.
 M = TypeVar("M", bound=models.Model)
 BATCH = 2_000
 BULK_FROM_ROWS = 20
@@ -69,6 +72,31 @@ def analyze(*tables: type[models.Model]) -> None:
 @contextmanager
 def consistent_read() -> Iterator[None]:
     """A read-only view that later writes do not change, and that does not hold them up."""
+    with _snapshot():
+        outer = _results.get()
+        token = _results.set({} if outer is None else outer)
+        try:
+            yield
+        finally:
+            _results.reset(token)
+
+
+def once_a_read(function: Callable[[K], T]) -> Callable[[K], T]:
+    """Within one `consistent_read` nothing changes, so its parts may share a result, which they must not alter."""
+
+    @wraps(function)
+    def remembered(argument: K) -> T:
+        if (results := _results.get()) is None:
+            return function(argument)
+        if (function, argument) not in results:
+            results[function, argument] = function(argument)
+        return results[function, argument]
+
+    return remembered
+
+
+@contextmanager
+def _snapshot() -> Iterator[None]:
     if connection.in_atomic_block:
         yield
         return

@@ -16,5 +16,6 @@ class DashboardsConfig(AppConfig):
         digest.register("Your budgets", lambda *given: import_string("dashboards.advice.alerts.digest_lines")(*given))
         owed = "dashboards.summaries.owed.owed_and_delivered"
         reports.register(lambda quarter: import_string(owed)(quarter.start_s, quarter.end_s))
+        reports.register(lambda quarter: import_string("dashboards.summaries.idle.held_but_idle")(quarter))
         delivery_source.register(lambda *given: import_string(owed)(*given))
         free_gains.register(lambda *given: import_string("dashboards.reports.free_gains.free_gains")(*given))

@@ -55,7 +55,11 @@ class Selection:
         return segments.filter(end_s__gt=self.start_s, start_s__lt=self.end_s)
 
     def runs(self, segments: QuerySet[Segment]) -> QuerySet[Run]:
-        """Those of some of the segments inside."""
+        """Those of all the segments inside, or of a few of them."""
+        # A few are named, or PostgreSQL would look for them among all runs.
+        keys = (
+            segments.values("run_id") if segments is self.inside else InList(segments.values_list("run_id", flat=True))
+        )
         # The filters apply by primary key, or SQLite would scan a project's segments once for every run.
         inside = Segment.objects.filter(self.projects, self.details, end_s__gt=self.start_s, start_s__lt=self.end_s)
         own = Segment.objects.filter(run_id=OuterRef("pk"))
@@ -63,7 +67,7 @@ class Selection:
             matches__isnull=False
         )
         per_run = matching.values("run_id")
-        return Run.objects.filter(pk__in=segments.values("run_id")).annotate(
+        return Run.objects.filter(pk__in=keys).annotate(
             card_hours=Subquery(per_run.annotate(total=Sum(self._card_hours(self.start_s))).values("total")),
             gpu_hours=Subquery(per_run.annotate(total=Sum(self._gpu_hours)).values("total")),
             charged_to=Subquery(matching.order_by("-start_s").values("project_id")[:1]),

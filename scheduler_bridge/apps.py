@@ -8,17 +8,14 @@ class SchedulerBridgeConfig(AppConfig):
 
     def ready(self) -> None:
         from budgets.accounts import accounts_reassigned
-        from budgets.planning import reports
         from budgets.rollup import usage_changed
         from budgets.tree import pools_sought
         from scheduler_bridge.changed_time import note_usage
         from scheduler_bridge.clusters import pool_names
-        from scheduler_bridge.idle_report import held_but_idle
         from scheduler_bridge.namesakes import link_namesakes
         from scheduler_bridge.reassignment import move_jobs
 
         accounts_reassigned.connect(move_jobs)
         usage_changed.connect(note_usage)
         pools_sought.connect(pool_names)
-        reports.register(held_but_idle)
         post_save.connect(link_namesakes, sender=settings.AUTH_USER_MODEL)

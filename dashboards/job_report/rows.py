@@ -1,6 +1,4 @@
 from collections.abc import Iterator, Sequence
-from datetime import date
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -10,12 +8,10 @@ from django.db.models import QuerySet
 from budgets.charges import accrue
 from budgets.periods import Days
 from budgets.quarters import Quarter
-from budgets.rates import RateCard
 from common.database import BATCH, InList, consistent_read
-from dashboards.summaries.calendar import Calendar
-from dashboards.summaries.period import Period, read_sheet
+from dashboards.summaries.period import site_period
 from dashboards.summaries.sheets import LAYOUTS
-from scheduler_bridge.models import Cluster, Job
+from scheduler_bridge.models import Job
 from scheduler_bridge.spans import jobs_alive
 from scheduler_bridge.telemetry.job_totals import JobTotals, amounts_by_job, figures_of, job_days
 
@@ -64,18 +60,12 @@ class JobRows(Sequence[dict[str, Any]]):
 @consistent_read()
 def _days_of(jobs: QuerySet[Job], days: Quarter | Days) -> pd.DataFrame:
     """Rows of `job_days`. They come from the summaries, and from the records where those lag."""
-    rates = RateCard()
-    calendars = [Calendar(cluster, rates) for cluster in Cluster.objects.all()]
-    period = Period(calendars, days.first_day.toordinal(), days.last_day.toordinal())
-    lagging = [(lag.calendar.cluster.pk, lag.day.number) for lag in period.lags()]
-    summed = read_sheet("jobs", [row.pk for row in period.days if (row.cluster_id, row.first_day) not in lagging])
-    wanted = jobs.filter(jobs_alive(days.start_s, days.end_s)).order_by().values_list("pk", flat=True)
-    frames = [summed[summed["job"].isin(np.fromiter(wanted, np.int64))]] if len(summed) else [summed]
-    # Days that follow one another are read at once.
-    for (key, _), run in groupby(enumerate(lagging), lambda item: (item[1][0], item[1][1] - item[0])):
-        dates = [date.fromordinal(number) for _, (_, number) in run]
-        frames.append(LAYOUTS["jobs"].frame(job_days(jobs.filter(cluster=key), (dates[0], dates[-1]))))
-    return pd.concat(frames, ignore_index=True)
+    summed, gaps = site_period(days.first_day, days.last_day).up_to_date("jobs")
+    if len(summed):
+        wanted = jobs.filter(jobs_alive(days.start_s, days.end_s)).order_by().values_list("pk", flat=True)
+        summed = summed[summed["job"].isin(np.fromiter(wanted, np.int64))]
+    recent = [row for gap in gaps for row in job_days(jobs.filter(cluster=gap.cluster), gap.days)]
+    return pd.concat([summed, LAYOUTS["jobs"].frame(recent)], ignore_index=True)
 
 
 def _named(amounts: pd.DataFrame) -> list[dict[str, Any]]:

@@ -16,7 +16,7 @@ from budgets.rates import RateCard
 from common import clock
 from common.errors import Refused
 from dashboards.operations.spec_names import SpecNames
-from dashboards.summaries.calendar import Calendar
+from dashboards.summaries.calendar import calendar_of
 from dashboards.summaries.period import Period
 from engine.units import CARD, HOUR_S
 from people.models import User
@@ -50,7 +50,7 @@ class Scope:
         self.model: GpuModel | None = self._chosen("model", GpuModel.objects.all(), "name__iexact")
         self.project: TreeNode | None = self._chosen("project", TreeNode.objects.visible_to(user), "path")
         self.rates = RateCard()
-        self.calendars = {cluster.pk: Calendar(cluster, self.rates) for cluster in self.all_clusters}
+        self.calendars = {cluster.pk: calendar_of(cluster) for cluster in self.all_clusters}
         self.spans = {key: calendar.span for key, calendar in self.calendars.items() if calendar.span}
         self.spec_names = {cluster.pk: SpecNames(cluster) for cluster in self.clusters}
         self.first_day, self.last_day = self._days()

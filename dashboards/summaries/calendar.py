@@ -10,6 +10,7 @@ from django.db.models import Max, Min
 from budgets.models import Segment
 from budgets.rates import RateCard
 from common import clock
+from common.database import once_a_read
 from dashboards.summaries.sheets import FORMAT
 from scheduler_bridge.models import Cluster
 from scheduler_bridge.spans import known_span
@@ -78,3 +79,8 @@ class Calendar:
             end_s = max(start_s, min(last_s, midnight_s(number + 1)))
             prices = self.rates.prices_on(day, self.cluster.name)
             yield Day(number, start_s, end_s, f"{same} {began_s} {start_s} {end_s} {prices}")
+
+
+@once_a_read
+def calendar_of(cluster: Cluster) -> Calendar:
+    return Calendar(cluster, RateCard())

@@ -20,8 +20,8 @@ from budgets.models.hardware import WEIGHT_ONE
 from budgets.quarters import Quarter
 from budgets.rates import RateCard
 from budgets.supply import capacity_from
-from common.database import InList, consistent_read
-from dashboards.summaries.calendar import Calendar, day_at, midnight_s
+from common.database import InList, consistent_read, once_a_read
+from dashboards.summaries.calendar import Calendar, calendar_of, day_at, midnight_s
 from dashboards.summaries.claims import claim_rows, models_in
 from dashboards.summaries.levels import Claims, Levels
 from dashboards.summaries.models import OwedByDay, OwedByQuarter
@@ -109,7 +109,7 @@ def recorded_delivery(
     """By project id, for the jobs of those clusters or of all. Shares are those of the whole site either way."""
     with consistent_read():
         rates = RateCard()
-        calendars = [Calendar(cluster, rates) for cluster in clusters or Cluster.objects.all()]
+        calendars = [calendar_of(cluster) for cluster in clusters or Cluster.objects.all()]
         spans = [calendar.span for calendar in calendars if calendar.span and calendar.ever_installed]
         spans = [(max(start_s, first_s), min(end_s, last_s)) for first_s, last_s in spans]
         if not (spans := [span for span in spans if span[0] <= span[1] and span[0] < end_s and span[1] > start_s]):
@@ -158,7 +158,7 @@ class OwedDays:
                 self._summaries[row.first_day].append((period.calendars[row.cluster_id].cluster.name, row.pk))
         self.numbers = sorted(self._lags.keys() | self._summaries.keys())
         self._weights_on = cache(lambda day, cluster: rates.weights_on(date.fromordinal(day), cluster))
-        self._history_of = cache(QuarterHistory)
+        self._history_of = cache(once_a_read(QuarterHistory))
         self._tree_from = cache(_Tree)
         self._model_keys = cache(lambda: dict(GpuModel.objects.values_list("pk", "key")))
         self._healthy = _HealthyCards(midnight_s(period.first))

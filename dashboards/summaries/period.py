@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import date
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +12,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from common.database import InList
-from dashboards.summaries.calendar import BLOCK_DAYS, FIRST_DAY, LAST_DAY, Calendar, Day, days_between
+from dashboards.summaries.calendar import BLOCK_DAYS, FIRST_DAY, LAST_DAY, Calendar, Day, calendar_of, days_between
 from dashboards.summaries.models import Sheet, Summary
 from dashboards.summaries.sheets import FORMAT, LAYOUTS, SUMMED
 from dashboards.summaries.storage import unpack, unpack_numbers
-from scheduler_bridge.models import ChangedSpan
+from scheduler_bridge.models import ChangedSpan, Cluster
 
 
 class SummaryRow(NamedTuple):
@@ -35,6 +37,11 @@ class OutdatedDay(NamedTuple):
     calendar: Calendar
     day: Day
     made_s: int | None
+
+
+class Gap(NamedTuple):
+    cluster: Cluster
+    days: tuple[date, date]  # The first and the last.
 
 
 class Period:
@@ -84,6 +91,15 @@ class Period:
             self._frames[name] = read_sheet(name, [row.pk for row in rows])
         return self._frames[name]
 
+    def up_to_date(self, name: str) -> tuple[pd.DataFrame, list[Gap]]:
+        """The sheet for the days that do not lag, and the gaps that those leave, to be read from the records."""
+        lagging = dict.fromkeys((lag.calendar.cluster.pk, lag.day.number) for lag in self.lags())
+        gaps = []
+        for (key, _), run in groupby(enumerate(lagging), lambda item: (item[1][0], item[1][1] - item[0])):
+            days = [date.fromordinal(number) for _, (_, number) in run]
+            gaps.append(Gap(self.calendars[key].cluster, (days[0], days[-1])))
+        return read_sheet(name, [row.pk for row in self.days if (row.cluster_id, row.first_day) not in lagging]), gaps
+
     def sheets_by_cluster(self, name: str) -> Iterator[tuple[Calendar, pd.DataFrame]]:
         for calendar in self.calendars.values():
             alone = self if len(self.calendars) == 1 else Period([calendar], self.first, self.last)
@@ -102,6 +118,10 @@ class Period:
             if row.first_day >= reached[row.cluster_id] and row.days in (1, *BLOCK_DAYS):
                 reached[row.cluster_id] = row.first_day + row.days
                 yield row
+
+
+def site_period(first_day: date, last_day: date) -> Period:
+    return Period(list(map(calendar_of, Cluster.objects.all())), first_day.toordinal(), last_day.toordinal())
 
 
 def read_sheet(name: str, summary_keys: Sequence[int]) -> pd.DataFrame:
