@@ -109,10 +109,12 @@ def show(request: HttpRequest, table: tables.Table, name: str, *, per_page: int 
         raise Download(csv_response(_rows(table), f"{name}.csv"))
     table.paginate(per_page=per_page)
     table.page = table.paginator.get_page(request.GET.get(table.prefixed_page_field))
-    if getattr(table, "has_subqueries", False):
+    if rows_with := getattr(table, "rows_with", None):
         # SQLite would work out the subqueries for all rows before it sorts them, so the page's keys are found first.
         shown = table.page.object_list
-        shown.data = table.data.data.filter(pk__in=InList(shown.data.values_list("pk", flat=True)))
+        keys = list(shown.data.values_list("pk", flat=True))
+        found = {row.pk: row for row in rows_with(InList(keys))}
+        shown.data = [found[key] for key in keys if key in found]
     return table
 
 

@@ -3,19 +3,17 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
+from django.db.models import Sum
 
 from budgets.balances import Balance
-from budgets.models import Entry, Line
 from budgets.periods import Days
 from common import clock
 from common.database import InList
 from dashboards.horizon import Horizon
+from dashboards.later_lines import later_lines
 from dashboards.outlook import Path, Projection
 from dashboards.standing import Standing
-from engine.units import DAY_S
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,13 +96,9 @@ def _lapses(balance: Balance, horizon: Horizon) -> list[tuple[int, int]]:
 
 
 def _changes_by_day(node_ids: InList, horizon: Horizon, archived_s: int | None) -> dict[date, tuple[int, int]]:
-    """Each day's last change and their net. A budget holds from the start, whenever it was first entered."""
+    """Each day's last change and their net."""
     start_s, last_s = horizon.quarter.start_s, horizon.at_s - 1
-    lines = Line.objects.filter(entry__period=str(horizon.quarter), node__in=node_ids, entry__at_s__gt=start_s)
-    from_the_start = Q(entry__kind__in=(Entry.Kind.BASE, Entry.Kind.MODEL_BASE, Entry.Kind.AWARD))
-    if archived_s and archived_s < horizon.quarter.end_s:  # What it handed back as it ended was there until then.
-        from_the_start &= Q(entry__at_s__lt=archived_s)
-    lines = lines.exclude(from_the_start).exclude(entry__in=_first_grants(horizon)).order_by("entry__at_s")
+    lines = later_lines(horizon.quarter, node_ids, archived_s).order_by("entry__at_s")
     changes: dict[date, tuple[int, int]] = defaultdict(lambda: (0, 0))
     for entered_s, change in lines.values_list("entry__at_s").annotate(Sum("gpu_seconds")):
         at_s = min(entered_s, last_s)
@@ -112,12 +106,3 @@ def _changes_by_day(node_ids: InList, horizon: Horizon, archived_s: int | None) 
             day = clock.moment(at_s).date()
             changes[day] = (at_s, changes[day][1] + int(change))
     return changes
-
-
-def _first_grants(horizon: Horizon) -> QuerySet[Line, Any]:
-    """The entries of grants by hand that are a node's budget rather than more on top of it."""
-    received = Line.objects.filter(entry__period=str(horizon.quarter), gpu_seconds__gt=0).planned()
-    # Grants within a day of the first count with it.
-    earlier = received.filter(node=OuterRef("node"), entry__lt=OuterRef("entry"))
-    budgeted = earlier.filter(Q(entry__kind=Entry.Kind.BASE) | Q(entry__at_s__lt=OuterRef("entry__at_s") - DAY_S))
-    return received.filter(~Exists(budgeted), entry__kind=Entry.Kind.GRANT).values("entry")

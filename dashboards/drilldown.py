@@ -54,12 +54,8 @@ class Selection:
             segments = segments.filter(end_s__lte=last_s)
         return segments.filter(end_s__gt=self.start_s, start_s__lt=self.end_s)
 
-    def runs(self, segments: QuerySet[Segment]) -> QuerySet[Run]:
-        """Those of all the segments inside, or of a few of them."""
-        # A few are named, or PostgreSQL would look for them among all runs.
-        keys = (
-            segments.values("run_id") if segments is self.inside else InList(segments.values_list("run_id", flat=True))
-        )
+    def runs(self, keys: QuerySet[Segment, Any] | InList) -> QuerySet[Run]:
+        """By the `run_id` of some of the segments inside."""
         # The filters apply by primary key, or SQLite would scan a project's segments once for every run.
         inside = Segment.objects.filter(self.projects, self.details, end_s__gt=self.start_s, start_s__lt=self.end_s)
         own = Segment.objects.filter(run_id=OuterRef("pk"))

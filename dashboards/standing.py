@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
 
+import numpy as np
+
 from budgets.balances import Balance
 from budgets.models import TreeNode
 from common.database import InList
 from dashboards.daily_use import daily_ms
+from dashboards.demand import demand_ms, past_days
 from dashboards.horizon import Horizon
 from dashboards.outlook import Outlook, Projection, Projections, State
 from dashboards.summaries.forecast_basis import stored_basis
@@ -90,17 +93,24 @@ class Standing:
 
 
 def standings(roots: Sequence[Balance], horizon: Horizon) -> list[Standing]:
+    if not roots:
+        return []
     rows = {balance: row for row, balance in enumerate(below for root in roots for below in root.walk())}
     node_rows = {balance.node.pk: row for balance, row in rows.items()}
-    use_ms = daily_ms(node_rows, horizon, HISTORY_DAYS)
+    days = past_days(horizon)
+    past_ms, quarter_ms = np.hsplit(daily_ms(node_rows, horizon, days), [days])
+    history_ms = demand_ms(past_ms, rows, horizon)
+    # A project that is still spent adds no charges to its portfolio, whatever it would like to run.
+    is_spent = np.array([[balance.remaining <= 0 and not balance.children] for balance in rows])
+    upward_ms = np.where(is_spent, past_ms[:, -HISTORY_DAYS:], history_ms)
     widths, in_hand = stored_basis(node_rows, horizon)
     for balance, row in reversed(rows.items()):
         if balance.children:
             children = [rows[child] for child in balance.children]
-            use_ms[row] += use_ms[children].sum(axis=0)
+            history_ms[row] = upward_ms[row] = upward_ms[row] + upward_ms[children].sum(axis=0)
+            quarter_ms[row] += quarter_ms[children].sum(axis=0)
             in_hand[row] += in_hand[children].sum(axis=0)
-    projections = Projections(list(rows), use_ms[:, :HISTORY_DAYS] / 1000, widths, in_hand, horizon)
-    quarter_ms = use_ms[:, HISTORY_DAYS:]
+    projections = Projections(list(rows), history_ms / 1000, widths, in_hand, horizon)
 
     def stand(balance: Balance) -> Standing:
         balance.elapsed = horizon.elapsed  # Pace must not fall merely because the latest jobs have not been imported.

@@ -1,5 +1,6 @@
 """Jobs, and the runs behind a figure."""
 
+from collections.abc import Callable
 from typing import Any
 
 import django_tables2 as tables
@@ -11,6 +12,7 @@ from django.utils.html import format_html
 from budgets.models import Segment
 from budgets.models.hardware import UNKNOWN_MODEL
 from budgets.views.lookup import visible_paths
+from common.database import InList
 from common.links import link
 from common.long_lists import newest_first
 from common.tables import CardsColumn, LargeTable, NumberColumn, TimeColumn, show_newest
@@ -21,6 +23,7 @@ from scheduler_bridge.models.jobs import ACTIVE_STATES, STATE_CHOICES
 from scheduler_bridge.telemetry.idle import with_idle_hours
 from scheduler_bridge.web.start_column import start_note
 
+CARDS = F("parts") / float(CARD)
 HIDDEN = "Another project's"
 
 
@@ -38,7 +41,7 @@ class ModelColumn(tables.Column):
 
 class WorkTable(LargeTable):
     def __init__(self, request: HttpRequest, rows: QuerySet[Any], **options: Any) -> None:
-        super().__init__(rows.annotate(cards=F("parts") / float(CARD)), **options)
+        super().__init__(rows, **options)
         self.paths = visible_paths(request)
 
     def render_state(self, value: str, record: Job | Run) -> str:
@@ -73,7 +76,7 @@ class JobTable(WorkTable):
 
 
 class RunTable(WorkTable):
-    has_subqueries = True
+    rows_with: Callable[[InList], QuerySet[Run]]
 
     job = tables.Column("Job", order_by="job__job_id", attrs={"td": {"class": "identifier"}})
     project = ProjectColumn("Project", accessor="charged_to", orderable=False)
@@ -102,16 +105,23 @@ class RunTable(WorkTable):
 
 def job_table(request: HttpRequest, jobs: QuerySet[Job], *, per_page: int = 50, **options: Any) -> tables.Table:
     def make(shown: QuerySet[Job], is_long: bool) -> JobTable:
-        rows = with_idle_hours(shown.select_related("user", "cluster"))
+        rows = with_idle_hours(shown.select_related("user", "cluster")).annotate(cards=CARDS)
         return JobTable(request, newest_first(rows, "submit_s"), **options)
 
     return show_newest(request, jobs, "submit_s", make, "jobs", per_page=per_page)
 
 
 def run_table(request: HttpRequest, selection: Selection) -> tables.Table:
+    def runs_with(keys: Any) -> QuerySet[Run]:
+        runs = selection.runs(keys).select_related("job__user", "job__cluster")
+        return runs.annotate(cards=CARDS)
+
     def make(segments: QuerySet[Segment], is_long: bool) -> RunTable:
         order = (F("end_s").desc(nulls_first=True) if is_long else F("card_hours").desc(), "-id")
-        runs = selection.runs(segments).select_related("job__user", "job__cluster")
-        return RunTable(request, runs.order_by(*order))
+        keys: Any = segments.values_list("run_id", flat=True)
+        # Those of a page are named, or PostgreSQL would look for them among all runs.
+        table = RunTable(request, runs_with(keys if segments is selection.inside else InList(keys)).order_by(*order))
+        table.rows_with = runs_with
+        return table
 
     return show_newest(request, selection.inside, "end_s", make, "runs")

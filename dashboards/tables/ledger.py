@@ -1,5 +1,6 @@
 """The ledger, as one user may read it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import django_tables2 as tables
@@ -35,7 +36,7 @@ class SideColumn(tables.Column):
 class LedgerTable(LargeTable):
     paths: dict[int, str]
     earmarks: dict[int, Earmark]
-    has_subqueries = True
+    rows_with: Callable[[InList], QuerySet[Entry]]
 
     at_s = TimeColumn("When", order_by=("at_s", "id"))
     period = tables.Column()
@@ -89,5 +90,6 @@ def ledger_table(request: HttpRequest, entries: QuerySet[Entry], *, per_page: in
     earmarks = all_earmarks()
     table = LedgerTable(rows.order_by("-at_s", "-id"), exclude=[] if earmarks else ["earmark_id"])
     table.earmarks = earmarks
+    table.rows_with = lambda keys: rows.filter(pk__in=keys)
     table.paths = visible_paths(request)
     return show(request, table, "ledger", per_page=per_page)

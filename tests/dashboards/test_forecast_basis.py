@@ -2,7 +2,10 @@
 
 from datetime import date
 
+import pytest
+
 from budgets.balances import balance_of
+from budgets.ledger import transfer
 from budgets.quarters import Quarter
 from dashboards.advice.alerts import digest_lines, warn_of_budgets
 from dashboards.horizon import Horizon
@@ -10,7 +13,8 @@ from dashboards.standing import standings
 from dashboards.summaries.forecast_basis import keep_basis
 from engine.units import HOUR_S
 from scheduler_bridge.control.cycle import run_cycle
-from tests.dashboards.support import headline, run_daily
+from tests.builders import Q4, load_budgets
+from tests.dashboards.support import headline, run_daily, run_job
 from tests.scheduler_bridge.control.simulated import simulated_cluster, submit
 
 
@@ -47,3 +51,28 @@ def test_a_long_run_brings_the_run_out_date_forward_everywhere_until_the_reading
 
     site_clock.advance(2 * HOUR_S)
     assert standing_of(lab.alder).outlook.state == "lasts"
+
+
+def daily_gpu_hours(node):
+    (_, first), (_, second) = standing_of(node).projection.expected[:2]
+    return round((first - second) / HOUR_S, 1)
+
+
+def test_days_on_which_a_project_had_run_out_do_not_pass_for_a_lack_of_demand(lab):
+    run_daily("alder", 10, hours=10, days=10)  # All its 1,000 GPU-hours, by 10 October.
+    run_daily("birch", 1, hours=5)
+    assert standing_of(lab.alder).left_at_end[0] / HOUR_S == pytest.approx(-100 * 52, rel=0.01)
+    assert daily_gpu_hours(lab.root) < 20  # Without time, it adds next to nothing to its portfolio's use.
+
+    transfer(actor=None, source=lab.birch, target=lab.alder, quarter=Q4, gpu_seconds=500 * HOUR_S, reason="Deadline")
+    assert (daily_gpu_hours(lab.alder), daily_gpu_hours(lab.root)) == (100, pytest.approx(105, rel=0.05))
+    assert standing_of(lab.alder).outlook.runs_out == date(2026, 11, 15)
+
+
+@pytest.mark.parametrize(("last_budget", "ran_out"), [(1000, True), (1001, False)])
+def test_only_a_spent_budget_excuses_the_quiet_end_of_last_quarter(lab, site_clock, last_budget, ran_out):
+    site_clock.set("2026-10-01T12:00Z")
+    load_budgets(f"Lab/Vision/alder,2026Q3,{last_budget}")
+    run_daily("alder", 10, hours=10, first="2026-08-20", days=10)
+    run_job("birch", start="2026-10-01T00:00", end="2026-10-01T11:00")
+    assert daily_gpu_hours(lab.alder) == 100 if ran_out else daily_gpu_hours(lab.alder) < 5
