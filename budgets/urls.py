@@ -23,6 +23,7 @@ urlpatterns = [
     path("budgets/<int:pk>/members/<int:user_id>/remove/", members.remove, name="remove-member"),
     path("budgets/<int:pk>/members/<int:user_id>/cap/", member_caps.member_cap, name="member-cap"),
     path("budgets/<int:pk>/cost-centre/", cost_centres.cost_centre, name="cost-centre"),
+    path("users/invite/", members.invite, name="invite"),
     path("awards/new/", awards.create, name="new-award"),
     path("awards/<int:pk>/amend/", awards.amend, name="amend-award"),
     path("awards/<int:pk>/fund/", awards.fund, name="fund-award"),

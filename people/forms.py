@@ -20,7 +20,7 @@ def _vouched(initial: bool | None = None) -> forms.BooleanField:
 
 
 def _email() -> forms.EmailField:
-    return forms.EmailField(label="Email (optional)", required=False, help_text="Where its notices are mailed.")
+    return forms.EmailField(label="Email (optional)", required=False, help_text="Where their notices are mailed.")
 
 
 class NameForm(forms.Form):

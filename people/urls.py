@@ -16,7 +16,6 @@ urlpatterns = [
     path("inbox/", inbox.inbox, name="inbox"),
     path("notices/", inbox.inbox, name="notices"),
     path("users/", users.users, name="users"),
-    path("users/invite/", users.invite, name="invite"),
     path("users/tokens/", tokens.everyones_tokens, name="everyones-tokens"),
     path("users/<int:pk>/", users.user, name="user"),
     path("users/<int:pk>/link/", users.new_link, name="password-link"),

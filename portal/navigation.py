@@ -98,6 +98,7 @@ SECTIONS = [
             Link("Groups", "groups", _admins),
             Link("Webhooks", "webhooks", _admins),
             Link("Audit trail", "audit", _admins),
+            Link("First steps", "first-steps", _staff),
         ],
     ),
 ]

@@ -11,6 +11,7 @@ from budgets.forms.fields import DayField, LongSelect, NodeField
 from budgets.models import Role, TreeNode
 from budgets.tree import MAX_CARDS, MAX_NAME_LENGTH
 from common.editing import EditForm
+from people.forms import InviteForm
 from people.models import User
 
 ROLES = {
@@ -47,7 +48,7 @@ class NewNodeForm(NameForm):
         label="Scheduler account",
         required=False,
         max_length=200,
-        help_text="Optional. The Slurm account or Kubernetes namespace whose jobs this project pays for.",
+        help_text="The Slurm account or Kubernetes namespace whose jobs it pays for. Without one, it pays for none.",
     )
 
     def __init__(self, data: Any, *, user: User, kind: str, parent: TreeNode | None, **options: Any) -> None:
@@ -99,6 +100,25 @@ class RoleForm(forms.Form):
         self.fields["role"] = forms.ChoiceField(choices=[(role, ROLES[role]) for role in roles], initial=Role.MEMBER)
 
 
+class InviteWithRoleForm(InviteForm):
+    role = forms.ChoiceField(choices=[("", "None for now"), *ROLES.items()], required=False)
+
+    def __init__(self, data: Any, *, user: User) -> None:
+        super().__init__(data)
+        nodes = TreeNode.objects.where_role(user, Role.OWNER)
+        self.fields["node"] = NodeField("Of the project or portfolio", nodes, required=False)
+        self.order_fields(["username", "full_name", "email", "role", "node"])
+        if not nodes:
+            del self.fields["role"], self.fields["node"]
+
+    def clean(self) -> None:
+        role, node = self.cleaned_data.get("role"), self.cleaned_data.get("node")
+        if role and not node:
+            self.add_error("node", "Choose where the role holds.")
+        elif node and not role:
+            self.add_error("role", f"Choose their role in {node}.")
+
+
 class MemberCapForm(EditForm):
     percent = forms.IntegerField(
         label="Percent of the project's budget",
@@ -128,12 +148,15 @@ class AccountForm(forms.Form):
     account = forms.CharField(max_length=200, help_text="A Slurm account or a Kubernetes namespace.")
     since = DayField(
         required=False,
-        help_text="Only for an account that changes projects, by default now. "
-        "An account's first project takes all its past usage.",
+        help_text="Empty is now. An account's first project takes all its past usage, whatever the day.",
     )
+    fold_label = "If the account changes projects"
 
     def __init__(self, data: Any, *, user: User, project: TreeNode | None, account: str) -> None:
         super().__init__(data, initial={"account": account})
         projects = TreeNode.objects.where_role(user, Role.OWNER).projects()
+        if not project and len(namesakes := projects.filter(name__iexact=account)[:2]) == 1:
+            project = namesakes[0]
         self.fields["project"] = NodeField("Project", projects, initial=project and project.pk)
         self.order_fields(["account", "project"])
+        self.folded = [] if self.is_bound else ["since"]  # A refusal may be about the day.

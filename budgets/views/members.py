@@ -4,22 +4,27 @@ from typing import Any
 
 import django_tables2 as tables
 from django.contrib import messages
+from django.db import transaction
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.middleware.csrf import get_token
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from budgets.access import has_role
-from budgets.forms.tree import RoleForm
+from budgets.forms.tree import InviteWithRoleForm, RoleForm
 from budgets.models import Membership, Role, TreeNode
 from budgets.tree import set_role
 from budgets.views.lookup import node_with_role
 from budgets.views.member_caps import use_table
+from common.errors import Refused
 from common.forms import form_page, posted
 from common.tables import show
-from people.access import user_of
+from people.access import require_admin, user_of
+from people.users import create_user
+from people.views.users import show_link
 
 
 class MemberTable(tables.Table):
@@ -63,6 +68,26 @@ def members(request: HttpRequest, pk: int) -> HttpResponse:
     form = RoleForm(posted(request), roles=roles)
     caps = use_table(request, node, may_change=True) if node.kind == TreeNode.Kind.PROJECT else None
     return form_page(request, form, perform, template="budgets/members.html", node=node, members=table, caps=caps)
+
+
+@never_cache
+def invite(request: HttpRequest) -> HttpResponse:
+    require_admin(actor := user_of(request), "invite people")
+    form = InviteWithRoleForm(posted(request), user=actor)
+    if form.is_valid():
+        values = dict(form.cleaned_data)
+        role, node = values.pop("role", None), values.pop("node", None)
+        try:
+            with transaction.atomic():
+                person = create_user(actor=actor, **values)
+                if node:
+                    set_role(actor=actor, node=node, user=person, role=role)
+            return show_link(request, person)
+        except Refused as error:
+            form.add_error(error.field, str(error))
+    intro = "You get a link to pass on, with which they first sign in."
+    context = {"form": form, "title": "Invite someone", "intro": intro, "submit": "Invite", "back": reverse("users")}
+    return render(request, "form.html", context)
 
 
 @require_POST

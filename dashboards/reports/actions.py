@@ -118,13 +118,15 @@ def _move_unused_time(scope: Scope) -> Iterator[Action]:
 
 
 def _fill_the_gaps(scope: Scope, projects: Sequence[NodeDelivery], waste: Waste, delivery_url: str) -> Iterator[Action]:
-    importing, overview = reverse("import"), scope.url("overview")
+    overview = scope.url("overview")
     if waste.part_seconds is None:
         evidence = "No cluster has both nodes and jobs on record for these days."
-        yield Action("Bring in nodes and jobs", evidence, overview, Link("Import them", importing))
+        yield Action("Bring in nodes and jobs", evidence, overview, Link("Import them", reverse("first-steps")))
     if not any(found.budget for found in projects):
         evidence = "No project has a budget for these days, so nothing was promised to anyone."
-        yield Action("Say what each project is promised", evidence, delivery_url, Link("Import budgets", importing))
+        yield Action(
+            "Say what each project is promised", evidence, delivery_url, Link("Import budgets", reverse("import"))
+        )
     if waste.part_seconds is not None and any(loss.part == "idle" and not loss.part_seconds for loss in waste.losses):
         evidence = "No telemetry covers these days, so a card that was held idle looks like one at work."
         button = Link("Connect Prometheus", reverse("telemetry-settings", args=[scope.clusters[0].pk]))

@@ -31,7 +31,7 @@ class DeliveryTable(tables.Table):
     used = NumberColumn("Used")
 
     class Meta:
-        empty_text = "There are no projects on which you have a role."
+        empty_text = "There are no projects to show."
 
     def render_verdict(self, value: Verdict) -> str:
         return format_html('<span class="{}">{}</span>', "bad" if value == Verdict.STARVED else "muted", value)

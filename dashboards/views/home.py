@@ -1,12 +1,15 @@
 """Where each person starts."""
 
+from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from budgets.models import Entry, Membership, TreeNode
+from budgets.models import DailyUsage, Entry, Membership, Rate, TreeNode
+from budgets.quarters import Quarter
 from people.access import require_operator, user_of
 from people.models import User
-from scheduler_bridge.models import Job, Node
+from scheduler_bridge.models import Cluster, Job, Node
+from scheduler_bridge.telemetry.models import Monitor
 
 
 def home(request: HttpRequest) -> HttpResponse:
@@ -28,13 +31,22 @@ def home(request: HttpRequest) -> HttpResponse:
 
 def first_steps(request: HttpRequest) -> HttpResponse:
     require_operator(user_of(request), "set up the portal")
-    return render(request, "dashboards/first_steps.html", {"done": steps_done()})
-
-
-def steps_done() -> dict[str, bool]:
-    return {
-        "budgets": Entry.objects.exists(),
+    has_jobs = Job.objects.exists()
+    unassigned = DailyUsage.objects.filter(project__kind=TreeNode.Kind.UNASSIGNED)
+    last_unassigned_day = unassigned.aggregate(last=Max("day"))["last"]
+    done = {
         "nodes": Node.objects.exists(),
-        "jobs": Job.objects.exists(),
+        "jobs": has_jobs,
+        "budgets": Entry.objects.exists(),
+        "accounts": has_jobs and not last_unassigned_day,
+        "prices": Rate.objects.filter(price_milli__isnull=False).exists(),
         "people": Membership.objects.exists(),
+        "telemetry": any(monitor.options.url for monitor in Monitor.objects.all()),
     }
+    context = {
+        "done": done,
+        "next": next((step for step, is_done in done.items() if not is_done), None),
+        "unassigned_in": last_unassigned_day and Quarter.containing(last_unassigned_day),
+        "clusters": Cluster.objects.all(),
+    }
+    return render(request, "dashboards/first_steps.html", context)

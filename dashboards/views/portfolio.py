@@ -6,18 +6,18 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from budgets.balances import balances, total_of
-from budgets.models import TreeNode
+from budgets.models import Entry, TreeNode
 from budgets.supply import healthy_supply, overfunding_warning
 from budgets.views.lookup import period_picker
 from dashboards.delivery import summed_deliveries
 from dashboards.horizon import Horizon
 from dashboards.standing import standings
 from dashboards.tables.usage import usage_table
-from dashboards.views.home import steps_done
 from dashboards.views.parts import breakdown, owns_anything, shown_quarter
 from engine.units import CARD
 from people.access import user_of
 from replays.access import answers_for_supply
+from scheduler_bridge.models import Job
 
 
 def portfolio(request: HttpRequest) -> HttpResponse:
@@ -38,8 +38,7 @@ def portfolio(request: HttpRequest) -> HttpResponse:
     if answers_for_supply(user):
         context |= {"supply": healthy_supply(quarter), "shows_supply": True, "warning": overfunding_warning(quarter)}
     if user.is_superuser:
-        done = steps_done()
-        context["needs_setup"] = not (done["budgets"] and done["jobs"])
+        context |= {"lacks_budgets": not Entry.objects.exists(), "lacks_jobs": not Job.objects.exists()}
     if unassigned := next((root for root in roots if root.node.kind == TreeNode.Kind.UNASSIGNED), None):
         context |= {
             "unassigned": unassigned.node,

@@ -108,7 +108,7 @@ def _summary(source: Source, file: FileOfJobs, dry_run: bool) -> Summary:
     if unassigned > 0:
         summary.notes.append(
             f"{amount(unassigned / (CARD * HOUR_S))} of them are Unassigned, as no project has their account. "
-            "Import budgets that name it, or assign it in the portal; its usage follows."
+            "Assign each account on the Budgets page, or import budgets that name it. Its usage follows."
         )
     return summary
 

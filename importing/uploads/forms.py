@@ -12,6 +12,7 @@ FLAGS = {
     name: f"--{name.replace('_', '-')}"
     for name in ("columns", "timezone", "encoding", "delimiter", "decimal", "date_order", "sheet")
 }
+MAIN = ("kind", "file", "cluster")
 AUTOMATIC = ("", "As the file shows")
 
 
@@ -41,17 +42,20 @@ class OptionsForm(forms.Form):
         super().__init__(*data, **options)
         self.request = request
         kinds = [(kind, kind.capitalize()) for kind in kinds_for(user_of(request))]
-        self.fields["kind"] = forms.ChoiceField(label="What it holds", choices=kinds)
+        self.fields["kind"] = forms.ChoiceField(label="What to import", choices=kinds)
 
     def main_fields(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name not in FLAGS]
+        return [field for field in self if field.name in MAIN]
+
+    def other_fields(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name not in (*MAIN, *FLAGS)]
 
     def reading_fields(self) -> list[tuple[forms.BoundField, str]]:
         """Each with its flag in the commands, since that is how faults name it."""
         return [(self[name], flag) for name, flag in FLAGS.items()]
 
-    def has_reading_options(self) -> bool:
-        return any(self[name].value() for name in FLAGS)
+    def has_options(self) -> bool:
+        return any(field.value() for field in self if field.name not in MAIN)
 
     def clean_cluster(self) -> str:
         if self.cleaned_data.get("kind") in ("nodes", "jobs") and not self.cleaned_data["cluster"]:
@@ -60,7 +64,7 @@ class OptionsForm(forms.Form):
 
 
 class UploadForm(OptionsForm):
-    field_order = ["file"]
+    field_order = ["kind", "file"]
     file = forms.FileField(max_length=200, help_text="CSV, TSV, xlsx or sacct output. Text may be gzipped.")
 
     def clean(self) -> None:

@@ -16,11 +16,11 @@ from tabular import Source
 DECIMALS = [("point", "Point: 1,234.5"), ("comma", "Comma: 1.234,5")]
 DATE_ORDERS = [("dmy", "Day first"), ("mdy", "Month first")]
 HELP = {
-    "cluster": "For nodes and jobs. It is made if it is new.",
+    "cluster": "The name of the cluster that the nodes or jobs are on. A new name adds a cluster.",
     "as_typed": "Otherwise, a file with jobs that are stored on another cluster is refused.",
     "model": "The GPU model of nodes for which the file names none, such as H100.",
     "correct_past": "A changed model was a mistake, not a swap: correct past charges and supply too.",
-    "replace": "The file is the whole truth: retire the nodes, or unfund the projects, that it does not list.",
+    "replace": "Retire the nodes, or unfund the projects, that the file does not list.",
     "period": "For budgets. Import this quarter alone, or name one for the file, as in 2026Q4.",
     "columns": "The column names, with commas between, for a file with no header.",
     "timezone": "Of times that state no offset, such as Europe/Berlin. Default: the site's.",

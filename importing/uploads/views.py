@@ -5,6 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
+from budgets.quarters import Quarter
 from common.forms import form_page, posted
 from importing.models import KEPT_S, Import, Upload
 from importing.uploads import changes
@@ -34,6 +35,7 @@ def import_page(request: HttpRequest) -> HttpResponse:
         past=Import.objects.select_related("actor").defer("detail")[:LISTED_IMPORTS],
         limit=settings.MAX_UPLOAD_BYTES,
         kept_s=KEPT_S,
+        quarter=Quarter.current(),
     )
 
 

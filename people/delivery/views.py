@@ -10,6 +10,7 @@ from common.forms import form_page, posted
 from people.access import user_of
 from people.delivery.models import Channel, Message
 from people.delivery.preferences import ROWS, SWITCHES, preference_of, queue_test, save_preference
+from people.delivery.webhooks import allowed_addresses
 
 
 class SettingsForm(EditForm):
@@ -36,9 +37,11 @@ def notice_settings(request: HttpRequest) -> HttpResponse:
         return reverse("notice-settings")
 
     form = SettingsForm(posted(request), initial={"wanted": sorted(set(SWITCHES) - set(preference.muted))})
-    hosts = " or ".join(settings.WEBHOOK_HOSTS)
+    hosts = " or ".join(allowed_addresses())
     form.fields["webhook_url"].help_text = (
-        f"An incoming webhook on {hosts}." if hosts else "An admin must first allow its host in GPUFOLIO_WEBHOOK_HOSTS."
+        f"The address of an incoming webhook of Slack, Teams or a chat like them, on {hosts}."
+        if hosts
+        else "No chat message is sent until an admin lists the chat's host in GPUFOLIO_WEBHOOK_HOSTS."
     )
     if preference.webhook_url:  # The address is a secret.
         form.fields["webhook_url"].help_text = "One is saved, and is not shown. Give another to replace it."

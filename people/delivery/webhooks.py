@@ -21,12 +21,20 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         """A redirect could lead to any host, so it counts as a failure."""
 
 
+def allowed_addresses() -> list[str]:
+    """How an address must begin. The scheme and the port count too, so people are shown them."""
+    return [host if "://" in host else f"https://{host}" for host in settings.WEBHOOK_HOSTS]
+
+
 def require_allowed(url: str) -> None:
-    allowed = {_origin(host if "://" in host else f"https://{host}") for host in settings.WEBHOOK_HOSTS} - {None}
+    allowed = {_origin(address) for address in allowed_addresses()} - {None}
     if not allowed:
         raise Refused("No chat host is allowed here. Ask an admin to set GPUFOLIO_WEBHOOK_HOSTS.", field="webhook_url")
     if _origin(url) not in allowed:
-        message = f"Give an address on {' or '.join(settings.WEBHOOK_HOSTS)}, or ask an admin to allow another host."
+        message = (
+            f"Give an address on {' or '.join(allowed_addresses())}. "
+            "An admin can add another host, scheme or port to GPUFOLIO_WEBHOOK_HOSTS."
+        )
         raise Refused(message, field="webhook_url", code="host_not_allowed")
 
 

@@ -1,5 +1,4 @@
 from django import forms
-from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -9,6 +8,7 @@ from django.views.decorators.http import require_POST
 from common.errors import Refused
 from common.forms import posted
 from people.access import require_admin, user_of
+from people.delivery.webhooks import allowed_addresses
 from people.events import changes
 from people.events.models import Endpoint, Event, Topic
 
@@ -32,7 +32,7 @@ def webhooks(request: HttpRequest) -> HttpResponse:
     context = {
         "form": form,
         "added": added,
-        "hosts": settings.WEBHOOK_HOSTS,
+        "hosts": allowed_addresses(),
         "endpoints": Endpoint.objects.all(),
         "events": Event.objects.select_related("endpoint").defer("body")[:20],
     }

@@ -10,17 +10,16 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from common.editing import edit_page, guarded
-from common.errors import Refused
 from common.forms import posted
 from common.tables import show
 from engine.units import DAY_S
 from people.access import require_admin, user_of
-from people.forms import InviteForm, LoginForm
+from people.forms import LoginForm
 from people.models import User
 from people.passwords import full_address, issue_password_link
 from people.tables import UserTable
 from people.tokens import revoke_access
-from people.users import create_user, set_email, set_rights, vouch_for_name
+from people.users import set_email, set_rights, vouch_for_name
 
 
 def users(request: HttpRequest) -> HttpResponse:
@@ -29,21 +28,6 @@ def users(request: HttpRequest) -> HttpResponse:
     named = Q(username__icontains=text) | Q(first_name__icontains=text) | Q(last_name__icontains=text)
     table = show(request, UserTable(User.objects.filter(named)), "users")
     return render(request, "people/users.html", {"table": table, "q": text})
-
-
-@never_cache
-def invite(request: HttpRequest) -> HttpResponse:
-    actor = user_of(request)
-    require_admin(actor, "invite people")
-    form = InviteForm(posted(request))
-    if form.is_valid():
-        try:
-            return _show_link(request, create_user(actor=actor, **form.cleaned_data))
-        except Refused as error:
-            form.add_error(error.field, str(error))
-    intro = "You get a link to pass on, with which they first sign in. Roles are given on each project's page."
-    context = {"form": form, "title": "Invite someone", "intro": intro, "submit": "Invite", "back": reverse("users")}
-    return render(request, "form.html", context)
 
 
 @guarded("people")
@@ -88,12 +72,13 @@ def revoke(request: HttpRequest, pk: int) -> HttpResponse:
 @never_cache
 def new_link(request: HttpRequest, pk: int) -> HttpResponse:
     require_admin(user_of(request), "make a password link")
-    return _show_link(request, get_object_or_404(User, pk=pk))
+    return show_link(request, get_object_or_404(User, pk=pk))
 
 
-def _show_link(request: HttpRequest, person: User) -> HttpResponse:
+def show_link(request: HttpRequest, person: User) -> HttpResponse:
     """Not by a redirect, which would have to keep the link somewhere."""
     link = full_address(request, issue_password_link(actor=user_of(request), user=person))
     context = {"person": person, "link": link, "days": settings.PASSWORD_RESET_TIMEOUT // DAY_S}
     context["scheduler_users"] = person.scheduler_users.select_related("cluster")
+    context["memberships"] = person.memberships.select_related("node")
     return render(request, "people/link.html", context)

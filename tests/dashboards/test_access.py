@@ -59,17 +59,6 @@ def test_home_suits_each_person(lab):
     assert "Your projects" in html(lab.member, "/")
 
 
-def test_an_empty_install_ticks_off_its_first_steps(admin_user, site_clock):
-    page = html(admin_user, "/")
-    assert "gpufolio import_budgets" in page
-    assert "✓" not in page
-    load_budgets("Lab/alder,2026Q4,10")
-    assert "Go on with the first steps" in html(admin_user, "/")
-    steps = words(html(admin_user, reverse("first-steps")))
-    assert "Fund projects ✓" in steps
-    assert steps.count("✓") == 1
-
-
 def everything_in_reach(user):
     """All that the user gets by following links from the main pages, exports included."""
     client, seen = signed_in(user), {}

@@ -112,7 +112,7 @@ def test_an_admin_adds_tests_pauses_and_removes_one(lab, receiver, settings):
     found, admin = receiver(), signed_in(lab.admin)
     settings.WEBHOOK_HOSTS = ["hooks.example.org"]
     values = {"url": found.url, "topics": ["audit"]}
-    assert "Give an address on hooks.example.org" in admin.post("/webhooks/", values).text
+    assert "Give an address on https://hooks.example.org" in admin.post("/webhooks/", values).text
     settings.WEBHOOK_HOSTS = [found.origin]
     secret = re.search(r"whsec_[^<]+", admin.post("/webhooks/", values).text)[0]
     assert "has this address" in admin.post("/webhooks/", values).text

@@ -19,7 +19,7 @@ def plan(text):
 
 
 def test_an_empty_install_says_what_to_import(lab):
-    assert "gpufolio import_jobs" in signed_in(lab.admin).get("/replays/").text
+    assert "/first-steps/" in signed_in(lab.admin).get("/replays/").text
 
 
 def test_only_those_who_answer_for_the_whole_supply_get_in(history):

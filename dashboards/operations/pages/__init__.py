@@ -55,6 +55,6 @@ def build_view(user: User, name: str, query: Mapping[str, str]) -> tuple[Scope, 
 
 def _build(view: View, scope: Scope) -> tuple[Scope, list[Block]]:
     if not scope.clusters:
-        link = Link("Import nodes and jobs", "/import/") if scope.user.sees_everything else None
+        link = Link("Take the first steps", "/first-steps/") if scope.user.sees_everything else None
         return scope, [Note("No cluster is known yet. Connect one, or import its files.", link=link)]
     return scope, view.build(scope)
