@@ -175,6 +175,7 @@ class _Sheet:
             path = _joined(levels, project)
             if not project:
                 self.nameless.add(row)
+                self.above.pop("path", None)  # The blanks below a subtotal are not the project above it.
             if len(path) > MAX_DEPTH:
                 self.table.fault(row, "path", f"{shown(path)} is more than {MAX_DEPTH} levels deep. Flatten the tree.")
             if len(self.table.faults) == faults:

@@ -9,6 +9,7 @@ from itertools import accumulate, groupby
 
 from budgets.imports.budget_row import BudgetRow, shown
 from budgets.imports.units import split_quarter
+from budgets.imports.unlabelled_totals import unlabelled_totals
 from tabular.table import Table
 
 _TOTAL = re.compile(
@@ -24,7 +25,7 @@ class Sign(Enum):
     """How much a name says."""
 
     NONE = auto()
-    FAINT = auto()  # Total Recall, or the name of a portfolio from elsewhere in the file.
+    FAINT = auto()  # Total Recall, the name of a portfolio from elsewhere in the file, or an unlabelled total.
     LIKELY = auto()  # Imaging Total, where the file has no portfolio Imaging.
     PLAIN = auto()  # Grand total, or Vision Total beside a portfolio Vision.
 
@@ -45,6 +46,8 @@ def without_totals(table: Table, budgets: Sequence[BudgetRow], nameless: set[int
     portfolios = {_subject(_words(name)) for name in {name for budget in budgets for name in budget.path[:-1]}}
     lines = [list(cells) for _, cells in groupby(budgets, lambda budget: budget.row)]
     signs = {cells[0].row: Sign.PLAIN if cells[0].row in nameless else _sign(cells[0], portfolios) for cells in lines}
+    unlabelled = unlabelled_totals(budget for budget in budgets if signs[budget.row] in (Sign.NONE, Sign.FAINT))
+    signs |= {cells[0].row: Sign.FAINT for cells in lines if unlabelled.issuperset(cells)}
     if all(sign == Sign.NONE for sign in signs.values()):
         return list(budgets)
     sums = _Sums([b for b in budgets if signs[b.row] in (Sign.NONE, Sign.FAINT) or b.accounts])

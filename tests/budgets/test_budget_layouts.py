@@ -48,6 +48,21 @@ READ = {
         {"ocr 2026Q4": 100, "Total 2026Q4": 100},
         None,
     ),
+    "round budgets that add up by chance": (
+        VISION + "Vision/video,2026Q4,300\nSpeech/asr,2026Q4,50\nSpeech/tts,2026Q4,50\nops,2026Q4,70",
+        ALL | {"Vision/video 2026Q4": 300, "Speech/tts 2026Q4": 50, "ops 2026Q4": 70},
+        None,
+    ),
+    "a sum that its account marks as a project": (
+        "path,period,gpu_hours,account\nocr,2026Q4,1234,\nseg,2026Q4,500,\nasr,2026Q4,1734,asr",
+        {"ocr 2026Q4": 1234, "seg 2026Q4": 500, "asr 2026Q4": 1734},
+        None,
+    ),
+    "nameless subtotals, under a project that lacks a quarter": (
+        "Portfolio,Project,Period,GPU hours\nVision,ocr,2026Q4,1\n,,2027Q1,2\n,seg,2026Q4,4\n,,2026Q4,5\n,,2027Q1,2",
+        {"Vision/ocr 2026Q4": 1, "Vision/ocr 2027Q1": 2, "Vision/seg 2026Q4": 4},
+        "row 6",
+    ),
     "quarters as columns": (
         "Project,Owner,Q4 2026,2027-Q1 (GPU hours),2026Q3 used,Total\nocr,Al,1,2,9,3\nasr,Bo,,4,9,4\nTotal,,1,6,18,7",
         {"ocr 2026Q4": 1, "ocr 2027Q1": 2, "asr 2027Q1": 4},
@@ -116,6 +131,18 @@ REFUSED = {
     "a total that is no sum": (VISION + "Vision Total,2026Q4,250", "is no sum of other rows"),
     "a sum that may be a project": (VISION + "Total Recall,2026Q4,300", "is the sum of other rows"),
     "a sum named as its portfolio": (VISION.replace("Vision", "Lab/Vision") + "Vision,2026Q4,300", "is the sum"),
+    "a sum that holds its portfolio's name": (VISION + "Vision/Vision group,2026Q4,300", "row 4, column path"),
+    "a sum on top": (LONG + "Vision dept,2026Q4,300\n" + VISION[len(LONG) :], '"Vision dept" is the sum'),
+    "a sum that alone has no account": (
+        "path,period,gpu_hours,account\nocr,2026Q4,100,o\nseg,2026Q4,200,s\nImaging,2026Q4,300,",
+        '"Imaging" is the sum',
+    ),
+    "a sum under every block": (
+        "Project,2026Q4,2027Q1\nocr,1,1\nseg,2,3\nImaging,3,4\nasr,5,5\ntts,5,1\nAudio,10,6",
+        '"Audio" is the sum',
+    ),
+    "a sum of all portfolios": (VISION + "Speech/asr,2026Q4,50\nInstitute,2026Q4,350", '"Institute" is the sum'),
+    "a sum too exact for chance": (LONG + "ocr,2026Q4,1234\nseg,2026Q4,500\nImaging,2026Q4,1734", '"Imaging" is the'),
     "no name": (VISION + ",2026Q4,7", "Name its project"),
     "a portfolio with no project": ("Portfolio,Project,2026Q4\nVision,ocr,1\nSpeech,,5", "Name its project"),
     "money": ("path,period,gpu_hours\n,,EUR\nocr,2026Q4,5", '"EUR" is not a unit of GPU time'),
