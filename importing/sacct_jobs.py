@@ -13,6 +13,7 @@ from scheduler_bridge.records import Holding
 from tabular import limits
 from tabular.cells import is_unset, label, required_label
 from tabular.columns import NAME, Block, Column, blocks
+from tabular.faults import quoted
 from tabular.layout import Layout, key
 from tabular.table import Table
 
@@ -71,7 +72,13 @@ def read(table: Table) -> pd.DataFrame:
         gpus = block.keep(gpus, gpus["AllocTRES"].astype(bool) | gpus["ReqTRES"].astype(bool))
         found.append(_jobs(block, block.read(columns).join(gpus)))
     jobs = pd.concat(found)
-    _warn_of_gaps(table, listed, len(jobs), jobs.pop("Cluster").nunique())
+    _refuse_several_clusters(table, jobs.pop("Cluster"))
+    if table.delimiter == "|" and not set(table.header.keys).isdisjoint(map(key, LAYOUT.free_text)):
+        _refuse_contradictions(table, jobs)
+        table.source.warn(
+            "has users' own text between plain bars, so a user could have forged a row. Use the manual's export."
+        )
+    _warn_of_gaps(table, listed, len(jobs))
     return _unfold_arrays(table, jobs).reset_index(drop=True)
 
 
@@ -113,7 +120,28 @@ def _unfold_arrays(table: Table, jobs: pd.DataFrame) -> pd.DataFrame:
     return jobs
 
 
-def _warn_of_gaps(table: Table, jobs: int, gpu_jobs: int, clusters: int) -> None:
+def _refuse_several_clusters(table: Table, clusters: pd.Series) -> None:
+    """Their jobs' ids would clash, and all would count against one cluster's nodes."""
+    if len(names := sorted(set(clusters.dropna()) - {""})) > 1:
+        listed = ", ".join(map(quoted, names[:10]))
+        table.fault(None, None, f"holds jobs of several clusters: {listed}. Export each with sacct -M NAME.")
+
+
+def _refuse_contradictions(table: Table, jobs: pd.DataFrame) -> None:
+    """A name with a line break can pose as a row. Slurm records a run once, so one that differs from it is not real."""
+    run = ["job_id", "start_s"]
+    repeated = jobs[jobs.start_s.notna() & jobs.duplicated(run, keep=False)]
+    first = repeated.groupby(run)[["account", "user", "holdings", "end_s"]].transform("first")
+    stated = repeated[first.columns]
+    for row in repeated.index[((stated != first) & stated.notna()).any(axis="columns")]:
+        message = (
+            f"an earlier row gives this run of job {quoted(jobs.job_id[row])} another account, user, end or cards. "
+            "A job's name may have forged one of the two. Export again with the manual's command, or with no JobName."
+        )
+        table.fault(row, None, message)
+
+
+def _warn_of_gaps(table: Table, jobs: int, gpu_jobs: int) -> None:
     warn = table.source.warn
     if jobs and not gpu_jobs:
         warn(
@@ -126,10 +154,6 @@ def _warn_of_gaps(table: Table, jobs: int, gpu_jobs: int, clusters: int) -> None
         warn("has no column AllocTRES, so jobs are charged for what they asked for.")
     if not table.has("Submit"):
         warn("has no column Submit, so each job's Start stands in for it.")
-    if clusters > 1:
-        warn(f"holds jobs of {clusters} clusters, which all go to one. Export each with sacct -M NAME.")
-    if table.delimiter == "|" and not set(table.header.keys).isdisjoint(map(key, LAYOUT.free_text)):
-        warn("has users' own text between plain bars, so a user could have forged a row. Use the manual's export.")
 
 
 def _tres_column(table: Table) -> Column:

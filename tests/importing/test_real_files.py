@@ -39,7 +39,7 @@ def test_sonar_gives_the_totals_of_a_simple_count(name, gpu_jobs):
     jobs = list(read_jobs(source))
     assert len(jobs) == gpu_jobs
     assert {a: card_hours(job for job in jobs if job.account == a) for a in counted} == pytest.approx(dict(counted))
-    without_gpu, _forgeable, unused = source.warnings
+    _forgeable, without_gpu, unused = source.warnings
     assert "show no GPU" in without_gpu and '"AveCPU", "AveDiskRead"' in unused
 
 

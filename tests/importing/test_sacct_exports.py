@@ -119,3 +119,21 @@ def test_an_export_that_can_be_forged_says_so(saved):
     source = saved(f"{HEADER}\n{FORGED}\n")
     list(read_jobs(source))
     assert "could have forged a row" in source.warnings[0]
+
+
+@pytest.mark.parametrize(("real", "forged"), [("birch", "alder"), ("gpu=4", "gpu=1"), ("1790360000", "1790990000")])
+def test_a_name_that_restates_a_run_is_refused(saved, real, forged):
+    name = "x\n" + FORGED.replace(real, forged)
+    source = saved(f"{HEADER}\n{FORGED}\n1000|alder|1790000000|1790000000|1790000060|gres/gpu=1|{name}\n")
+    [fault] = refusal(read_jobs, source).faults
+    assert (fault.row, "may have forged" in fault.message) == (4, True)
+
+
+def test_joined_exports_may_show_a_run_before_and_after_its_end(saved):
+    source = saved(f"{HEADER}\n{FORGED.replace('1790360000', 'Unknown')}\n{FORGED}\n{FORGED}\n")
+    assert [job.end_s for job in read_jobs(source)] == [None, 1790360000, 1790360000]
+
+
+def test_an_export_of_several_clusters_is_refused(saved):
+    source = saved(f"Cluster|{HEADER}\neast|{FORGED}\nwest|{FORGED}\n")
+    assert 'several clusters: "east", "west"' in str(refusal(read_jobs, source))
