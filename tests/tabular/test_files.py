@@ -80,6 +80,21 @@ def test_an_accent_far_down_decides_the_encoding(saved):
         assert read(saved(CLEAN.replace(HEADER, HEADER + filler).encode(encoding)))[-2:] == BUDGETS
 
 
+IN_CODE_PAGES = {
+    "cp1250": ["Počítačové vidění", "Rozpoznávání řeči", "Dvořák"],
+    "cp1252": ["Modèles de langue", "Génétique", "Hélène"],
+    "cp1253": ["Όραση", "Ομιλία", "Εργαστήριο"],
+    "cp1254": ["Görüntü İşleme", "Konuşma tanıma", "Doğan"],
+    "cp949": ["음성인식", "영상", "연구실"],
+}
+
+
+@pytest.mark.parametrize(("encoding", "names"), IN_CODE_PAGES.items(), ids=list(IN_CODE_PAGES))
+def test_a_file_in_a_code_page_of_windows_keeps_its_names(saved, encoding, names):
+    source = saved((HEADER + "".join(f"{name},2026Q4,1\n" for name in names)).encode(encoding))
+    assert [path for (path,), *_ in read(source)] == names
+
+
 @pytest.mark.parametrize(("name", "encoding"), [("Łódź", "cp1250"), ("όραση", "cp1253"), ("カメラ", "euc_jp")])
 def test_a_stated_encoding_overrides_the_guess(saved, name, encoding):
     source = saved(f"{HEADER}{name},2026Q4,1\n".encode(encoding), encoding=encoding)
