@@ -8,6 +8,9 @@ from engine.cluster import NodeStatus
 from engine.policy import Policy
 from engine.snapshot import Snapshot
 
+# One node of a small cluster is more than the usual cap, and the scheduler would go on using its sick cards.
+FIRST_CORDON_CAP = 0.25
+
 
 @dataclass(slots=True)
 class HealthPlan:
@@ -38,7 +41,10 @@ def plan_health(snapshot: Snapshot, policy: Policy) -> HealthPlan:
     for node in affected:
         new = wanted[node.id] - standing[node.id]
         if new and node.status != NodeStatus.DOWN and ActionKind.CORDON in snapshot.supported_actions:
-            if cordoned[node.cluster] + len(new) > policy.cordon_cap * installed[node.cluster]:
+            cap = policy.cordon_cap
+            if cap and not cordoned[node.cluster]:
+                cap = max(cap, FIRST_CORDON_CAP)
+            if cordoned[node.cluster] + len(new) > cap * installed[node.cluster]:
                 plan.over_cap.append(node.id)
             else:
                 cordoned[node.cluster] += len(new)

@@ -85,6 +85,16 @@ def test_automatic_cordons_stop_at_five_percent_of_a_cluster():
     assert decision.over_cordon_cap == ("n2", "n3", "n4")
 
 
+def test_a_small_cluster_may_cordon_one_node_unless_that_is_most_of_it():
+    def cordoned(healthy, **settings):
+        hardware = [*nodes(2, sick_cards=(0,)), *nodes(healthy, prefix="ok")]
+        return [
+            each.node_id for each in decide(snapshot(hardware, cordons_single_cards=False), Policy(**settings)).actions
+        ]
+
+    assert (cordoned(2), cordoned(1), cordoned(2, cordon_cap=0)) == (["n0"], [], [])
+
+
 def test_a_cordon_lifts_when_the_card_recovers():
     decision = decide(snapshot([sick((), cordoned_cards=(3,))], job("new", gpus=8)), Policy())
     assert decision.actions[0] == Uncordon(node_id="bad", cards=(3,))
