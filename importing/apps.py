@@ -6,6 +6,6 @@ class ImportingConfig(AppConfig):
 
     def ready(self) -> None:
         from budgets.imports.summary import import_began
-        from importing.history.recording import record_budgets_or_rates
+        from importing.history.recording import record_site_import
 
-        import_began.connect(record_budgets_or_rates)
+        import_began.connect(record_site_import)

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from budgets.imports.grants import base_grants, earmarked_grants
 from budgets.imports.summary import Summary
-from budgets.models import AccountMapping, Capacity, GpuModel, Rate
+from budgets.models import AccountMapping, Capacity, CostCentre, GpuModel, MemberCap, Membership, Rate, TreeNode
 from common import clock
 from common.database import InList
 from importing.jobs.copies import as_ranges, copies_of, packed, paired_by_id
@@ -19,14 +19,21 @@ from scheduler_bridge.models import Cluster, Node, NodeHealth, NodeOutage, Spec
 from tabular import Source
 
 Rows = dict[str, dict[str, Any]]  # By key, as JSON holds them.
+Pairs = list[list[Any]]  # A row before the import and after it, or None where there was none.
 
 
 def tables_of(kind: str, cluster: Cluster | None) -> dict[str, QuerySet[Any]]:
     """Rows come before those that name them."""
     if kind == "rates":
         return {kind: Rate.objects.all(), "speeds": GpuModel.objects.exclude(speed_milli=None)}
+    if kind == "members":
+        return {
+            "roles": Membership.objects.all(),
+            "member_caps": MemberCap.objects.all(),
+            "card_caps": TreeNode.objects.all(),
+        }
     if cluster is None:
-        return {kind: AccountMapping.objects.all()}
+        return {kind: AccountMapping.objects.all(), "cost_centres": CostCentre.objects.all()}
     nodes: dict[str, QuerySet[Any]] = {
         "nodes": Node.objects.filter(cluster=cluster),
         "health": NodeHealth.objects.filter(node__cluster=cluster),
@@ -45,8 +52,8 @@ def digest(rows: dict[str, Rows]) -> str:
     return sha256(json.dumps(rows, sort_keys=True).encode()).hexdigest()
 
 
-def record_budgets_or_rates(summary: Summary, source: Source, actor: User | None, **signal: Any) -> Callable[[], None]:
-    if kind := {"budget": "budgets", "rate": "rates"}.get(summary.noun):
+def record_site_import(summary: Summary, source: Source, actor: User | None, **signal: Any) -> Callable[[], None]:
+    if kind := {"budget": "budgets", "rate": "rates", "row": "members"}.get(summary.noun):
         return begin_record(kind, summary, source, actor)
     return lambda: None
 

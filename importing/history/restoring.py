@@ -1,4 +1,4 @@
-"""Puts back what an import of budgets, rates, nodes or a snapshot overwrote."""
+"""Puts back what an import of budgets, rates, members, nodes or a snapshot overwrote."""
 
 from datetime import date
 from typing import Any
@@ -11,13 +11,14 @@ from budgets.charges import charging
 from budgets.frozen import require_open
 from budgets.imports.awards import settle_amount
 from budgets.imports.grants import BaseGrants
-from budgets.models import AccountMapping, GpuModel, Rate, TreeNode
+from budgets.models import AccountMapping, CostCentre, GpuModel, Rate, TreeNode
 from budgets.quarters import Quarter
 from budgets.rollup import reprice
 from budgets.sources import all_earmarks
 from common.database import InList
 from common.errors import Conflict
-from importing.history.recording import digest, rows_of, tables_of
+from importing.history.members import restore_members
+from importing.history.recording import Pairs, Rows, digest, rows_of, tables_of
 from importing.jobs.closed_quarters import ClosedQuarters
 from importing.jobs.copies import copies_of, revived
 from importing.jobs.overlaps import Overlaps
@@ -31,22 +32,38 @@ from scheduler_bridge.store.inventory import Inventory
 from scheduler_bridge.store.pricing import charge_again_by_id
 from tabular.faults import counted
 
-Pairs = list[list[Any]]  # A row before the import and after it, or None where there was none.
-
 
 def restore(entry: Import, actor: User | None) -> list[str]:
     """Return what was done, in words. Hold the lock."""
     if entry.cluster:
         return _restore_cluster(entry, entry.cluster)
-    pairs, stored = entry.detail["rows"][entry.kind], rows_of(tables_of(entry.kind, None))[entry.kind]
-    standing = [[old, new] for old, new in pairs if _is_same(stored.get(str((new or old)["id"])), new)]
-    if entry.kind == "rates":
-        restored, left = _restore_rates(standing), len(pairs) - len(standing)
-        restored += _restore_speeds(entry.detail["rows"].get("speeds", []))
+    changes, stored = entry.detail["rows"], rows_of(tables_of(entry.kind, None))
+    if entry.kind == "members":
+        restored, left = restore_members(changes, actor)
+    elif entry.kind == "rates":
+        rates = _standing(changes["rates"], stored["rates"])
+        restored = _restore_rates(rates) + _restore_speeds(changes.get("speeds", []))
+        left = len(changes["rates"]) - len(rates)
     else:
-        restored, left = _restore_budgets(entry, actor, standing)
-        left += len(pairs) - len(standing)
+        mappings = _standing(changes["budgets"], stored["budgets"])
+        restored, left = _restore_budgets(entry, actor, mappings)
+        left += len(changes["budgets"]) - len(mappings)
+        left += _restore_cost_centres(changes.get("cost_centres", []), stored["cost_centres"])
     return [restored, *([f"Left as they are, having changed since: {left:,}."] if left else [])]
+
+
+def _standing(pairs: Pairs, stored: Rows) -> Pairs:
+    return [[old, new] for old, new in pairs if _is_same(stored.get(str((new or old)["id"])), new)]
+
+
+def _restore_cost_centres(pairs: Pairs, stored: Rows) -> int:
+    """Return how many stay. One that has been set again since keeps its day from the one before the import."""
+    standing = _standing(pairs, stored)
+    imported = {new["id"] for _, new in standing if new}
+    taken = {(row["node_id"], row["since"]) for row in stored.values() if row["id"] not in imported}
+    standing = [[old, new] for old, new in standing if not old or (old["node_id"], old["since"]) not in taken]
+    _put_back(CostCentre, standing)
+    return len(pairs) - len(standing)
 
 
 def _is_same(stored: dict[str, Any] | None, copy: dict[str, Any] | None) -> bool:
@@ -111,8 +128,7 @@ def _restore_budgets(entry: Import, actor: User | None, pairs: Pairs) -> tuple[s
     follow_mappings({(new or old)["account_id"] for old, new in mappings}, before)
     words = (
         f"Restored: {counted(len(standing), 'base grant')}, and the project of {counted(len(mappings), 'account')}. "
-        "Projects that it made stay in the tree, and stopgaps that it withdrew stay withdrawn. "
-        "Any cost centres and terms of awards that it set stay as they are."
+        "Projects that it made stay in the tree, and any terms of awards that it set stay as they are."
     )
     return words, len(set_again) + len(pairs) - len(mappings)
 

@@ -4,8 +4,10 @@ import pytest
 
 from budgets.imports.members import import_members
 from budgets.member_caps import left_by_member, member_caps, set_member_cap
-from budgets.models import Membership
+from budgets.models import Membership, TreeNode
 from common.errors import NotAllowed, Refused
+from importing.history.undoing import undo_import
+from importing.models import Import
 from people.models import AuditEvent
 from tabular import BadFile
 from tests.api.support import file
@@ -92,6 +94,26 @@ def test_a_file_sets_roles_and_caps_once(lab):
     load("Lab/Vision/alder,outsider,,none,", "Lab,,,,none")
     lab.root.refresh_from_db()
     assert (member_caps(), lab.root.max_cards) == ({}, None)
+
+
+def test_an_import_of_members_is_undone_except_what_was_set_since(lab):
+    def state():
+        return roles(), member_caps(), dict(TreeNode.objects.values_list("pk", "max_cards"))
+
+    def undo(summary):
+        return undo_import(actor=None, entry=Import.objects.get(pk=summary.import_id)).notes
+
+    load("Lab/Vision/alder,member,,50,", "Lab/Speech,,,,4")
+    before = state()
+    rows = ["Lab/Vision/alder,member,none,none,", "Lab/Vision/alder,lead,viewer,10,", "Lab,outsider,owner,,"]
+    rows += ["Lab/Vision,,,,64", "Lab/Speech,,,,none"]
+    assert undo(load(*rows)) == ["Restored or removed: 3 roles and 4 caps."]
+    assert state() == before
+
+    summary = load(*rows)
+    load("Lab,outsider,viewer,,")
+    assert "changed since: 1" in undo(summary)[1]
+    assert roles() - before[0] == {("Lab", "outsider", "viewer")}
 
 
 def test_a_spreadsheets_percentage_is_read_as_one(lab, workbook):

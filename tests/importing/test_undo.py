@@ -5,9 +5,12 @@ import pytest
 from django.core.management import CommandError
 
 from budgets.closing import close_period
+from budgets.cost_centres import CostCentres
 from budgets.imports.rates import import_rates
 from budgets.models import Capacity, Rate
+from budgets.planning.continuing import start_quarter
 from budgets.quarters import Quarter
+from common import clock
 from common.errors import Conflict
 from importing.history.undoing import undo_import
 from importing.jobs import storing
@@ -242,6 +245,27 @@ def test_a_budget_that_was_set_again_keeps_its_accounts(lab, commands):
     first, _ = (load_budgets(f"Lab/Vision/new,2026Q4,{n},ocr", header="path,period,gpu_hours,account") for n in (9, 90))
     undo(first)
     assert commands.balances("2026Q4")["Lab/Vision/new"] == (90, 1, 89)
+
+
+def test_budgets_get_their_cost_centres_back(lab):
+    def load(name):
+        return load_budgets(f"Lab/Vision/alder,2026Q4,7,{name}", header="path,period,gpu_hours,cost_centre")
+
+    first, second = load("CC-1"), load("CC-2")
+    undo(second)
+    assert CostCentres().on(clock.today(), lab.alder.pk) == "CC-1"
+    undo(first)
+    assert CostCentres().on(clock.today(), lab.alder.pk) == ""
+
+
+def test_shares_that_went_on_by_default_come_back(lab, commands, site_clock):
+    site_clock.advance(60 * 86_400)
+    start_quarter()
+    before = commands.balances("2027Q1")
+    summary = load_budgets("Lab/Vision/alder,2027Q1,7")
+    assert commands.balances("2027Q1").get("Lab/Vision/birch", (0,))[0] == 0 < before["Lab/Vision/birch"][0]
+    undo(summary)
+    assert commands.balances("2027Q1") == before
 
 
 def test_rates_are_undone_with_their_charges(lab, commands):
