@@ -81,7 +81,7 @@ def protection_of(job: Job, run: Run) -> str:
         return f"It runs unfunded: it is {unfunded_price()}, and can be preempted at any time."
     if job.job_class == "serving":
         return "It is serving: within its project's approved cap, it is never preempted."
-    until_s = (run.funded_since_s or 0) + Protections(job.cluster, clock.now_s()).promised_s(job)
+    until_s = run.protected_from_s(job) + Protections(job.cluster, clock.now_s()).promised_s(job)
     if until_s > clock.now_s():
         return f"It is funded, and protected until {when(until_s)}."
     return f"It is funded. Its protection ended at {when(until_s)}, so it runs on until a better claim needs the cards."

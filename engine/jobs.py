@@ -46,7 +46,9 @@ class Run:
     spots: tuple[Spot, ...]
     started_at_s: int
     funded: bool
-    funded_at_s: int | None = None  # When a run that began unfunded became funded. Protection counts from then.
+    funded_at_s: int | None = (
+        None  # When its protection began, if not at its start, as for a run that was funded later.
+    )
     idle_since_s: int | None = None  # None if busy or unknown.
     takes_turns: bool = False  # Copied from its `Start`.
 

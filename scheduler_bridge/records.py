@@ -54,6 +54,7 @@ class Needs:
     memory_gib_per_node: int = 0
     barred_nodes: Sequence[str] = ()  # A list, as in JSON. The scheduler would not put it on these.
     unstoppable: bool = False  # It runs, and the backend may not or cannot stop it.
+    begun_s: int = 0  # When its work could begin, if that was after it got its cards.
     copies: int = 1  # A waiting array stands for this many tasks, each with the record's holdings.
     wants_unfunded: bool = False
     unfundable: bool = False  # It runs unfunded, and cannot be funded where it is.

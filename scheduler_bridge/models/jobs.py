@@ -228,6 +228,10 @@ class Run(Staged):
 
     @property
     def funded_since_s(self) -> int | None:
-        """When its latest funded stretch began, from which protection counts."""
+        """When its latest funded stretch began."""
         steps = self.funding or [(self.start_s, True)]
         return next((since_s for since_s, funded in reversed(steps) if funded), None)
+
+    def protected_from_s(self, job: Job) -> int:
+        """Protection counts once it is funded and its work can begin. The job's needs tell only of its current run."""
+        return max(self.funded_since_s or 0, job.needed.begun_s if self.end_s is None else 0)

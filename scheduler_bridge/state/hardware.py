@@ -173,12 +173,13 @@ class EngineCluster:
         if profile := job.needed.slice_profile:
             size = slice_parts(run.model_names, profile)
             spots = [hardware.Spot(f"{s.node_id}{PART_OF}{profile}", CARD * round(s.parts / size)) for s in spots]
+        protected_from_s = run.protected_from_s(job)
         return work.Run(
             job=self.job(job),
             spots=tuple(spot for spot in spots if spot.node_id in self.nodes and spot.parts),
             started_at_s=run.start_s,
             funded=run.is_funded,
-            funded_at_s=run.funded_since_s if run.is_funded and run.funded_since_s != run.start_s else None,
+            funded_at_s=protected_from_s if run.is_funded and protected_from_s != run.start_s else None,
             idle_since_s=run.idle_since_s,
             takes_turns=run.takes_turns,
         )

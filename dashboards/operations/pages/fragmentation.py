@@ -140,7 +140,7 @@ def _holders(scope: Scope, occupancy: Occupancy, tiles: Sequence[NodeUse], title
                     "user": str(job.user or ""),
                 }
                 row |= {"running": now_s - run.start_s, "protected": "no"}
-                left_s = (run.funded_since_s or 0) + protections.promised_s(job) - now_s
+                left_s = run.protected_from_s(job) + protections.promised_s(job) - now_s
                 if run.is_funded and (left_s > 0 or job.job_class == "serving"):
                     row["protected"] = "serving" if job.job_class == "serving" else f"for {span(left_s)}"
             rows.append(row)

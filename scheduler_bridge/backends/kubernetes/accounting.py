@@ -52,6 +52,7 @@ class Run:
     stop_as: str = ""  # The `JobState` that it is being stopped for.
     deadline_s: int = 0
     starting: list[str] = field(default_factory=list)  # The pods that it began with, until a kubelet takes each.
+    begun_s: int = 0  # When a kubelet took the last of those.
     is_void: bool = False  # It is what is left of a failed placement, and is free if it is now taken back.
 
     @property

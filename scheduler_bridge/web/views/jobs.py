@@ -107,7 +107,7 @@ def job_page(request: HttpRequest, pk: int) -> HttpResponse:
         "stop_reason": current and cause_text(current.stop_cause),
         "is_enforced": job.cluster.mode == job.cluster.Mode.ENFORCE,
         "protection_s": promised_s,
-        "protected_until_s": current and (current.funded_since_s or 0) + promised_s,
+        "protected_until_s": current and current.protected_from_s(job) + promised_s,
         "now_s": now_s,
         "likely_start": start_text(start, reading_s(job.cluster)) if start else "",
         "reasons": _reasons(job),

@@ -183,7 +183,7 @@ class NodeMap:
             return "unfunded"
         if self.cluster.mode != Cluster.Mode.ENFORCE:  # Protection is promised only in enforce mode.
             return "running"
-        until_s = (run.funded_since_s or 0) + protections.promised_s(job)
+        until_s = run.protected_from_s(job) + protections.promised_s(job)
         return "protected" if job.job_class == "serving" or self.at_s < until_s else "funded"
 
 

@@ -59,6 +59,17 @@ def test_advice_to_preempt_is_repeated_and_not_remembered_as_done(lab, site_cloc
         assert [change.kind for change in run_cycle(cluster).advice] == ["preempt"]
 
 
+def test_protection_counts_from_when_a_runs_work_began(lab, site_clock):
+    cluster = simulated_cluster(policy={"default_min_runtime_s": HOUR})
+    submit(cluster, "alder", hours=9, needs={"begun_s": clock.now_s() + 600})
+    run_cycle(cluster)
+    submit(cluster, "birch")
+    site_clock.advance(HOUR + 540)
+    assert run_cycle(cluster).changes == []
+    site_clock.advance(60)
+    assert [change.kind for change in run_cycle(cluster).changes] == ["preempt"]
+
+
 def test_unfunded_work_is_free_and_yields_after_its_grace(lab, site_clock):
     webhook = Endpoint.objects.create(topics=["job"])
     cluster = simulated_cluster()

@@ -60,7 +60,7 @@ class Pod:
     is_gated: bool
     has_other_gates: bool
     phase: str
-    has_begun: bool  # A kubelet took it.
+    begun_s: int | None  # When a kubelet took it.
     was_rejected: bool  # A kubelet turned it away: on arrival, or after a reboot.
     disruption: str
     scheduler_says: str
@@ -97,6 +97,10 @@ class Pod:
     def parts_anywhere(self) -> int:
         """The most that it could take of a node that is not known."""
         return sum(map(CardSize().parts_of, self.portions)) + CARD * sum(self.undivided.values())
+
+    @property
+    def has_begun(self) -> bool:
+        return self.begun_s is not None
 
     @property
     def has_ended(self) -> bool:
@@ -151,7 +155,7 @@ class ObjectReader:
             is_gated=is_gated(item),
             has_other_gates=len(spec.get("schedulingGates") or ()) > is_gated(item),
             phase=status.get("phase", "Pending"),
-            has_begun=bool(status.get("startTime")) and not was_rejected,
+            begun_s=self.time_of(status["startTime"]) if status.get("startTime") and not was_rejected else None,
             was_rejected=was_rejected,
             disruption=disruption.get("reason", "") if disruption.get("status") == "True" else "",
             scheduler_says=storable(scheduled.get("message", "")[:300]) if is_refused else "",

@@ -51,6 +51,7 @@ class RunTracker:
         seated = {uid for run in accounting.runs.values() for uid in run.seats}
         for job_id, run in list(accounting.runs.items()):
             self._follow_pods(job_id, run, workloads.get(run.workload))
+            self._note_beginning(run)
             self._void_if_failed(job_id, run, workloads.get(run.workload))
             if run.stop_as and run.seats:
                 self._cut(job_id, run, workloads.get(run.workload))
@@ -107,6 +108,12 @@ class RunTracker:
         if run.stop_as and pods and not (is_suspended or is_disowned or any(pod.is_leaving for pod in pods)):
             run.stop_as = ""  # The stop did not take, so the engine will decide again.
         run.is_void = run.is_void and bool(run.stop_as)
+
+    def _note_beginning(self, run: Run) -> None:
+        """Only the first pods count, so that replacing a pod does not renew the protection."""
+        for uid in run.starting:
+            if (pod := self.site.pods.get(uid)) and pod.begun_s is not None:
+                run.begun_s = max(run.begun_s, min(pod.begun_s, self.now_s))
 
     def _avoid(self, job_id: str, node: str) -> Backoff:
         setback = self.accounting.setbacks.setdefault(job_id, Backoff(until_s=0))

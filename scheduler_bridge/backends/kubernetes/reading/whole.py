@@ -130,6 +130,7 @@ def _running(job_id: str, run: Run, details: Details, requests: Requests) -> Job
         cpus_per_node=ceil(most * max(pod.load.cpu_milli for pod in pods) / 1000),
         memory_gib_per_node=ceil(most * max(pod.load.memory_bytes for pod in pods) / GIB),
         unstoppable=not is_governed or job_id in details.shields,
+        begun_s=run.begun_s,
     )
     held = _held(cards_of(run.seats.values()), run.funding)
     seen_until_s = max(run.start_s, details.accounting.read_s or 0)

@@ -15,7 +15,7 @@ from scheduler_bridge.backends.kubernetes.reading.pods import ObjectReader
 from scheduler_bridge.backends.kubernetes.reading.whole import reading_of
 from tests.scheduler_bridge.backends.kubernetes import objects
 from tests.scheduler_bridge.backends.kubernetes.operator_objects import owner, replicas, replicated_job, spec_of
-from tests.scheduler_bridge.backends.kubernetes.test_parts import node, site, stamp
+from tests.scheduler_bridge.backends.kubernetes.test_parts import START_S, node, site, stamp
 
 READER = ObjectReader(0)
 QUEUED = {names.KUEUE_QUEUE: "team"}
@@ -135,6 +135,20 @@ def test_a_later_stage_of_a_job_set_is_not_waited_for():
     later = replicated_job(1, name="judge") | {"dependsOn": [{"name": "node", "status": "Complete"}]}
     job_set = controller(owner("JobSet", spec={"replicatedJobs": [replicated_job(1), later]}))
     assert asked(read([job_set], gated("JobSet"))) == [8]
+
+
+def test_a_run_begins_when_the_last_of_its_first_pods_does():
+    job, accounting = controller(owner("PyTorchJob")), Accounting()
+
+    def begun_s(at_s, **starts_s):
+        pods = [running("PyTorchJob", "first", "a"), running("PyTorchJob", "second", "b")]
+        for pod in pods:
+            pod.begun_s = starts_s.get(pod.name) and START_S + starts_s[pod.name]
+        (run,) = read([job], pods, at_s, accounting=accounting).jobs
+        return run.needs.begun_s - START_S
+
+    begun_s(0)
+    assert (begun_s(10, first=4), begun_s(50, first=4, second=40), begun_s(900, first=800, second=40)) == (4, 40, 40)
 
 
 def test_pods_that_joined_a_training_job_later_cannot_bring_down_its_protected_run():
