@@ -263,7 +263,7 @@ def test_shares_that_went_on_by_default_come_back(lab, commands, site_clock):
     start_quarter()
     before = commands.balances("2027Q1")
     summary = load_budgets("Lab/Vision/alder,2027Q1,7")
-    assert commands.balances("2027Q1").get("Lab/Vision/birch", (0,))[0] == 0 < before["Lab/Vision/birch"][0]
+    assert commands.balances("2027Q1").get("Lab/Speech/birch", (0,))[0] == 0 < before["Lab/Speech/birch"][0]
     undo(summary)
     assert commands.balances("2027Q1") == before
 

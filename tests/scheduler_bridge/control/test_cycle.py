@@ -65,9 +65,9 @@ def test_protection_counts_from_when_a_runs_work_began(lab, site_clock):
     run_cycle(cluster)
     submit(cluster, "birch")
     site_clock.advance(HOUR + 540)
-    assert run_cycle(cluster).changes == []
+    assert not run_cycle(cluster).tried
     site_clock.advance(60)
-    assert [change.kind for change in run_cycle(cluster).changes] == ["preempt"]
+    assert [change.kind for change in run_cycle(cluster).tried] == ["preempt"]
 
 
 def test_unfunded_work_is_free_and_yields_after_its_grace(lab, site_clock):
