@@ -65,8 +65,7 @@ def test_the_manual_has_no_retired_word():
 def test_the_assistant_and_the_reasons_use_words_that_the_glossary_has():
     assert set(re.findall(r"{(.+?)}", " ".join([*TERMS.values(), *RULES.values()]))) <= set(entries())
     reasons = {entry.word: entry.spans[1] for entry in entries().values() if entry.section == "Why a job waits"}
-    assert reasons
-    assert reasons.items() <= {label: code for code, label in LABELS.items()}.items()
+    assert reasons == {label: code for code, label in LABELS.items()}
 
 
 def test_the_page_has_every_row_of_the_glossary(lab):
