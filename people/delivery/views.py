@@ -39,7 +39,7 @@ def notice_settings(request: HttpRequest) -> HttpResponse:
     form = SettingsForm(posted(request), initial={"wanted": sorted(set(SWITCHES) - set(preference.muted))})
     hosts = " or ".join(allowed_addresses())
     form.fields["webhook_url"].help_text = (
-        f"The address of an incoming webhook of Slack, Teams or a chat like them, on {hosts}."
+        f"The address of an incoming webhook of Slack, Teams Workflows or a chat like them, on {hosts}."
         if hosts
         else "No chat message is sent until an admin lists the chat's host in GPUFOLIO_WEBHOOK_HOSTS."
     )
