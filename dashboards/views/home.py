@@ -4,6 +4,7 @@ from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
+from budgets.earmarks import known_models
 from budgets.models import DailyUsage, Entry, Membership, Rate, TreeNode
 from budgets.quarters import Quarter
 from people.access import require_operator, user_of
@@ -34,12 +35,13 @@ def first_steps(request: HttpRequest) -> HttpResponse:
     has_jobs = Job.objects.exists()
     unassigned = DailyUsage.objects.filter(project__kind=TreeNode.Kind.UNASSIGNED)
     last_unassigned_day = unassigned.aggregate(last=Max("day"))["last"]
+    priced = set(Rate.objects.filter(price_milli__isnull=False).values_list("model", flat=True))
     done = {
         "nodes": Node.objects.exists(),
         "jobs": has_jobs,
         "budgets": Entry.objects.exists(),
         "accounts": has_jobs and not last_unassigned_day,
-        "prices": Rate.objects.filter(price_milli__isnull=False).exists(),
+        "prices": bool(priced) and all(model.pk in priced for model in known_models()),
         "people": Membership.objects.exists(),
         "telemetry": any(monitor.options.url for monitor in Monitor.objects.all()),
     }

@@ -1,13 +1,16 @@
 """An empty site, as its first admin meets it."""
 
 import re
+from datetime import date
 from html import unescape
 
 import pytest
 
 from budgets.accounts import assign_account
-from budgets.models import TreeNode
+from budgets.models import GpuModel, TreeNode
 from budgets.tree import create_node
+from importing.uploads.kinds import kinds_for, run_import
+from importing.uploads.options import source_with
 from people.models import User
 from tests.builders import job_row, load_budgets, load_jobs, signed_in
 from tests.dashboards.support import html, words
@@ -40,6 +43,24 @@ def test_an_account_without_a_project_is_a_step_even_in_a_past_quarter(admin_use
     assert "Assign stray" in html(admin_user, link_named(html(admin_user, "/first-steps/"), "Assign accounts"))
     assign_account(actor=admin_user, account="stray", project=TreeNode.objects.get(name="alder"))
     assert "Give each account a project ✓" in words(html(admin_user, "/first-steps/"))
+
+
+def test_prices_are_done_once_every_model_has_one(admin_user):
+    for model in ("a100", "h100"):
+        GpuModel.objects.create(name=model, key=model)
+    for model, is_done in zip(GpuModel.objects.all(), (False, True), strict=True):
+        model.rates.create(since=date(2026, 10, 1), price_milli=2_000)
+        assert ("Set prices ✓" in words(html(admin_user, "/first-steps/"))) == is_done
+
+
+def test_the_examples_on_the_import_page_can_be_imported(admin_user, tmp_path):
+    for name in ("ada", "ben"):
+        User.objects.create(username=name)
+    examples = re.findall(r"<h2>A file of (\w+)</h2>\s*<pre>(.+?)</pre>", html(admin_user, "/import/"), re.DOTALL)
+    assert [kind for kind, _ in examples] == kinds_for(admin_user)
+    for kind, text in examples:
+        (path := tmp_path / f"{kind}.csv").write_text(f"{text}\n")
+        assert run_import(admin_user, kind, source_with(path, path.name, {}), {"cluster": "main"}, dry_run=False).new
 
 
 def test_an_operator_is_offered_no_step_that_is_refused(lab):

@@ -38,7 +38,7 @@ def enter(page, live_server, site):
 
 def test_from_criteria_to_a_closed_quarter(page, enter, site, site_clock):
     enter(site.owner, "/planning/")
-    click(page, "Write criteria")
+    click(page, "Start a round")
     page.get_by_label("Criterion 1, name").fill("Reach")
     page.get_by_label("Reviewers").fill("outsider, lead")
     click(page, "Open the round")
