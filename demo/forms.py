@@ -4,6 +4,7 @@ from django import forms
 from django.db.models import QuerySet
 
 from budgets.models import Role, TreeNode
+from common.templatetags.figures import cards
 from engine.units import CARD, HOUR_S, MINUTE_S
 from people.models import User
 from scheduler_bridge.models import Cluster, Node, Spec
@@ -17,9 +18,29 @@ def projects_of(user: User) -> QuerySet[TreeNode]:
     return nodes.projects().filter(mappings__isnull=False).distinct()
 
 
+class SpecField(forms.ModelChoiceField):
+    def label_from_instance(self, spec: Any) -> str:
+        return f"{cards(spec.parts)} × {spec.model}"
+
+
+class QuotedWork(forms.Form):
+    """What a quote's link brings along. Whatever it lacks keeps the default."""
+
+    project = forms.IntegerField()
+    model = forms.CharField()
+    gpus = forms.FloatField(min_value=0, max_value=10**6)
+    hours = forms.FloatField()
+
+    def initial_on(self, cluster: Cluster) -> dict[str, Any]:
+        self.full_clean()
+        initial = dict(self.cleaned_data)
+        specs = cluster.specs.filter(model__name=initial.pop("model", ""), parts__gte=initial.pop("gpus", 0) * CARD)
+        return initial | {"spec": specs.order_by("parts").first()}
+
+
 class SubmitForm(forms.Form):
     project = forms.ModelChoiceField(TreeNode.objects.none(), empty_label=None)
-    spec = forms.ModelChoiceField(Spec.objects.none(), empty_label=None, label="Cards")
+    spec = SpecField(Spec.objects.none(), empty_label=None, label="Cards")
     job_class = forms.ChoiceField(
         label="Kind of work",
         choices=[
@@ -29,14 +50,14 @@ class SubmitForm(forms.Form):
         ],
     )
     name = forms.CharField(max_length=200, initial="my-experiment")
-    hours = forms.FloatField(label="How long it really runs, in hours", initial=12, min_value=0.05, max_value=1000)
+    hours = forms.FloatField(label="Hours that it runs", initial=12, min_value=0.05, max_value=1000)
     priority = forms.IntegerField(
-        initial=5, min_value=0, max_value=1000, help_text="Orders it only inside its project, where others use 0 or 1."
+        initial=5, min_value=0, max_value=1000, help_text="A higher one goes first, but only within its own project."
     )
     unfunded = forms.BooleanField(label="Run unfunded: it uses no budget, but can be preempted at once", required=False)
 
-    def __init__(self, data: Any, cluster: Cluster, user: User) -> None:
-        super().__init__(data)
+    def __init__(self, data: Any, cluster: Cluster, user: User, initial: dict[str, Any]) -> None:
+        super().__init__(data, initial=initial)
         self.fields["project"].queryset = projects_of(user)  # type: ignore[attr-defined]
         self.fields["spec"].queryset = cluster.specs.select_related("model")  # type: ignore[attr-defined]
 
@@ -66,7 +87,11 @@ class FailureForm(forms.Form):
         label="What happens",
         initial="node",
         widget=forms.RadioSelect,
-        choices=[("node", "The whole node goes down"), ("card", "One card turns sick"), ("repair", "It is repaired")],
+        choices=[
+            ("node", "The whole node goes down"),
+            ("card", "One card fails"),
+            ("repair", "It is repaired"),
+        ],
     )
 
     def __init__(self, data: Any, cluster: Cluster) -> None:

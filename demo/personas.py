@@ -13,6 +13,6 @@ PERSONAS = {
     "team-lead": Persona("Project lead", "One project's burn-down, members and proposal. Ask for more time."),
     "researcher": Persona("Researcher", "A member of that project. Submit a job, and ask why it waits."),
     "viewer": Persona("Viewer", "Every budget, report and cost, with no right to change them."),
-    "operator": Persona("Operator", "Every cluster's nodes and queue. Fail a node, and watch the contract answer."),
+    "operator": Persona("Operator", "Every cluster's nodes and queue. Fail a node, and see its jobs refunded."),
     "admin": Persona("Admin", "All of that, with people, rates, imports and each cluster's mode."),
 }

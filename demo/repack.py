@@ -36,7 +36,8 @@ def stage(request: HttpRequest) -> HttpResponse:
         with open_world(cluster) as world:
             job_id = _scatter(world, user_of(request).username)
     cycle_now(cluster)
-    messages.success(request, f"{NAME} is a small cluster, staged so that this job waits on scattered cards.")
+    staged = f"{NAME} is a small cluster, staged so that this job waits on scattered cards."
+    messages.success(request, f"{staged} Ask what would help, and the answer offers a repack.")
     return redirect(cluster.jobs.filter(job_id=job_id).first() or cluster)
 
 

@@ -7,11 +7,12 @@ from demo.clock import LabClock
 from demo.telemetry import FAULTS, UNMONITORED, LabExporters, UsagePattern
 from engine.units import DAY_S, HOUR_S, MINUTE_S
 from scheduler_bridge.models import Cluster, Run
+from scheduler_bridge.spans import unended_runs
 from scheduler_bridge.telemetry import mismatches
 from scheduler_bridge.telemetry.health.changes import judge_cards
 from scheduler_bridge.telemetry.history import RunSpan, run_spans, split_by_hour
 from scheduler_bridge.telemetry.joining import card_name
-from scheduler_bridge.telemetry.models import Monitor
+from scheduler_bridge.telemetry.models import Monitor, RunWatch
 from scheduler_bridge.telemetry.naming import Hosts
 from scheduler_bridge.telemetry.options import Options
 from scheduler_bridge.telemetry.rollups import Rollup
@@ -29,15 +30,17 @@ def backfill(lab_clock: LabClock) -> None:
     until_s = (arrival_s - IN_DETAIL_S) // HOUR_S * HOUR_S
     for cluster in Cluster.objects.all():
         Monitor.objects.update_or_create(cluster=cluster, defaults={"read_until_s": until_s})
-        rollup = Rollup(cluster)
+        rollup, running = Rollup(cluster), set(unended_runs(cluster).values_list("pk", flat=True))
         for span in run_spans(Run.objects.filter(job__cluster=cluster), until_s - HISTORY_S, until_s):
-            _roll_up(rollup, span, max(span.start_s, until_s - HISTORY_S), min(span.end_s, until_s))
+            watch = _roll_up(rollup, span, max(span.start_s, until_s - HISTORY_S), min(span.end_s, until_s))
+            if span.run_id in running:  # Or the list of idle jobs would know less of it than its own page does.
+                watch.save()
         rollup.save()
         _replay_faults(cluster, lab_clock)
 
 
-def _roll_up(rollup: Rollup, span: RunSpan, start_s: int, end_s: int) -> None:
-    habit, model_id = UsagePattern(span), span.model_id or 0
+def _roll_up(rollup: Rollup, span: RunSpan, start_s: int, end_s: int) -> RunWatch:
+    habit, model_id, watch = UsagePattern(span), span.model_id or 0, RunWatch(run_id=span.run_id)
     half = sum(spot.parts for spot in span.spots if spot.node_id != UNMONITORED) // 2
     for hour_s, seconds in split_by_hour(start_s, end_s):
         at_s = hour_s + HOUR_S // 2
@@ -46,6 +49,8 @@ def _roll_up(rollup: Rollup, span: RunSpan, start_s: int, end_s: int) -> None:
         idle = half * seconds * sum(level < IDLE_BELOW for level in levels)
         load = round(half * seconds * sum(levels))
         rollup.add_activity(hour_s, span.run_id, model_id, 2 * half * seconds - idle, idle, load)
+        idle_parts, step_s = idle // seconds, max(hour_s, start_s)
+        watch.add_step(step_s, step_s + seconds, held=span.parts, busy=2 * half - idle_parts, idle=idle_parts)
         for node, parts, cards in span.spots:
             rollup.samples[span.run_id, node] += (
                 Sample(card_name(card), parts // len(cards), hour_s, HOUR_S, seconds, *readings[card % 2])
@@ -58,6 +63,7 @@ def _roll_up(rollup: Rollup, span: RunSpan, start_s: int, end_s: int) -> None:
             total["held"] += span.parts * seconds
             for side, rate in habit.tokens_a_second(at_s).items():
                 total["output" if side == "output" else "input"] += round(rate * seconds)
+    return watch
 
 
 def _replay_faults(cluster: Cluster, lab_clock: LabClock) -> None:

@@ -10,13 +10,15 @@ from django.contrib.auth.decorators import login_not_required
 from django.core.management import call_command
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.html import format_html
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
 from background.leases import LeaseHeld
 from common import clock
 from common.forms import form_page, posted
-from demo.forms import FailureForm, SubmitForm, projects_of
+from common.links import address
+from demo.forms import FailureForm, QuotedWork, SubmitForm, projects_of
 from demo.live import LAB_STEP_S, STEP_EVERY_S
 from demo.personas import PERSONAS
 from people.access import require_operator, user_of
@@ -33,6 +35,7 @@ def context(request: HttpRequest) -> dict[str, object]:
         "personas": PERSONAS,
         "persona": PERSONAS.get(user.get_username()) if user else None,
         "may_submit": lambda: isinstance(user, User) and projects_of(user).exists(),
+        "lab_clusters": Cluster.objects.filter(backend="simulated", specs__isnull=False).distinct(),
         "lab_now_s": clock.now_s(),
         "lab_speed": LAB_STEP_S // STEP_EVERY_S,
     }
@@ -61,7 +64,7 @@ def submit(request: HttpRequest, pk: int) -> HttpResponse:
         messages.success(request, f"Job {job_id} is submitted.")
         return (cluster.jobs.filter(job_id=job_id).first() or cluster).get_absolute_url()
 
-    form = SubmitForm(posted(request), cluster, user)
+    form = SubmitForm(posted(request), cluster, user, QuotedWork(request.GET).initial_on(cluster))
     return form_page(
         request, form, perform, title=f"Submit a job to {cluster}", submit="Submit", back=cluster.get_absolute_url()
     )
@@ -79,6 +82,12 @@ def fail(request: HttpRequest, pk: int) -> HttpResponse:
                 healthy = [card for card in range(node.gpus) if card not in node.degraded_cards]
                 world.fail(node, tuple(healthy[-1:]) if event == "card" else ())
         cycle_now(cluster)
+        if event == "repair":
+            messages.success(request, f"{node.name} is repaired.")
+        else:
+            failed = f"A card of {node.name}" if event == "card" else node.name
+            text = '{} has failed. The funded runs that it killed are refunded: <a href="{}">see the refunds</a>.'
+            messages.success(request, format_html(text, failed, address("ledger", kind="refund")))
         return cluster.get_absolute_url()
 
     return form_page(
@@ -87,7 +96,7 @@ def fail(request: HttpRequest, pk: int) -> HttpResponse:
         perform,
         title=f"Fail or repair a node of {cluster}",
         intro="Runs that the failure kills are requeued, and their projects are refunded.",
-        submit="Make it happen",
+        submit="Apply",
         back=cluster.get_absolute_url(),
     )
 

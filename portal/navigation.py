@@ -77,13 +77,17 @@ SECTIONS = [
     Section(
         "Jobs",
         [
-            Link("Newest", "jobs", keeps=JOB_FILTERS),
+            Link("All jobs", "jobs", keeps=JOB_FILTERS),
             Link("By waste", "job-report", keeps=JOB_FILTERS),
             Link("Runs", "runs"),
             Link("Quote", "quote", _has_a_role),
         ],
     ),
-    Section("Clusters", [Link("All clusters", "clusters"), Link("Maintenance", "maintenance")], also=("/repacks/",)),
+    Section(
+        "Clusters",
+        [Link("All clusters", "clusters"), Link("Maintenance", "maintenance")],
+        also=("/repacks/", "/demo/clusters/"),
+    ),
     Section("Operations", [Link("Operations", "operations-home", _has_a_role)]),
     Section(
         "Reports",

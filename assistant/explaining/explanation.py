@@ -151,8 +151,8 @@ class Explanation:
         if self.settled or not self._own_trial or len(blocking) > 1:
             return ""
         if self.reasons[0].code == ReasonCode.QUOTA and len(self.reasons) == 1:
-            return "This is policy: more hardware would not start it."
-        return "This is physics: more budget would not start it." if blocking == {Nature.PHYSICS} else ""
+            return "A budget or a cap is the limit: more hardware would not start it."
+        return "Hardware is the limit: more budget would not start it." if blocking == {Nature.PHYSICS} else ""
 
     @property
     def scheduler_says(self) -> str:
@@ -178,7 +178,7 @@ class Explanation:
         text = "Its likely start is being worked out, which takes a few minutes."
         text = start_text(self.estimate, self.now_s) if self.estimate else text
         if self.job.expected_start_s and self.cluster.is_enforced:
-            text += f" Nodes are reserved for it from {when(self.job.expected_start_s)}."
+            text += f" If no cards come free sooner, nodes are reserved for it from {when(self.job.expected_start_s)}."
         return text
 
     @property

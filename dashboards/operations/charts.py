@@ -8,6 +8,15 @@ from common.charts import plain
 Figure = dict[str, Any]
 DASHES = ("solid", "dash", "dot", "dashdot")
 PATTERNS = ("", "/", ".", "\\", "x", "-", "|", "+")
+DAY_MS = 86_400_000
+# The day goes before the month, as everywhere in the portal.
+TIME_AXIS = {
+    "hoverformat": "%-d %b %Y %H:%M",
+    "tickformatstops": [
+        {"dtickrange": [None, DAY_MS - 1], "value": "%H:%M\n%-d %b"},
+        {"dtickrange": [DAY_MS, None], "value": "%-d %b"},
+    ],
+}
 
 
 def lines(times: Sequence[str], series: Mapping[str, Sequence[float | None]]) -> Figure:
@@ -28,6 +37,7 @@ def lines(times: Sequence[str], series: Mapping[str, Sequence[float | None]]) ->
         "layout": {
             "hovermode": "x unified",
             "showlegend": True,
+            "xaxis": TIME_AXIS,
             "yaxis": {"tickformat": ".0%", "range": [0, 1.03], "ticksuffix": " "},
         },
     }

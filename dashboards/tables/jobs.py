@@ -45,7 +45,8 @@ class WorkTable(LargeTable):
         self.paths = visible_paths(request)
 
     def render_state(self, value: str, record: Job | Run) -> str:
-        tag = format_html('<span class="tag{}">{}</span>', " on" if record.state in ACTIVE_STATES else "", value)
+        look = " waiting" if record.state == "waiting" else " on" if record.state in ACTIVE_STATES else ""
+        tag = format_html('<span class="tag{}">{}</span>', look, value)
         if not (isinstance(record, Job) and record.state == "waiting"):
             return tag
         why = link(reverse("why", args=[record.pk]), "why?")

@@ -117,9 +117,5 @@ def _watches(
                 continue
             if end_s - watch.measured_s > ends_s.step:  # The run may have been busy while it was not measured.
                 watch.idle_since_s = watch.partly_idle_since_s = None
-            start_s = max(end_s - ends_s.step, span.start_s)
-            watch.measured_s, watch.idle_parts = end_s, idle
-            watch.partly_idle_since_s = (watch.partly_idle_since_s or start_s) if idle else None
-            watch.idle_since_s = (watch.idle_since_s or start_s) if idle >= span.parts else None
-            watch.last_busy_s = end_s if busy else watch.last_busy_s
+            watch.add_step(max(end_s - ends_s.step, span.start_s), end_s, held=span.parts, busy=busy, idle=idle)
         yield watch

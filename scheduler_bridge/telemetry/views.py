@@ -1,8 +1,10 @@
 """The forms behind the cockpit's links. The cockpit itself only reads."""
 
+from collections.abc import Collection
 from typing import Any
 
 from django import forms
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
@@ -27,6 +29,9 @@ def _scaled(name: str, label: str, help_text: str = "") -> forms.FloatField:
 
 
 class SettingsForm(EditForm):
+    folded: Collection[str] = ()  # Fields that show only under `fold_label`.
+    fold_label = "The connection to Prometheus"
+
     url = forms.CharField(label="Prometheus's address", required=False, help_text="Empty for none.")
     tenant = forms.CharField(required=False, help_text="For Mimir or Cortex. It is sent as X-Scope-OrgID.")
     token_variable = forms.CharField(
@@ -36,20 +41,20 @@ class SettingsForm(EditForm):
     cert_file = forms.CharField(label="Client certificate", required=False)
     key_file = forms.CharField(label="Its key", required=False, help_text="Empty if it is in the certificate's file.")
     selector = forms.CharField(required=False, help_text='Label matchers for this cluster, as in cluster="atlas".')
-    idle_below = _scaled("idle_below", "A card is idle below, % activity")
-    warn_after_s = _scaled("warn_after_s", "Warn the owner after, minutes")
+    idle_below = _scaled("idle_below", "Activity below which a card is idle, in percent")
+    warn_after_s = _scaled("warn_after_s", "Idle minutes before the owner is warned")
     reclaim = forms.BooleanField(
-        label="End jobs that stay wholly idle",
+        label="Reclaim cards: end jobs that stay wholly idle",
         required=False,
         help_text="Only in enforce mode, after a warning, and never while a run is protected.",
     )
-    reclaim_after_warning_s = _scaled("reclaim_after_warning_s", "End them after the warning by, minutes")
+    reclaim_after_warning_s = _scaled("reclaim_after_warning_s", "Minutes from the warning until the job is ended")
     exempt_classes = forms.CharField(required=False, help_text="With commas between, like the two below.")
     exempt_accounts = forms.CharField(required=False)
     exempt_users = forms.CharField(required=False)
-    max_temperature_c = forms.IntegerField(label="Degrade a card from, °C")
-    clean_spell_s = _scaled("clean_spell_s", "Return it after a clean spell of, hours", "It doubles with each relapse.")
-    output_weight = forms.FloatField(label="An output token costs as much as, input tokens")
+    max_temperature_c = forms.IntegerField(label="Temperature that degrades a card, in °C")
+    clean_spell_s = _scaled("clean_spell_s", "Clean hours before a card returns", "They double with each relapse.")
+    output_weight = forms.FloatField(label="Cost of an output token, in input tokens")
 
 
 class ReasonForm(forms.Form):
@@ -75,6 +80,8 @@ def settings_page(request: HttpRequest, pk: int) -> HttpResponse:
     form = SettingsForm(posted(request), initial=initial)
     for name in CONNECTION:
         form.fields[name].disabled = not user.is_superuser
+    if not user.is_superuser and not form.is_bound:
+        form.folded = (*CONNECTION, "selector")
     back = reverse("operations", args=["idle"])
 
     def save(form: SettingsForm) -> None:
@@ -94,6 +101,7 @@ def exempt(request: HttpRequest, pk: int) -> HttpResponse:
 
     def perform(form: ReasonForm) -> str:
         exempt_job(actor=user, job=job, **form.cleaned_data)
+        messages.success(request, f"{job} is exempt until its present run ends.")
         return back
 
     context = {"title": f"Exempt job {job.job_id}", "intro": "Its present run may stay idle, unwarned and unreclaimed."}
@@ -107,6 +115,7 @@ def take_back_exemption(request: HttpRequest, pk: int) -> HttpResponse:
 
     def perform(form: forms.Form) -> str:
         end_exemption(actor=user, job=job)
+        messages.success(request, f"{job} is no longer exempt.")
         return back
 
     intro = "It is watched like any other again. Its owner gets a new warning before it can be reclaimed."
@@ -125,6 +134,7 @@ def degrade_card(request: HttpRequest) -> HttpResponse:
         if node is None:
             raise Refused(f"{values['cluster']} has no such node.", field="node")
         set_card_health(actor=user, node=node, index=values["index"], degraded=True, reason=values["reason"])
+        messages.success(request, f"Card {values['index']} of {node} is degraded.")
         return back
 
     context = {"title": "Degrade a card", "intro": "It counts as sick until an operator returns it."}
@@ -138,6 +148,7 @@ def return_card(request: HttpRequest, pk: int, index: int) -> HttpResponse:
 
     def perform(form: ReasonForm) -> str:
         set_card_health(actor=user, node=node, index=index, degraded=False, **form.cleaned_data)
+        messages.success(request, f"Card {index} of {node} is back in service.")
         return back
 
     context = {"title": f"Return card {index} of {node}", "intro": "Its present faults are overruled. New ones count."}

@@ -207,7 +207,7 @@ def test_no_reservation_is_promised_where_none_is_kept(lab):
     for mode, is_kept in (("enforce", True), ("observe", False)):
         Cluster.objects.update(mode=mode)
         assert ("reserved for it" in why(lab.member, job_id).json()["answer"]) is is_kept
-        assert ("kept for it" in signed_in(lab.member).get(page).text) is is_kept
+        assert ("reserved for it" in signed_in(lab.member).get(page).text) is is_kept
 
 
 def test_a_crowd_cannot_fill_the_threads_with_copies_of_a_large_cluster(large, scattered, lab, monkeypatch):

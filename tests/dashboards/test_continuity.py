@@ -52,6 +52,17 @@ def test_a_refresh_spares_what_is_typed(lab, live_server, page):
         assert page.get_by_text("Fresh").is_visible() == is_replaced
 
 
+def test_a_reload_keeps_what_is_typed_and_a_new_visit_does_not(lab, live_server, page):
+    sign_in_browser(page, live_server, lab.owner)
+    page.goto(form := f"{live_server.url}/budgets/transfer/")
+    page.get_by_label("Reason").fill("Half a thought")
+    page.reload()
+    expect(page.get_by_label("Reason")).to_have_value("Half a thought")
+    page.goto(f"{live_server.url}/inbox/")
+    page.goto(form)
+    expect(page.get_by_label("Reason")).to_have_value("")
+
+
 def test_an_ended_session_takes_the_figures_away(lab, live_server, page):
     sign_in_browser(page, live_server, lab.owner)
     page.goto(f"{live_server.url}/budgets/?view=projects")

@@ -51,7 +51,7 @@ def test_a_debug_job_skips_a_long_queue(page, demo):
     enter_as(page, demo, "team-lead")
     open_cluster(page, demo, "atlas")
     page.get_by_role("link", name="Submit a job").click()
-    page.get_by_label("Cards").select_option(label="h100-1")
+    page.get_by_label("Cards").select_option(label="1 × H100")
     page.get_by_label("Kind of work").select_option("debug")
     page.get_by_role("button", name="Submit").click()
     expect(page.locator("h1 .tag")).to_have_text(re.compile("running|completed"), **PATIENCE)
@@ -64,12 +64,13 @@ def test_a_failed_node_shows_on_the_map_and_its_runs_are_refunded(page, demo):
     node, job_url = busiest.get_attribute("data-node"), busiest.locator("a:not(.unfunded)").first.get_attribute("href")
     page.get_by_role("link", name="Fail a node").click()
     page.get_by_label("Node", exact=True).select_option(label=node)
-    page.get_by_role("button", name="Make it happen").click()
+    page.get_by_role("button", name="Apply").click()
+    refunds_url = page.get_by_role("link", name="see the refunds").get_attribute("href", **PATIENCE)
     expect(page.locator(f"[data-node={node}] .gpu.sick")).to_have_count(8, **PATIENCE)
     page.goto(demo + job_url)
     expect(page.locator("#job")).to_contain_text("Killed by a hardware failure")
     job_id = re.search(r"Job (\d+)", page.locator("h1").inner_text())[1]
-    page.goto(f"{demo}/ledger/")
+    page.goto(demo + refunds_url)
     expect(page.locator("main")).to_contain_text(f"Hardware killed job {job_id} on cirrus")
 
 

@@ -10,7 +10,7 @@ PATIENCE = {"timeout": 90_000}
 def test_ask_why_then_propose_approve_and_start(page, demo):
     enter_as(page, demo, "team-lead")
     page.goto(f"{demo}/clusters/")
-    page.get_by_role("button", name="Stage a repack").click()
+    page.get_by_role("button", name="Try an example repack").click()
     page.get_by_role("link", name="Ask", exact=True).click()
     page.get_by_label("Question", exact=True).fill("y is it stil wating")
     page.keyboard.press("Enter")

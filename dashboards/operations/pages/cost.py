@@ -152,8 +152,8 @@ def _tokens(scope: Scope) -> Table:
     ]
     weights = " or ".join(sorted({f"{scope.options(cluster).output_weight:g}" for cluster in scope.clusters}))
     note = (
-        "The cost is of the cards held while tokens were counted; Counted is that share of their jobs' time. "
-        f"To split it, an output token is taken to cost {weights} input tokens."
+        "M is a million tokens. Cost covers only the share of the jobs' time in which tokens were counted. "
+        f"An output token is taken to cost {weights} input tokens."
     )
     empty = "No tokens were counted. Let Prometheus scrape vLLM, SGLang or TGI, or report them through the API."
     return Table("tokens", "Cost per million tokens", columns, rows, note, empty)

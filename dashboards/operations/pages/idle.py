@@ -27,7 +27,7 @@ from dashboards.operations.figures.activity import Use, total_use, use_by_projec
 from dashboards.operations.figures.capacity import capacity_totals
 from dashboards.operations.figures.costs import total_bill
 from dashboards.operations.figures.idle_runs import IdleRun, idle_runs
-from dashboards.operations.pages.parts import age_of, covered, link_to, telemetry_notes
+from dashboards.operations.pages.parts import age_of, covered, link_to, telemetry_notes, utilization_figure
 from dashboards.operations.scope import Scope, card_hours
 from engine.units import CARD
 from scheduler_bridge.telemetry.idle import is_warned
@@ -55,7 +55,7 @@ def build(scope: Scope) -> list[Block]:
         Figure("Held by nobody", ratio(capacity["free"], capacity["healthy"]), "percent", "of all healthy card-hours"),
         Figure("Held but idle", ratio(use.idle, use.measured), "percent", covered(use.coverage)),
         Figure(f"Idle cost, {settings.CURRENCY}", cost, "money", f"idle is below {levels} activity"),
-        Figure("Utilization", ratio(use.load, use.measured), "percent", covered(use.coverage)),
+        utilization_figure(ratio(use.load, use.measured), use.coverage),
     ]
     return [
         Lead(lead, link),
@@ -107,7 +107,8 @@ def _jobs(scope: Scope) -> Table:
     note = f"Reclaiming is on for {', '.join(reclaiming)}." if reclaiming else "Owners are warned. Reclaiming is off."
     action = None
     if scope.user.sees_everything:
-        action = Link("Policy", reverse("telemetry-settings", args=[scope.clusters[0].pk]))
+        cluster = runs[0].cluster if runs else scope.clusters[0]
+        action = Link(f"Set up reclaiming on {cluster}", reverse("telemetry-settings", args=[cluster.pk]))
     return Table("jobs", "Jobs holding idle cards now", columns, rows, note, "No job is known to be idle.", action)
 
 

@@ -1,6 +1,7 @@
 """Puts the portal's node map into a view."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import zip_longest
 from urllib.parse import quote_plus
 
 from django.utils.html import format_html
@@ -24,4 +25,8 @@ def node_urls(scope: Scope, cluster: Cluster) -> Callable[[str], str]:
 
 def html_of(maps: Sequence[NodeMap]) -> str:
     heading = "<h3>{}</h3>{}" if len(maps) > 1 else "{1}"
-    return "".join(format_html(heading, each.cluster.name, each.html()) for each in maps if each.nodes)
+    shown = [each for each in maps if each.nodes]
+    return "".join(
+        format_html(heading, each.cluster.name, each.html(with_legend=not following or following.legend != each.legend))
+        for each, following in zip_longest(shown, shown[1:])
+    )

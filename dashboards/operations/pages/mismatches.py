@@ -31,7 +31,7 @@ def build(scope: Scope) -> list[Block]:
     lengths_s = list(over.values_list(F("until_s") - F("since_s"), flat=True))
     resolved = Rows(over, _row, len(lengths_s))
     cards = sum(row["cards"] for row in unresolved)
-    lead = f"{counted(len(unresolved), 'disagreement')} open, over {in_cards(cards)}."
+    lead = f"The records disagree in {counted(len(unresolved), 'place')}, over {in_cards(cards)}."
     figures = [
         Figure("Cards in dispute", cards, "number", "now"),
         Figure("Card-hours in dispute", sum(row["card_hours"] for row in unresolved), "number", "so far"),
@@ -43,9 +43,9 @@ def build(scope: Scope) -> list[Block]:
     sides = [Column("scheduler", "Scheduler"), Column("state", "Job state"), Column("billing", "Billing")]
     sides += [Column("telemetry", "Telemetry"), Column("fix", "Fix")]
     size = [Column("cards", "Cards", "number"), Column("for", "For", "span")]
-    note = f"A disagreement counts after {GRACE_S // MINUTE_S} minutes, as epilogs, scrapes and accounting all lag."
+    note = f"A mismatch counts after {GRACE_S // MINUTE_S} minutes, as epilogs, scrapes and accounting all lag."
     return [
-        Lead(lead if unresolved else "No disagreement is open on which cards are held."),
+        Lead(lead if unresolved else "The records agree on which cards are held."),
         *telemetry_notes(scope),
         Figures(figures),
         Table("open", "Open", [*where, *sides, *size], unresolved, note, "None."),

@@ -32,8 +32,8 @@ def build(scope: Scope) -> list[Block]:
         *(Note(text, "warning") for moment in moments for text in moment.caveats()),
         *_chosen_node(scope, moments, jobs, at_s),
         Figures(_figures(scope, moments, jobs)),
-        jobs.waiting_table(),
         *_map(scope, moments, at_s),
+        jobs.waiting_table(),
         *_outages(scope, at_s),
         jobs.running_table("running", "What ran", jobs.runs),
     ]
@@ -166,7 +166,6 @@ class _Jobs:
                 "place": wait.place,
                 "cards": wait.job.parts * wait.job.needed.copies / CARD,
                 "waited": moment.at_s - wait.since_s,
-                "reason": label_of(wait.code),
                 "why": wait.text,
             }
             if wait.behind and wait.behind.pk in self.seen:
@@ -176,8 +175,8 @@ class _Jobs:
             return cells
 
         columns = [Column("place", "Place", "number"), *self._columns(), Column("waited", "Waited", "span")]
-        columns += [Column(key, key.capitalize()) for key in ("reason", "why", "source")]
-        note = "Where the control loop recorded no reason, the engine is asked about the cluster as rebuilt from runs."
+        columns += [Column(key, key.capitalize()) for key in ("why", "source")]
+        note = "Where no reason was recorded at the time, the engine works one out from what ran."
         empty = "No job waited." if self.is_known else "The queue is unknown."
         return Table(
             "waiting", "What waited, and why", columns, Rows(self.waits, row), note if self.waits else "", empty

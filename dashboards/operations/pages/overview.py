@@ -26,7 +26,7 @@ from dashboards.operations.figures.activity import total_use
 from dashboards.operations.figures.capacity import Capacity, capacity_of, rates_of
 from dashboards.operations.figures.costs import total_bill
 from dashboards.operations.figures.impact import impact_so_far
-from dashboards.operations.pages.parts import age_of, covered, telemetry_notes
+from dashboards.operations.pages.parts import age_of, telemetry_notes, utilization_figure
 from dashboards.operations.pages.warnings import warnings
 from dashboards.operations.pages.waterfall import STEPS, largest_loss, no_records, waterfall
 from dashboards.operations.scope import Scope, card_hours
@@ -47,7 +47,7 @@ def build(scope: Scope) -> list[Block]:
         Figure("Availability", rates["availability"], "percent", "healthy of installed card-hours"),
         Figure("Occupancy", rates["occupancy"], "percent", "held of healthy card-hours"),
         Figure("Impact", impact[-1], "percent", "delivered of owed, on all clusters" if impact[-1] else "nothing owed"),
-        Figure("Utilization", rates["utilization"], "percent", covered(rates["coverage"])),
+        utilization_figure(rates["utilization"], rates["coverage"]),
     ]
     return [
         _lead(scope, capacity),
@@ -67,7 +67,7 @@ def _lead(scope: Scope, capacity: Capacity) -> Lead:
     done = f"{percent(total['held'] / total['installed'])} were held"
     if total["measured"]:
         done += f" and {percent(total['busy'] / total['installed'])} seen busy"
-    text = f"Of {amount(card_hours(total['installed']))} card-hours from {scope.days_text}, {done}."
+    text = f"Of {amount(card_hours(total['installed']))} card-hours installed from {scope.days_text}, {done}."
     if not (worst := largest_loss(capacity)):
         return Lead(text)
     worth = f", worth {with_currency(capacity.cost[worst])}" if capacity.cost[worst] else ""

@@ -6,7 +6,7 @@ from django.urls import reverse
 
 from common import clock
 from common.templatetags.figures import ago, amount, when
-from dashboards.operations.blocks import Age, Link, Note, percent
+from dashboards.operations.blocks import Age, Figure, Link, Note, percent
 from dashboards.operations.figures.waiting import WaitingJob
 from dashboards.operations.scope import Scope
 from dashboards.summaries.period import Period
@@ -31,6 +31,11 @@ def in_cards(count: float) -> str:
 
 def covered(coverage: float | None) -> str:
     return f"{percent(coverage)} of held time measured" if coverage else "no telemetry"
+
+
+def utilization_figure(utilization: float | None, coverage: float | None) -> Figure:
+    note = f"mean activity, {percent(coverage)} measured" if coverage else covered(coverage)
+    return Figure("Utilization", utilization, "percent", note)
 
 
 def telemetry_notes(scope: Scope) -> Iterator[Note]:
@@ -67,15 +72,15 @@ def age_of(period: Period, table: str = "") -> list[Age | Note]:
     now_s, lags = clock.now_s(), list(period.lags())
     if not lags:
         ends_s = [calendar.span[1] for calendar in period.calendars.values() if calendar.span]
-        return [Age(f"Up to date with the records, which reach to {when(max(ends_s))}.", now_s)] if ends_s else []
+        return [Age(f"The records reach to {when(max(ends_s))}.", now_s)] if ends_s else []
     at_s = min(lag.day.start_s if lag.made_s is None else lag.made_s for lag in lags)
     if late := {lag.day.number for lag in lags if lag.made_s is None or now_s - lag.made_s > LATE_S}:
         text = (
-            f"These figures lack new records of {counted(len(late), 'day')}. `gpufolio serve`, or Celery's beat, "
-            "sums them up in the background, the latest first. Refresh in a moment."
+            f"These figures lack new records of {counted(len(late), 'day')}. Refresh in a moment. "
+            "If this stays, check that `gpufolio serve` or Celery's beat is running."
         )
         return [
             Note(text, "warning"),
-            Age(f"Up to date with the records of {when(at_s)}.", at_s, is_late=True, table=table),
+            Age(f"Summed up at {when(at_s)}.", at_s, is_late=True, table=table),
         ]
     return [Age(f"Summed up at {when(at_s)} ({ago(at_s)}). Later changes are on their way.", at_s)]

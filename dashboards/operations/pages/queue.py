@@ -35,7 +35,7 @@ def build(scope: Scope) -> list[Block]:
         Figure("Cards wanted", by_reason.total(), "number", "by jobs that wait now"),
         Figure("Longest wait", max((row["waited"] for row in waiting), default=0), "span", "among those jobs"),
         Figure("Median wait", everyone.median, "span", f"of {counted(everyone.started, 'job')} that started"),
-        Figure("p90 wait", everyone.p90, "span", scope.days_text),
+        Figure("p90 wait", everyone.p90, "span", "9 in 10 of them waited no longer"),
     ]
     by_spec = waits_by_spec(scope, waits)
     by_class = waits_by_class(waits)
@@ -46,9 +46,9 @@ def build(scope: Scope) -> list[Block]:
         Lead(f"{lead} {as_of(scope)}"),
         *age_of(scope.period),
         Figures(figures),
+        _losses(scope),
         *([_demand(waiting, by_reason)] if waiting else []),
         SideBySide([_wait_table(scope, "spec", by_spec), _wait_table(scope, "class", by_class)]),
-        _losses(scope),
         _advice(scope),
         Table("waiting", "Waiting jobs", columns, rows, empty="No job waits."),
     ]

@@ -27,16 +27,16 @@ async function checkSession() {
   location.replace(location.href.split("#")[0]); // That leads to the sign-in page, and back here afterwards.
 }
 
-// What was typed outlasts a change of quarter, and signing in again.
-function keepTyping() {
+// What was typed outlasts a reload, a change of quarter, and signing in again.
+function keepTyping(occasion = "typing") {
   const fields = typedFields(document).filter((field) => field.id);
-  sessionStorage.typing = JSON.stringify({ ...here, fields: fields.map(({ id, value, checked }) => ({ id, value, checked })) });
+  sessionStorage[occasion] = JSON.stringify({ ...here, fields: fields.map(({ id, value, checked }) => ({ id, value, checked })) });
 }
 
-function restoreTyping() {
-  const kept = JSON.parse(sessionStorage.typing ?? "{}");
+function restoreTyping(occasion = "typing") {
+  const kept = JSON.parse(sessionStorage[occasion] ?? "{}");
   if (kept.path !== here.path || kept.user !== here.user) return;
-  sessionStorage.removeItem("typing");
+  sessionStorage.removeItem(occasion);
   for (const { id, value, checked } of kept.fields) Object.assign(document.getElementById(id) ?? {}, { value, checked });
 }
 
@@ -57,7 +57,10 @@ for (const cancel of document.querySelectorAll("form[method=post] .actions > a:n
 
 if (sessionUrl) {
   restoreTyping();
+  if (performance.getEntriesByType("navigation")[0]?.type === "reload") restoreTyping("reload");
+  addEventListener("pagehide", () => keepTyping("reload"));
   setInterval(checkSession, SESSION_CHECK_MS);
   document.addEventListener("visibilitychange", checkSession);
   addEventListener("pageshow", (event) => event.persisted && checkSession());
 }
+sessionStorage.removeItem("reload");

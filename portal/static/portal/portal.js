@@ -124,7 +124,7 @@ for (const type of ["click", "focusin"]) {
   document.addEventListener(type, (event) => openMenus().forEach((menu) => (menu.open = menu.contains(event.target))));
 }
 document.addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
+  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
 });
 document.addEventListener("change", (event) => event.target.closest("form[data-submit-on-change]")?.requestSubmit());

@@ -40,6 +40,13 @@ class RunWatch(models.Model):
     def __str__(self) -> str:
         return f"Watch on run {self.run_id}"
 
+    def add_step(self, start_s: int, end_s: int, *, held: int, busy: int, idle: int) -> None:
+        """Take in the next measurement, which is in parts of cards."""
+        self.measured_s, self.idle_parts = end_s, idle
+        self.partly_idle_since_s = (self.partly_idle_since_s or start_s) if idle else None
+        self.idle_since_s = (self.idle_since_s or start_s) if idle >= held else None
+        self.last_busy_s = end_s if busy else self.last_busy_s
+
 
 class Mismatch(models.Model):
     """A stretch in which the scheduler, the job's state, billing and telemetry disagreed on whether cards are held."""

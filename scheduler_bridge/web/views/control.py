@@ -31,7 +31,6 @@ def control(request: HttpRequest, pk: int) -> HttpResponse:
         set_pilot(actor=user, cluster=cluster, **pilot)
         if mode := changes.pop("mode", None):
             switches.set_mode(actor=user, cluster=cluster, mode=mode)
-            messages.success(request, f"{cluster} is in {mode} mode.")
         switches.configure_cluster(actor=user, cluster=cluster, **changes)
 
     form = ControlForm(posted(request), cluster)

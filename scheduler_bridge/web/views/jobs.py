@@ -44,7 +44,6 @@ class RunTable(tables.Table):
 
     class Meta:
         orderable = False
-        empty_text = "It has not run."
 
     def render_nodes(self, value: str) -> str:
         if (count := value.count(",") + 1) <= MOST_NAMED:

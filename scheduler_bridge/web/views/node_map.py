@@ -51,6 +51,7 @@ class Card:
     labels: list[str] = field(default_factory=list)
     url: str = ""
     model: str = ""  # Only on a node of several models.
+    is_sick: bool = False  # A job may hold it all the same.
 
     @property
     def fill_percent(self) -> int:
@@ -105,20 +106,22 @@ class NodeMap:
             if here := [spot for spot in spots if spot.node_id in self._groups]:
                 self._placed.append((run, seating.seat(here, run.holdings)))
 
-    def html(self) -> str:
+    def html(self, *, with_legend: bool = True) -> str:
         if len(self.nodes) > CARDS_SHOWN_UP_TO:
             # A loop in the template would take several times as long for a thousand nodes.
             by_model = [
                 (model, format_html_join("", TILE, ((t.url, t.state, t.title, t.caption) for t in tiles)))
                 for model, tiles in groupby(self.tiles, lambda tile: tile.group.model)
             ]
-            context: dict[str, object] = {"by_model": by_model, "legend": self._legend(TILE_STATES)}
+            context: dict[str, object] = {"by_model": by_model}
         else:
             rows = [(node, cards, self.url_of(node.name)) for node, cards in self.cards()]
-            context = {"rows": rows, "legend": self._legend(CARD_STATES)}
-        return render_to_string("bridge/node_map.html", context)
+            context = {"rows": rows}
+        return render_to_string("bridge/node_map.html", context | {"legend": with_legend and self.legend})
 
-    def _legend(self, states: dict[str, str]) -> dict[str, str]:
+    @property
+    def legend(self) -> dict[str, str]:
+        states = TILE_STATES if len(self.nodes) > CARDS_SHOWN_UP_TO else CARD_STATES
         unused = {"running"} if self.cluster.mode == Cluster.Mode.ENFORCE else {"protected", "funded"}
         unused |= {"free", "partial", "vacant"} if self._is_unsure else {"unsure"}
         if not self.cluster.backend:
@@ -175,7 +178,7 @@ class NodeMap:
         cards = [Card(state, model=model) for _ in range(ceil(group.installed_parts / CARD))]
         for index, card in enumerate(cards):
             if node.state == Node.State.DOWN or index in group.degraded_cards or index in group.cordoned_cards:
-                card.state = "sick"
+                card.state, card.is_sick = "sick", True
         return cards
 
     def _state(self, run: Run, job: Job, protections: Protections) -> str:

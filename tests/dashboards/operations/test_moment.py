@@ -155,7 +155,7 @@ def test_from_a_chart_to_a_moment_and_a_step_on(transactional_db, history, live_
     expect(point).to_be_visible(timeout=60_000)
     point.click(force=True)
     expect(page.locator(".lead")).to_contain_text("At 9 Nov 2026 02:00 UTC, jobs held 11 cards", timeout=60_000)
-    expect(page.locator("#table-waiting")).to_contain_text("Behind another job")
+    expect(page.locator("#table-waiting")).to_contain_text("It fits, but is behind job hidden-3")
     expect(page.locator("#node-map .map-cards .gpu.free")).to_have_count(5)
     page.get_by_role("link", name="1 h ›").click()
     expect(page.locator("#table-waiting tbody tr")).to_have_count(2, timeout=60_000)

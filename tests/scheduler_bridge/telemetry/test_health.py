@@ -98,6 +98,7 @@ def test_operators_degrade_and_return_cards_and_an_import_does_not_undo_it(lab):
     change = {"node": node.pk, "index": 2, "degraded": False, "reason": "Mended"}
     assert signed_in(lab.lead).post("/api/v1/cards/", change, "application/json").status_code == 403
     operator.post(f"/nodes/{node.pk}/cards/2/return/", {"reason": "Mended"})
+    assert "Card 2 of n1 is back in service." in operator.get("/inbox/").text
     assert Node.objects.get().degraded_cards == []
     assert operator.post("/api/v1/cards/", change, "application/json").status_code == 409
 

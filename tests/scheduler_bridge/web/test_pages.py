@@ -111,6 +111,19 @@ def test_the_map_shows_protection_only_where_it_is_enforced(lab, contested):
     assert "birch, running" in page and "gpu protected" not in page
 
 
+def test_the_map_marks_a_degraded_card_that_a_job_still_holds(lab, contested):
+    contested.nodes.update(degraded_cards=[2])
+    page = text_of(signed_in(lab.operator).get(contested.get_absolute_url()))
+    assert (page.count('tabindex="-1" aria-label="Job 2'), page.count('class="gpu protected sick"')) == (8, 1)
+
+
+def test_a_job_that_has_not_run_shows_no_figures_of_use(lab, contested):
+    client = signed_in(lab.operator)
+    ran, never = (text_of(client.get(contested.jobs.get(job_id=key).get_absolute_url())) for key in "13")
+    assert "Preempted 1 time<" in ran and "<dt>Held" in ran
+    assert "It has not run, and has cost nothing. It has waited 4 min." in never and "<dt>Held" not in never
+
+
 def test_a_waiting_array_counts_as_its_tasks(lab, contested):
     contested.jobs.filter(job_id="1").update(needs={"copies": 7})
     client = signed_in(lab.operator)
