@@ -58,7 +58,7 @@ def test_no_label_help_or_message_has_a_retired_word():
 
 
 def test_the_manual_has_no_retired_word():
-    pages = [path for path in (ROOT / "docs").rglob("*.md") if path.name != "figures.md"]  # It has the traces' words.
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
     assert retired_in((path, without_code(path.read_text())) for path in pages) == []
 
 
