@@ -14,6 +14,7 @@ from tests.demo.visit_plan import test_the_demos_service_lends_its_nights  # noq
 from tests.demo.visit_remedies import (  # noqa: F401
     test_a_visitor_adopts_a_placement,
     test_a_visitor_follows_a_remedy_and_cancels_a_job,
+    test_a_visitor_submits_what_was_quoted,
 )
 from tests.demo.visit_reports import (  # noqa: F401
     test_the_demo_fills_the_reports,
