@@ -16,6 +16,7 @@ class Migration(migrations.Migration):
     dependencies = [("summaries", "0002_covered_time")]
 
     operations = [
+        migrations.DeleteModel(name="Keeper"),
         migrations.DeleteModel(name="Dues"),
         migrations.CreateModel(
             name="OwedByDay",
