@@ -25,13 +25,14 @@ def import_page(request: HttpRequest) -> HttpResponse:
         file = form.cleaned_data.pop("file")
         return changes.receive(actor=user, file=file, options=form.cleaned_data).get_absolute_url()
 
+    uploads = Upload.objects.visible_to(user).select_related("task").defer("task__result")
     return form_page(
         request,
         UploadForm(request, posted(request), request.FILES or None, initial=initial),
         perform,
         template="uploads/import.html",
         clusters=Cluster.objects.all(),
-        uploads=Upload.objects.visible_to(user).select_related("task").defer("task__result"),
+        uploads=[upload for upload in uploads if upload.stage != "imported"],
         past=Import.objects.select_related("actor").defer("detail")[:LISTED_IMPORTS],
         limit=settings.MAX_UPLOAD_BYTES,
         kept_s=KEPT_S,

@@ -32,8 +32,8 @@ def require_allowed(url: str) -> None:
         raise Refused("No chat host is allowed here. Ask an admin to set GPUFOLIO_WEBHOOK_HOSTS.", field="webhook_url")
     if _origin(url) not in allowed:
         message = (
-            f"Give an address on {' or '.join(allowed_addresses())}. "
-            "An admin can add another host, scheme or port to GPUFOLIO_WEBHOOK_HOSTS."
+            f"Give an address on {' or '.join(allowed_addresses())}, "
+            "or ask an admin to add another host, scheme or port to GPUFOLIO_WEBHOOK_HOSTS."
         )
         raise Refused(message, field="webhook_url", code="host_not_allowed")
 

@@ -124,6 +124,15 @@ def test_an_import_that_is_cancelled_at_its_last_moment_leaves_nothing(lab):
     assert "6 card-hours more" in after_posting(operator, page, {"kind": "jobs", "cluster": "main"})
 
 
+def test_an_imported_file_is_listed_once(lab):
+    operator = signed_in(lab.operator)
+    page = upload(operator, *JOBS)
+    after_posting(operator, f"{page}confirm/")
+    listing = operator.get("/import/")
+    assert page not in listing.text
+    assert listing.context["past"][0].kind == "jobs"
+
+
 def test_a_file_that_the_worker_lacks_is_named(lab, folder):
     operator = signed_in(lab.operator)
     page = upload(operator, *JOBS)
