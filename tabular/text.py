@@ -11,11 +11,11 @@ from tabular import limits
 from tabular.faults import BadFile, quoted
 from tabular.source import Source
 
-# Unicode and the code pages in which Windows saves CSV. Given every encoding to choose from,
-# chardet misreads a quarter of short Western files.
+# Unicode and the code pages in which Windows saves CSV. Some are left out, above all cp1250 and Big5,
+# which chardet would choose for Western files with few accents: Muñoz would become Muńoz.
 _ENCODINGS = (
     "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
-    "cp1252", "latin-1", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp932", "cp949", "big5", "gb18030",
+    "cp1252", "latin-1", "cp1251", "cp1253", "cp1254", "cp1255", "cp932", "cp949", "gb18030",
 )  # fmt: skip
 _BLOCK_CHARS = 2**18
 
