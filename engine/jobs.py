@@ -46,9 +46,7 @@ class Run:
     spots: tuple[Spot, ...]
     started_at_s: int
     funded: bool
-    funded_at_s: int | None = (
-        None  # When its protection began, if not at its start, as for a run that was funded later.
-    )
+    funded_at_s: int | None = None  # When its protection began, if later than its start.
     idle_since_s: int | None = None  # None if busy or unknown.
     takes_turns: bool = False  # Copied from its `Start`.
 

@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from math import gcd
 
 from budgets.imports.budget_row import BudgetRow
 from engine.units import HOUR_S
 
 ROUND_DIGITS = 3  # People choose amounts with no more significant digits than this.
+ROUND_UNITS = 100  # Or they give out so few of some unit, such as the 2,208 hours of one card for a quarter.
 
 
 def unlabelled_totals(budgets: Iterable[BudgetRow]) -> set[BudgetRow]:
@@ -44,8 +46,12 @@ def _stands_out(total: BudgetRow, parts: Sequence[BudgetRow]) -> bool:
     alone_lacks_account = not total.accounts and all(part.accounts for part in parts)
     alone_names_portfolio = _names_portfolio(total, parts[0]) and not any(_names_portfolio(p, p) for p in parts)
     lies_above_several = len(parts) > 2 and all(len(part.path) > len(total.path) for part in parts)
-    is_not_round = len(f"{total.gpu_seconds / HOUR_S:.2f}".replace(".", "").strip("0")) > ROUND_DIGITS
-    return alone_lacks_account or alone_names_portfolio or lies_above_several or is_not_round
+    return alone_lacks_account or alone_names_portfolio or lies_above_several or not _is_round(total, parts)
+
+
+def _is_round(total: BudgetRow, parts: Sequence[BudgetRow]) -> bool:
+    digits = f"{total.gpu_seconds / HOUR_S:.2f}".replace(".", "").strip("0")
+    return len(digits) <= ROUND_DIGITS or total.gpu_seconds <= ROUND_UNITS * gcd(*(part.gpu_seconds for part in parts))
 
 
 def _names_portfolio(row: BudgetRow, project: BudgetRow) -> bool:

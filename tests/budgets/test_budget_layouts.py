@@ -53,6 +53,11 @@ READ = {
         ALL | {"Vision/video 2026Q4": 300, "Speech/tts 2026Q4": 50, "ops 2026Q4": 70},
         None,
     ),
+    "whole cards for a quarter that add up by chance": (
+        LONG + "ocr,2026Q4,17664\nseg,2026Q4,17664\nasr,2026Q4,35328\ntts,2026Q4,2208",
+        {"ocr 2026Q4": 17664, "seg 2026Q4": 17664, "asr 2026Q4": 35328, "tts 2026Q4": 2208},
+        None,
+    ),
     "a sum that its account marks as a project": (
         "path,period,gpu_hours,account\nocr,2026Q4,1234,\nseg,2026Q4,500,\nasr,2026Q4,1734,asr",
         {"ocr 2026Q4": 1234, "seg 2026Q4": 500, "asr 2026Q4": 1734},
