@@ -27,7 +27,7 @@ TERMS = {
     r"fair ?share|priority|scheduling|queue order": "{Fairshare}",
     r"pace( (of|above|over|below|under) [\d.]+)?": "{Pace}",
     r"owed|delivered|delivery|impact": "{Owed} {Delivered} {Impact}",
-    r"(verdict )?(did not ask|asked and did not get|starved|somewhat behind|served)": "{Verdict}",
+    r"(verdict )?(did not ask|asked for little|asked and did not get|starved|somewhat behind|served)": "{Verdict}",
     r"occupancy": "{Occupancy}",
     r"availability": "{Availability}",
     r"utilization": "{Utilization}",

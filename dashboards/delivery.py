@@ -25,7 +25,7 @@ LITTLE_DEMAND = 0.75  # Of its budget for the time that the records cover.
 
 class Verdict(StrEnum):
     STARVED = "asked and did not get"
-    LITTLE_DEMAND = "did not ask"
+    LITTLE_DEMAND = "asked for little"
     BEHIND = "somewhat behind"
     SERVED = "served"
     NO_BUDGET = "no budget"

@@ -52,6 +52,7 @@ class Link(NamedTuple):
     route: str
     shown_to: Callable[[Visitor], bool] = _anyone
     keeps: tuple[str, ...] = ()  # Filters that go along from a tab that has the same ones.
+    also: tuple[str, ...] = ()  # The addresses of its other pages begin so.
 
 
 class Section(NamedTuple):
@@ -67,7 +68,7 @@ SECTIONS = [
         [
             Link("Portfolio", "portfolio", _has_a_role),
             Link("Planning", "planning", _has_a_role),
-            Link("Requests", "requests", _has_a_role),
+            Link("Requests", "requests", _has_a_role, also=("/planning/projects/",)),
             Link("Suggested moves", "suggested-moves", _owners),
             Link("Awards", "awards", _has_awards),
             Link("Ledger", "ledger", _has_a_role),
@@ -92,7 +93,7 @@ SECTIONS = [
     Section(
         "Reports",
         [Link("Reports", "report-index", _has_a_role)],
-        also=("/planning/reports/", "/planning/close/", "/replays/"),
+        also=("/planning/reports/", "/planning/close/", "/replays/", "/statements/"),
     ),
     Section(
         "Manage",
@@ -119,7 +120,7 @@ def _place_of(path: str) -> tuple[Section | None, Link | None]:
     places: dict[str, tuple[Section | None, Link | None]] = {"": (None, None)}
     for section in SECTIONS:
         places |= dict.fromkeys(section.also, (section, None))
-        places |= {reverse(tab.route): (section, tab) for tab in section.tabs}
+        places |= {start: (section, tab) for tab in section.tabs for start in (reverse(tab.route), *tab.also)}
     return places[max(filter(path.startswith, places), key=len)]
 
 

@@ -40,7 +40,7 @@ def delivery(asked: Asked) -> Answer:
         ]
         if query.state:
             kept = [node for node in nodes if (node.is_starved if query.state == "starved" else node.asked_little)]
-            verdict = "asked and did not get" if query.state == "starved" else "did not ask"
+            verdict = "asked and did not get" if query.state == "starved" else "asked for little"
             lead, nodes = f'{len(kept):,} of {len(nodes):,} have the verdict "{verdict}". {lead}', kept
         groups = [Group(node.path, _figures([node]) | {"verdict": str(node.verdict)}) for node in nodes]
         answer = ranked(

@@ -101,7 +101,7 @@ SUBJECTS = {
     "starved": "starved, starving, underserved, under served/delivered, asked and/but did not get, not "
     "get/getting/got what they/it were/was/are? owed/promised, not get/getting their fair? share, starvation, "
     "got/get/getting less than they/it were/was? owed/promised, did not get what they/it asked for",
-    "little_demand": "did not ask, not asking",
+    "little_demand": "did not ask, not asking, asked for little",
     "asked": "asked/ask for, requested, demand, wanted, want, asking for, requesting, ask, asks, wants, demanded, "
     "request for",
     "ledger": "ledger, ledger entries, transactions, budget changes/history, movements, funding history/changes",

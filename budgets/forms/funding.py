@@ -3,8 +3,8 @@
 import hashlib
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
-from functools import cache
 from typing import Any
 
 from django import forms
@@ -18,8 +18,9 @@ from budgets.quarters import Quarter
 from budgets.repeats import CONFIRMED, earlier_twin
 from budgets.supply import promised_by_models
 from common.database import lock
-from common.errors import Conflict
+from common.errors import Conflict, Refused
 from common.templatetags.figures import hours, when
+from engine.units import HOUR_S
 from people.models import User
 
 SENT_BEFORE = "This form was sent before, and its move was made then. Nothing more was moved."
@@ -44,12 +45,12 @@ class MovementForm(forms.Form):
             self.fields["in_card_hours"] = forms.BooleanField(label=label, required=False)
             self.order_fields(["gpu_hours", "models", "in_card_hours"])
             is_ticked = self["models"].data or self["in_card_hours"].data
-            if not (is_ticked or Earmark.objects.exclude(keys="").exists()):
+            if not (is_ticked or (may_promise and Earmark.objects.exclude(keys="").exists())):
                 self.folded = ("models", "in_card_hours")
         return holds_some
 
-    def move(self, change: Callable[[], Entry]) -> bool:
-        """Return False if this very form was sent before, so that nothing moved.
+    def move(self, change: Callable[[], Entry]) -> Entry | None:
+        """Return None if this very form was sent before, so that nothing moved.
 
         After "Back", a browser may load a new key and put the old values back, so a repeat is asked about.
         """
@@ -58,11 +59,11 @@ class MovementForm(forms.Form):
             newest = Entry.objects.values_list("pk", flat=True).first() or 0
             entry = change()
             if entry.pk <= newest:
-                return False
+                return None
             if not self.data.get("again") and (twin := earlier_twin(entry)):
                 self.fields["again"] = forms.BooleanField(label="Move the same amount a second time", required=False)
                 raise Conflict(f"You made the same move on {when(twin.at_s)}. Nothing more has been moved.")
-        return True
+        return entry
 
     def terms(self) -> dict[str, Any]:
         """The arguments that every change to the ledger takes."""
@@ -110,10 +111,20 @@ class TransferForm(MovementForm):
         super().__init__(data, quarter=quarter)
         owned = list(TreeNode.objects.where_role(user, Role.OWNER))
         self.offer_models(user)
-        describe = cache(_with_spare(free_by_node(quarter, user)))
-        self.fields["source"] = NodeField("From", owned, describe=describe)
-        self.fields["target"] = NodeField("To", owned, describe=describe, initial=target and target.pk)
+        self.spare = free_by_node(quarter, user)
+        self.fields["source"] = NodeField("From", owned, describe=_with_spare(self.spare))
+        self.fields["target"] = NodeField("To", owned, initial=target and target.pk)
         self.order_fields(["source", "target"])
+
+    def fill_in(self, source: TreeNode, gpu_hours: str, reason: str) -> None:
+        """From a link, such as Undo. What the source has used meanwhile cannot come back."""
+        self.initial.update(source=source.pk, reason=reason)
+        field, spare = self.fields["gpu_hours"], self.spare.get(source.pk, 0)
+        with suppress(forms.ValidationError, Refused):
+            asked = to_gpu_seconds(field.clean(gpu_hours))
+            self.initial["gpu_hours"] = gpu_hours if asked <= spare else max(0, spare) // HOUR_S
+            if asked > spare:
+                field.help_text = f"{source.name} can no longer spare all {hours(asked)}."
 
 
 class AdjustmentForm(MovementForm):

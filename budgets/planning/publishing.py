@@ -69,15 +69,20 @@ def publishing_warnings(sheet: Sheet) -> list[str]:
         found.append("Publishing ends the round, and its scores become final.")
     unscored = [row for row in sheet.projects if row.total and row.proposal and not row.score]
     if names := [row.node.name for row in unscored if row.proposal and row.proposal.has_outdated_reviews]:
-        listed = ", ".join(names[:5]) + (", …" if len(names) > 5 else "")
-        found.append(f"This funds {counted(len(names), 'proposal')} rewritten after scoring, so unscored: {listed}.")
+        rewritten = counted(len(names), "proposal")
+        found.append(f"This funds {rewritten} rewritten after scoring, so unscored: {_first_few(names)}.")
+    if names := [row.node.name for row in sheet.projects if row.proposal and not row.total]:
+        found.append(f"This gives nothing to {counted(len(names), 'proposal')}: {_first_few(names)}.")
     for line in lines_by_model(sheet):
         if line.shortfall:
             models = " or ".join(line.names)
-            found.append(
-                f"Projects that need {models} would have {hours(line.shortfall)} GPU-hours more than those supply."
-            )
+            excess = hours(line.shortfall)
+            found.append(f"Projects that need {models} get {excess} GPU-hours more than those cards can supply.")
     return found
+
+
+def _first_few(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (", …" if len(names) > 5 else "")
 
 
 def _round_under_way(draft: Draft) -> Round | None:

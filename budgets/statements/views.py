@@ -10,6 +10,7 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from budgets.forms.fields import DayField
+from budgets.models import TreeNode
 from budgets.statements.issuing import issue_statement, obstacle_to_issuing, skipped_by
 from budgets.statements.lines import GROUPINGS, Amounts, grouped
 from budgets.statements.models import IssuedStatement, UnfundedBilling
@@ -22,6 +23,7 @@ from common.errors import Conflict
 from common.forms import form_page, posted
 from common.tables import csv_response, page_of
 from people.access import require_admin, user_of
+from people.models import User
 from tabular.export import XLSX, xlsx_bytes
 
 
@@ -32,6 +34,7 @@ def index(request: HttpRequest) -> HttpResponse:
     context = {
         "months": [(month, *issued.get(month, (None, None))) for month in known_months()],
         "due": due if (due := next_to_issue() or last_ended()).end_s <= clock.now_s() else None,
+        "is_partial": _is_partial(user_of(request)),
         "is_unfunded_billed": is_unfunded_billed(),
         "planned": UnfundedBilling.objects.filter(since__gt=clock.today()),
     }
@@ -56,12 +59,17 @@ def statement(request: HttpRequest, period: str) -> HttpResponseBase:
         "by_label": GROUPINGS[by],
         "name": name,
         "has_lines": has_lines,
+        "is_partial": _is_partial(user),
         "has_awards": any(line.award for line in whole.lines),
         "page": page_of(request, shown.lines if has_lines else grouped(shown.lines, by)),
         "obstacle": None if shown.issued else obstacle_to_issuing(shown.month),
         "skipped": skipped_by(shown.month),
     }
     return render(request, "statements/statement.html", context)
+
+
+def _is_partial(user: User) -> bool:
+    return TreeNode.objects.visible_to(user).count() < TreeNode.objects.count()
 
 
 def _download(statement: Statement, by: str, has_lines: bool, kind: str) -> HttpResponseBase:

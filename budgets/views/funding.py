@@ -6,15 +6,17 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
+from django.utils.html import format_html
 
 from budgets import ledger
 from budgets.access import require_role
 from budgets.forms.funding import SENT_BEFORE, AdjustmentForm, GrantForm, MovementForm, TransferForm
 from budgets.models import Entry, Role, TreeNode
 from budgets.supply import overfunding_warning
-from budgets.views.lookup import budget_url, node_in_query, period_picker, quarter_in_query, visible_node
+from budgets.views.lookup import budget_url, node_in_query, period_picker, quarter_in_query, undo_url, visible_node
 from common.errors import NotAllowed
 from common.forms import form_page, posted
+from common.links import link
 from common.templatetags.figures import hours
 from people.access import require_admin, user_of
 
@@ -43,12 +45,14 @@ def grant(request: HttpRequest) -> HttpResponse:
 def transfer(request: HttpRequest) -> HttpResponse:
     user, target = user_of(request), _owned_target(request)
     form = TransferForm(posted(request), user=user, quarter=quarter_in_query(request), target=target)
+    if source := node_in_query(request, "source"):
+        form.fill_in(source, request.GET.get("gpu_hours", ""), request.GET.get("reason", ""))
 
     def change() -> Entry:
         source, receiver = form.cleaned_data["source"], form.cleaned_data["target"]
         return ledger.transfer(actor=user, source=source, target=receiver, **form.terms())
 
-    intro = "A project can spare what it has not used, and a portfolio what it has not handed down."
+    intro = "Moves time that a project has not used, or that a portfolio has not handed down."
     return _page(request, form, change, target, submit="Transfer", intro=intro)
 
 
@@ -94,11 +98,15 @@ def _page(
     def perform(form: MovementForm) -> str:
         receiver = node if node and "target" not in form.fields else form.cleaned_data["target"]
         amount = form.terms()["gpu_seconds"]
-        if not form.move(change):
+        if not (entry := form.move(change)):
             messages.info(request, SENT_BEFORE)
             return budget_url(receiver, quarter)
         verb = "received" if amount > 0 else "gave up"
-        messages.success(request, f"{receiver} {verb} {hours(abs(amount))} GPU-hours for {quarter}.")
+        giver = form.cleaned_data.get("source")
+        done = f"{receiver} {verb} {hours(abs(amount))} GPU-hours for {quarter}{f' from {giver}' if giver else ''}."
+        if giver and (undo := undo_url(entry, giver.pk, receiver.pk, amount)):
+            done = format_html("{} {}", done, link(undo, "Undo"))
+        messages.success(request, done)
         if user_of(request).is_superuser and (warning := overfunding_warning(quarter)):
             messages.warning(request, warning)
         return budget_url(receiver, quarter)

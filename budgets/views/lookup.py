@@ -7,8 +7,11 @@ from django.shortcuts import get_object_or_404
 
 from budgets.access import require_role
 from budgets.balances import known_quarters
-from budgets.models import Role, TreeNode
+from budgets.models import Entry, Role, TreeNode
 from budgets.quarters import Quarter
+from common.links import address
+from common.templatetags.figures import when
+from engine.units import HOUR_S
 from people.access import user_of
 
 
@@ -55,3 +58,15 @@ def period_picker(request: HttpRequest, quarter: Quarter, *, keep: tuple[str, ..
 
 def budget_url(node: TreeNode, quarter: Quarter) -> str:
     return f"{node.get_absolute_url()}?period={quarter}"
+
+
+def undo_url(entry: Entry, source_id: int, target_id: int, gpu_seconds: float) -> str | None:
+    """The transfer that takes a grant or transfer back. Earmarked time and bursts have terms that it would lose."""
+    is_plain = entry.kind in (Entry.Kind.GRANT, Entry.Kind.TRANSFER) and not (entry.earmark_id or entry.first_day)
+    if not is_plain or Quarter.parse(entry.period) < Quarter.current():
+        return None
+    gpu_hours = f"{gpu_seconds * 100 // HOUR_S / 100:.2f}".removesuffix(".00")
+    reason = f"Undoes the {entry.kind} of {when(entry.at_s)}"
+    return address(
+        "transfer", period=entry.period, source=target_id, target=source_id, gpu_hours=gpu_hours, reason=reason
+    )

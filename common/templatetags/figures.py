@@ -68,6 +68,12 @@ def percent(ratio: float | None) -> str:
 
 
 @register.filter
+def of_owed(ratio: float | None) -> str:
+    """The ratio stops at 1, and "100%" would look wrong beside a delivery far above what was owed."""
+    return "in full" if ratio == 1 else percent(ratio)
+
+
+@register.filter
 def span(seconds: float | None) -> str:
     if seconds is None or isinstance(seconds, str):
         return UNKNOWN

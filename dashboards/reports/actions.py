@@ -21,6 +21,7 @@ from tabular.faults import counted
 
 SMALL_LOSS = 0.01  # Of the installed card-hours.
 LARGEST = 5
+WORTH_NAMING = 0.1  # Of a loss, for the largest together. Below it, they are no more to blame than the rest.
 TITLES = {
     "down": "Repair the nodes that were out longest",
     "fragmented": "Gather free cards for the jobs that did not fit",
@@ -81,12 +82,12 @@ def _mend(scope: Scope, loss: Loss) -> Action:
     keys = ranked["key"][:1].tolist()
     things = Node.objects.filter(pk__in=keys) if behind.is_of_nodes else Job.objects.visible_among(keys, scope.user)
     first = things.select_related("cluster").first()
-    if first:
+    shares = [int(ranked["part_seconds"][:count].sum()) / whole for count in (1, LARGEST)]
+    if first and shares[1] >= WORTH_NAMING:
         name = first.name if isinstance(first, Node) else first.job_id
-        shares = [percent(int(ranked["part_seconds"][:count].sum()) / whole) for count in (1, LARGEST)]
-        evidence += f" {kind.capitalize()} {name} on {first.cluster} has {shares[0]} of it."
+        evidence += f" {kind.capitalize()} {name} on {first.cluster} has {percent(shares[0])} of it."
         if len(ranked) > LARGEST:
-            evidence += f" Of {len(ranked):,} {kind}s, the top {LARGEST} have {shares[1]}."
+            evidence += f" Of {len(ranked):,} {kind}s, the top {LARGEST} have {percent(shares[1])}."
     button = _remedy(scope, loss.part, first.cluster if first else None) or Link(f"See the {kind}s", loss.url)
     return Action(TITLES[loss.part], evidence, loss.url, button)
 

@@ -5,6 +5,7 @@ from django.shortcuts import render
 
 from budgets.statements.months import has_statements
 from common.tables import show
+from common.templatetags.figures import UNKNOWN, column_format
 from dashboards.views.parts import period_choices
 from people.access import user_of
 from replays.access import answers_for_supply
@@ -24,6 +25,8 @@ def brief(request: HttpRequest) -> HttpResponse:
     from dashboards.reports.asking import ask_brief
 
     found = ask_brief(user_of(request), request.GET.get("period", ""))
+    losses = found.waste.losses
+    lost = [None if loss.part_seconds is None else card_hours(loss.part_seconds) for loss in losses]
     context = {
         "brief": found,
         "quarter": found.period,
@@ -31,12 +34,14 @@ def brief(request: HttpRequest) -> HttpResponse:
         "projects": found.projects[:MOST_ROWS],
         "accounts": [(account, money(account.cost)) for account in found.accounts[:MOST_ROWS]],
         "more": max(0, len(found.projects or found.accounts) - MOST_ROWS),
-        "losses": [
-            (loss, None if loss.part_seconds is None else card_hours(loss.part_seconds), money(loss.cost))
-            for loss in found.waste.losses
-        ],
+        "losses": list(zip(losses, _column(lost), _column([loss.cost for loss in losses], is_money=True), strict=True)),
     }
     return render(request, "reports/brief.html", context)
+
+
+def _column(values: list[float | None], *, is_money: bool = False) -> list[str]:
+    written = column_format(values, is_money=is_money)
+    return [UNKNOWN if value is None else written(value) for value in values]
 
 
 def advice(request: HttpRequest) -> HttpResponse:

@@ -12,6 +12,7 @@ from django.utils.http import urlencode
 from budgets.awards.report import AwardReport, ReportLine
 from budgets.balances import Balance
 from budgets.models import Earmark, GpuModel
+from budgets.periods import parse_period
 from budgets.rates import RateCard
 from budgets.sources import Source
 from common import clock
@@ -80,6 +81,12 @@ class PaidTable(tables.Table):
 
     class Meta:
         empty_text = "It has paid for nothing in this time."
+
+    def render_month(self, value: str) -> str:
+        return f"{parse_period(value).first_day:%b %Y}"
+
+    def value_month(self, value: str) -> str:
+        return value
 
     def render_cost(self, value: float) -> str:
         return f"{value:,.2f}"

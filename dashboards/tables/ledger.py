@@ -7,15 +7,18 @@ import django_tables2 as tables
 from django.db.models import F, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
 from django.urls import reverse
+from django.utils.html import format_html
 
-from budgets.models import Earmark, Entry, Line
+from budgets.models import Earmark, Entry, Line, Role, TreeNode
 from budgets.quarters import Quarter
 from budgets.sources import all_earmarks
-from budgets.views.lookup import visible_paths
+from budgets.views.lookup import undo_url, visible_paths
 from common.database import InList
 from common.links import link
 from common.tables import LargeTable, NumberColumn, TimeColumn, show
+from common.templatetags.figures import path
 from engine.units import HOUR_S
+from people.access import user_of
 from people.models import User
 
 SUPPLY = "Site supply"
@@ -29,14 +32,16 @@ class SideColumn(tables.Column):
         super().__init__(verbose_name, orderable=False, empty_values=())
 
     def render(self, value: int | None, record: Entry, table: "LedgerTable") -> str:
-        text = table.side(value)
-        return link(f"{reverse('budget', args=[value])}?period={record.period}", text) if value in table.paths else text
+        if value not in table.paths:
+            return format_html('<span class="time">{}</span>', table.side(value))
+        return link(f"{reverse('budget', args=[value])}?period={record.period}", path(table.side(value)))
 
 
 class LedgerTable(LargeTable):
     paths: dict[int, str]
     earmarks: dict[int, Earmark]
     rows_with: Callable[[InList], QuerySet[Entry]]
+    owned: set[int]
 
     at_s = TimeColumn("When", order_by=("at_s", "id"))
     period = tables.Column()
@@ -49,6 +54,7 @@ class LedgerTable(LargeTable):
     last_day = tables.Column(visible=False)
     actor = tables.Column("By", order_by="actor__username", default="gpufolio")
     reason = tables.Column(orderable=False, attrs={"td": {"class": "prose"}})
+    undo = tables.Column("", orderable=False, empty_values=(), exclude_from_export=True)
 
     class Meta:
         empty_text = "No grants or transfers."
@@ -59,6 +65,15 @@ class LedgerTable(LargeTable):
 
     def render_earmark_id(self, value: int | None) -> str:
         return str(self.earmarks.get(value or 0, ""))
+
+    def render_undo(self, record: Any) -> str:
+        url = self.undo_url(record)
+        return link(url, "Undo") if url else ""
+
+    def undo_url(self, row: Any) -> str | None:
+        if not {row.source_id, row.target_id} <= self.owned:
+            return None
+        return undo_url(row, row.source_id, row.target_id, round(row.gpu_hours * HOUR_S))
 
     def side(self, node_id: int | None) -> str:
         return SUPPLY if node_id is None else self.paths.get(node_id, HIDDEN)
@@ -92,4 +107,13 @@ def ledger_table(request: HttpRequest, entries: QuerySet[Entry], *, per_page: in
     table.earmarks = earmarks
     table.rows_with = lambda keys: rows.filter(pk__in=keys)
     table.paths = visible_paths(request)
-    return show(request, table, "ledger", per_page=per_page)
+    show(request, table, "ledger", per_page=per_page)
+    shown = [row.record for row in table.paginated_rows]
+    sides = {side for entry in shown for side in (entry.source_id, entry.target_id) if side}
+    owned = TreeNode.objects.where_role(user_of(request), Role.OWNER).filter(pk__in=sides)
+    table.owned = set(owned.values_list("pk", flat=True))
+    if not any(map(table.undo_url, shown)):
+        table.columns.hide("undo")
+    if earmarks and not any(entry.earmark_id for entry in shown):
+        table.columns.hide("earmark_id")
+    return table

@@ -59,7 +59,8 @@ def usage_table(
     hidden = [*_blank(rows, ["unfunded_card_hours", "cost"]), *([] if assignable else ["assign"])]
     if standing.node.kind == TreeNode.Kind.UNASSIGNED:  # No budget pays for it.
         hidden += ["unfunded_card_hours", "gpu_hours"]
-    table = UsageTable(rows, exclude=hidden, extra_columns=[("name", tables.Column(by.capitalize()))])
+    name = tables.Column(by.capitalize(), attrs={"td": {"class": "time"}})
+    table = UsageTable(rows, exclude=hidden, extra_columns=[("name", name)])
     return show(request, table, f"by-{by}", per_page=per_page)
 
 

@@ -28,10 +28,11 @@ def award(request: HttpRequest, pk: int) -> HttpResponse:
     [report] = reports_of([found], user)
     lines = report.lines(period)
     costs = [line.cost_milli for line in lines if line.cost_milli is not None]
+    ends_soon = report.has_begun and 0 < report.days_left <= max(WARNING_DAYS)
     context = {
         "award": found,
         "report": report,
-        "ends_soon": 0 < report.days_left <= max(WARNING_DAYS) and report.left >= 1 and report.has_begun,
+        "may_lapse": ends_soon and report.left >= 1 and not report.runs_out,
         "burndown": award_figure(report),
         "projects": funding_table(request, report, may_change=user.is_superuser),
         "paid": paid_table(request, lines),

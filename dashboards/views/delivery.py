@@ -10,7 +10,7 @@ from budgets.periods import parse_period
 from budgets.quarters import Quarter
 from budgets.views.lookup import budget_url
 from common.tables import NUMERIC, NumberColumn, show
-from common.templatetags.figures import percent
+from common.templatetags.figures import of_owed
 from dashboards.delivery import NodeDelivery, Verdict, deliveries, ratio_over
 from dashboards.views.parts import period_choices, shown_quarter, starved_among
 from engine.units import HOUR_S
@@ -37,7 +37,7 @@ class DeliveryTable(tables.Table):
         return format_html('<span class="{}">{}</span>', "bad" if value == Verdict.STARVED else "muted", value)
 
     def render_ratio(self, value: float) -> str:
-        return percent(value)
+        return of_owed(value)
 
     def value_verdict(self, value: Verdict) -> str:
         return value.value

@@ -50,7 +50,7 @@ def test_a_job_that_never_started_was_owed_its_share(last_quarter, period, hours
     assert [rows[path]["verdict"] for path in (ALDER, BIRCH, CEDAR)] == [
         "served",
         "asked and did not get",
-        "did not ask",
+        "asked for little",
     ]
     assert rows["Lab"]["of_owed"] == round(4 / 6, 4)  # Alder's surplus does not make up for birch.
     assert report("usage", f"--period={period}")[ALDER]["gpu_hours"] == 8 * hours
@@ -85,7 +85,7 @@ def test_pages_tell_a_starved_team_from_one_that_did_not_ask(last_quarter):
     assert "birch (0% of owed)" in client.get("/budgets/?period=2026Q3").text
     lines = b"".join(client.get("/budgets/?period=2026Q3&csv=budgets").streaming_content).decode().splitlines()
     words = {line.split(",")[0]: line.split(",")[-2] for line in lines}
-    assert (words[BIRCH], words[CEDAR], words[ALDER]) == ("asked and did not get", "did not ask", "spent")
+    assert (words[BIRCH], words[CEDAR], words[ALDER]) == ("asked and did not get", "asked for little", "spent")
     assert "67% of what was owed in 2026-08" in client.get("/reports/delivery/?period=2026-08").text
 
 

@@ -79,6 +79,12 @@ def test_publishing_says_beforehand_that_it_ends_the_round_and_tells_the_leads(s
         assert "has ended, as its plan was published" in texts(user, "round")[-1]
 
 
+def test_publishing_names_a_proposal_that_came_after_the_draft_and_so_gets_nothing(site):
+    call, draft = a_round(site), a_draft(site.owner, site.root, {site.alder: 100})
+    a_proposal(call, site.birch)
+    assert "This gives nothing to 1 proposal: birch." in text(site.owner, draft.get_absolute_url())
+
+
 def on_its_timer():
     [path] = [path for path in PERIODIC if path.endswith("lapse_requests")]
     import_string(path)()

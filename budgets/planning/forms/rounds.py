@@ -10,6 +10,7 @@ from budgets.planning.reviews import MARKS
 from budgets.planning.rounds import MAX_CRITERIA, Weighted
 from budgets.supply import pools
 from common.editing import EditForm, ListField
+from common.templatetags.figures import percent
 
 PARTS = ("name", "description", "weight")
 
@@ -94,6 +95,7 @@ class ReviewForm(EditForm):
         self, data: Any, *, criteria: Sequence[Criterion], marks: Sequence[int], comment: str, version: int
     ) -> None:
         super().__init__(data, initial={"version": version})
+        weight = sum(criterion.weight for criterion in criteria)
         for index, criterion in enumerate(criteria):
             self.fields[f"mark_{index}"] = forms.TypedChoiceField(
                 label=criterion.name,
@@ -101,7 +103,7 @@ class ReviewForm(EditForm):
                 coerce=int,
                 widget=forms.RadioSelect,
                 initial=marks[index] if marks else None,
-                help_text=criterion.description,
+                help_text=f"{percent(criterion.weight / weight)} of the score. {criterion.description}",
             )
         help_text = "The project's members read it, without your name, once the round is decided."
         self.fields["comment"] = long_text("Comment", rows=2, required=False, initial=comment, help_text=help_text)

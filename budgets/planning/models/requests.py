@@ -90,7 +90,8 @@ class Request(models.Model):
     def terms(self) -> str:
         if self.kind == self.Kind.TOP_UP:
             return f"{hours(self.gpu_seconds)} GPU-hours in {self.quarter}"
-        days = f"{self.first_day.day} {self.first_day:%b} to {self.last_day.day} {self.last_day:%b %Y}"
+        year = "" if self.first_day.year == self.last_day.year else f" {self.first_day.year}"
+        days = f"{self.first_day.day} {self.first_day:%b}{year} to {self.last_day.day} {self.last_day:%b %Y}"
         if self.kind == self.Kind.BURST:
             return f"{hours(self.gpu_seconds)} GPU-hours, {days}"
         protection = f", protected for {span(self.protection_s)}" if self.protection_s else ""

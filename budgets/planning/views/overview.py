@@ -42,6 +42,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         "elsewhere": elsewhere.select_related("portfolio"),
         "warnings": unplanned(user),
         "is_next": quarter == Quarter.current().plus(1),
+        "is_lead": user.memberships.filter(role=Role.LEAD).exists(),
         "is_over": quarter < Quarter.current(),
         **period_picker(request, quarter),
     }

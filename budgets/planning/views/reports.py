@@ -21,7 +21,7 @@ from budgets.views.lookup import period_picker, quarter_in_query, visible_node
 from common import clock
 from common.forms import form_page, posted
 from common.tables import csv_response
-from common.templatetags.figures import hours
+from common.templatetags.figures import column_format, hours
 from engine.units import HOUR_S
 from people.access import user_of
 
@@ -61,6 +61,8 @@ def report(request: HttpRequest, pk: int) -> HttpResponseBase:
         lines = [list(in_hours(row).values()) for row in rows]
         return csv_response([["path", *IN_HOURS.values(), "cost"], *lines], f"report-{quarter}.csv")
     closing = Closing.objects.filter(period=str(quarter)).first()
+    written = column_format(row["unused"] / HOUR_S for row in rows)
+    rows = [row | {"unused_text": written(row["unused"] / HOUR_S)} for row in rows]
     verdicts = Counter(outcome["verdict"] for row in rows for outcome in row["outcomes"])
     context = {
         "node": node,

@@ -91,6 +91,8 @@ def ask(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
         return asked.get_absolute_url()
 
     form, meaning = RequestForm(posted(request), kind=Request.Kind(kind)), MEANINGS[Request.Kind(kind)]
+    if kind == Request.Kind.TOP_UP and (balance := balance_of(project, Quarter.current())):
+        meaning += f" The project has {hours(max(0, balance.remaining))} of {hours(balance.budget)} GPU-hours left."
     context = {"project": project, "kind": kind, "kinds": Request.Kind.choices, "submit": "Send the request"}
     return form_page(request, form, perform, template="planning/ask.html", meaning=meaning, **context)
 

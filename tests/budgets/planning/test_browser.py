@@ -45,7 +45,7 @@ def test_from_criteria_to_a_closed_quarter(page, enter, site, site_clock):
     says(page, "The round is open")
 
     enter(site.lead, "/planning/")
-    click(page, "See the round")
+    click(page, "Write a proposal")
     click(page, "Propose")
     says(page, "Reach")
     says(page, "a budget of 1,000 GPU-hours")
@@ -73,7 +73,7 @@ def test_from_criteria_to_a_closed_quarter(page, enter, site, site_clock):
     site_clock.set("2027-02-10T12:00Z")
     load_jobs(job_row(1, "alder", 8, "2027-01-05T00:00Z", "2027-01-30T00:00Z"))
     enter(site.lead, site.alder.get_absolute_url())
-    click(page, "Ask or give back")
+    click(page, "Request time")
     page.get_by_label("GPU-hours").fill("500")
     page.get_by_label("Reason").fill("One more run")
     click(page, "Send the request")
