@@ -56,22 +56,24 @@ TEAMS = (
     Team("Language/pretraining", "atlas", ("H100",), 0.32, 3.2, (16, 16, 32, 8), 22, "pretrain"),
     Team("Language/post-training", "atlas", ("H100",), 0.17, 3.0, (8, 8, 4, 16), 12, "finetune"),
     Team("Language/long-context", "atlas", ("H100",), 0.10, 0.6, (8, 4, 8), 14, "extend"),
-    Team("Language/evaluation", "borealis", ("A100", "L40S"), 0.10, 2.5, (2, 2, 4), 16, "eval"),
+    Team("Language/evaluation", "borealis", ("A100", "L40S"), 0.09, 2.5, (2, 2, 4), 16, "eval"),
     Team("Vision/video", "atlas", ("H100",), 0.16, 3.5, (8, 16, 8), 18, "diffusion"),
-    Team("Vision/ocr", "borealis", ("A100",), 0.16, 3.0, (2, 4, 4, 8), 16, "layout"),
-    Team("Vision/segmentation", "borealis", ("A100", "L40S"), 0.14, 0.5, (1, 2, 4), 16, "segment"),
-    Team("Speech/recognition", "borealis", ("A100",), 0.17, 3.5, (4, 8, 8), 18, "asr"),
+    Team("Vision/ocr", "borealis", ("A100",), 0.14, 3.0, (2, 4, 4, 8), 16, "layout"),
+    Team("Vision/segmentation", "borealis", ("A100", "L40S"), 0.11, 0.5, (1, 2, 4), 16, "segment"),
+    Team("Speech/recognition", "borealis", ("A100",), 0.13, 3.5, (4, 8, 8), 18, "asr"),
     Team("Speech/synthesis", "cirrus", ("910B",), 0.17, 2.4, (2, 4, 4), 18, "vocoder"),
     Team("Science/proteins", "atlas", ("H100",), 0.12, 2.8, (4, 8, 2), 20, "fold"),
     Team("Science/climate", "cirrus", ("MI300X",), 0.40, 2.8, (8, 8, 4), 24, "downscale"),
     Team("Science/materials", "cirrus", ("MI300X", "910B"), 0.25, 2.2, (2, 4, 8), 20, "relax"),
-    Team("Robotics/manipulation", "borealis", ("A100", "L40S"), 0.15, 3.0, (2, 4, 4), 16, "policy"),
+    Team("Robotics/manipulation", "borealis", ("A100", "L40S"), 0.11, 3.0, (2, 4, 4), 16, "policy"),
     Team("Robotics/simulation", "cirrus", ("910B",), 0.12, 1.4, (1, 2, 4), 18, "rollout"),
     Team("Platform/interpretability", "atlas", ("H100",), 0.09, 2.0, (1, 2, 4), 16, "probe"),
-    Team("Platform/distillation", "borealis", ("A100",), 0.10, 2.5, (4, 8), 14, "distil"),
+    Team("Platform/distillation", "borealis", ("A100",), 0.08, 2.5, (4, 8), 14, "distil"),
     Team("Platform/chat-serving", "borealis", ("A100",), 0.14, 0, (), 0, "chat", serves=True),
 )
 VISITORS_TEAM = next(team for team in TEAMS if team.account == "ocr")
+# The team with a budget for each of two models works on both.
+SIDE_WORK = Team("Vision/video", "borealis", ("A100",), 0.16, 2.5, (2, 4, 4), 16, "caption")
 # An account that nobody has mapped, so that Unassigned has something to show.
 STRAYS = Team("summer-school", "borealis", ("A100", "L40S"), 0.02, 1.5, (1, 1, 2), 5, "tutorial")
 
@@ -97,6 +99,7 @@ def funded_rate(team: Team) -> float:
 
 
 def members_of(team: Team) -> list[str]:
+    team = next((each for each in TEAMS if each.path == team.path), team)
     if team not in TEAMS:
         return ["guest-1", "guest-2"]
     names = [f"researcher-{number + 1:03}" for number in range(TEAMS.index(team), RESEARCHERS, len(TEAMS))]

@@ -29,7 +29,7 @@ class Workload:
         """
         jobs = [
             (team.cluster, {"account": team.account, "models": list(team.models)} | job)
-            for team in (*lab.TEAMS, lab.STRAYS)
+            for team in (*lab.TEAMS, lab.SIDE_WORK, lab.STRAYS)
             for job in (
                 self._replicas(team, from_s, to_s) if team.serves else self._research(team, from_s, to_s, stretch)
             )

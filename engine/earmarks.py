@@ -1,6 +1,7 @@
 """Time that is good for certain models only: what it pays for, and the share of those cards that it gives.
 
-Once a grant names a model, that model's cards are shared out apart from the rest, by a tree of their own.
+Such time is a promise of a part of that model's cards. Time for any model gives a share of all the cards that are not
+promised, which a project may take on whichever model it likes.
 """
 
 from collections import Counter, defaultdict
@@ -8,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from engine.tree import ANY_MODEL, OTHER_MODELS, Models, ModelTotals, TreeNode, bottom_up
+from engine.tree import ANY_MODEL, OTHER_MODELS, Models, TreeNode, bottom_up
 
 NEVER_S = 1 << 62
 SPREADING_ROUNDS = 50  # One is enough unless two grants share some of their models and not all.
@@ -55,8 +56,8 @@ def supply_by_model(tree: Iterable[TreeNode], supplies: Iterable[tuple[str, floa
 
 
 def trees_by_model(tree: Sequence[TreeNode], supply: Mapping[str, float]) -> dict[str, list[TreeNode]]:
-    """For each model of the whole site's `supply`, the tree with the entitlements and budgets that count there."""
-    entitlements = {node.id: _entitlements(node) for node in tree}
+    """For each model of the whole site's `supply`, the tree that would divide its cards were everyone to want them."""
+    entitlements = {node.id: entitlements_of(node) for node in tree}
     parts = spread(_site_totals(tree, entitlements), supply)
     return {
         model: [
@@ -64,13 +65,35 @@ def trees_by_model(tree: Sequence[TreeNode], supply: Mapping[str, float]) -> dic
                 node,
                 entitlement=sum(rate * parts[models].get(model, 0) for models, rate in entitlements[node.id].items()),
                 budget=max(0, node.budget - sum(e.budget for e in node.earmarks if model not in e.models)),
-                earmarks=(),
-                **node.by_model.get(model, ModelTotals())._asdict(),
+                earmarks=tuple(
+                    replace(earmark, entitlement=earmark.entitlement * parts[earmark.models].get(model, 0))
+                    for earmark in node.earmarks
+                    if model in earmark.models
+                ),
             )
             for node in tree
         ]
         for model in supply
     }
+
+
+def entitlements_of(node: TreeNode) -> dict[Models, float]:
+    """By the models that they are good for."""
+    rates = {earmark.models: earmark.entitlement for earmark in node.earmarks}
+    rest = node.entitlement - sum(rates.values())
+    return rates | {ANY_MODEL: rest if rest > ROUNDING * node.entitlement else 0.0}
+
+
+def split_share(node: TreeNode, share: float) -> tuple[dict[Models, float], float]:
+    """Of a project's share in a model's tree, what each earmark promises, and what time for any model gives."""
+    shares = {models: rate and share * rate / node.entitlement for models, rate in entitlements_of(node).items()}
+    unpromised = shares.pop(ANY_MODEL)
+    return shares, unpromised
+
+
+def most_owed(node: TreeNode, model: str) -> int:
+    """The budget that bounds the model's amount in `engine.tree.owed_by_model`. The node is of that model's tree."""
+    return node.budget if model == OTHER_MODELS else sum(earmark.budget for earmark in node.earmarks)
 
 
 def spread(entitlements: Mapping[Models, float], supply: Mapping[str, float]) -> dict[Models, dict[str, float]]:
@@ -110,12 +133,6 @@ def _poured(amount: float, supply: Mapping[str, float], claimed: Mapping[str, fl
         total, cards = total + claimed[model], cards + supply[model]
         level = total / cards
     return {model: max(0.0, level * supply[model] - claimed[model]) if amount else 0.0 for model in supply}
-
-
-def _entitlements(node: TreeNode) -> dict[Models, float]:
-    rates = {earmark.models: earmark.entitlement for earmark in node.earmarks}
-    rest = node.entitlement - sum(rates.values())
-    return rates | {ANY_MODEL: rest if rest > ROUNDING * node.entitlement else 0.0}
 
 
 def _site_totals(tree: Sequence[TreeNode], entitlements: Mapping[str, Mapping[Models, float]]) -> dict[Models, float]:

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from engine.earmarks import trees_by_model
+from engine.earmarks import most_owed, split_share, trees_by_model
 from engine.policy import Policy
 from engine.scheduling.accounts import Account, Accounts
 from engine.scheduling.loading import load
 from engine.scheduling.machines import Holder
 from engine.snapshot import Snapshot
-from engine.tree import TreeNode, owed_by_model, owed_rate
+from engine.tree import OTHER_MODELS, Demand, TreeNode, owed_by_model, owed_rate
 
 
 class ShareTotals(NamedTuple):
@@ -34,9 +34,22 @@ def allowances(tree: Sequence[TreeNode]) -> dict[str, Allowance]:
     return {a.id: Allowance(a.share, a.cap_parts, a.node.budget) for a in accounts.projects if a.id}
 
 
-def allowances_by_model(tree: Sequence[TreeNode], supply: Mapping[str, float]) -> dict[str, dict[str, Allowance]]:
-    """`supply` is as `engine.earmarks.supply_by_model` gives it. Each part of supply is of that model's."""
-    return {model: allowances(nodes) for model, nodes in trees_by_model(tree, supply).items()}
+class ModelAllowance(NamedTuple):
+    share: float  # A rate.
+    budget: int
+
+
+def allowances_by_model(tree: Sequence[TreeNode], supply: Mapping[str, float]) -> dict[str, dict[str, ModelAllowance]]:
+    """By model and project, what `owed_by_model` goes by. `supply` is as `engine.earmarks.supply_by_model` gives it."""
+    found: dict[str, dict[str, ModelAllowance]] = {model: {} for model in supply}
+    unpromised: dict[str, float] = defaultdict(float)
+    for model, nodes in trees_by_model(tree, supply).items():
+        for account in Accounts(nodes, Policy(), supply[model]).projects[1:]:  # The first is Unassigned.
+            promises, rest = split_share(account.node, account.share)
+            unpromised[account.id] += rest
+            share = unpromised[account.id] if model == OTHER_MODELS else sum(promises.values())
+            found[model][account.id] = ModelAllowance(share, most_owed(account.node, model))
+    return found
 
 
 class ShareMeter:
@@ -73,27 +86,33 @@ class ShareMeter:
     def advance(self, accounts: Sequence[Account], seconds: int) -> None:
         """Let time pass. `accounts` has the project's account on each cluster."""
         project = accounts[0]
-        demand, demand_parts, share = self._claim(accounts)
+        demand, share = self._claim(accounts)
         if project.by_model:
-            meters = [self.by_model[model] for model in project.by_model]
-            claims = [self.by_model[model]._claim([a.by_model[model] for a in accounts]) for model in project.by_model]
-            demands, parts, shares = zip(*claims, strict=True)
-            rates = owed_by_model(demands, parts, shares, min(demand_parts, project.cap_parts))
+            demands, shares = zip(*(self._claim_on(model, accounts) for model in project.by_model), strict=True)
+            rates = owed_by_model(demand, demands, shares, project.cap_parts)
             owed = sum(
-                meter._add(round(rate * seconds), account.node.budget, seconds)
-                for meter, rate, account in zip(meters, rates, project.by_model.values(), strict=True)
+                self.by_model[model]._add(round(rate * seconds), most_owed(account.node, model), seconds)
+                for (model, account), rate in zip(project.by_model.items(), rates, strict=True)
             )
         else:
-            owed = round(owed_rate(demand, demand_parts, share, project.cap_parts) * seconds) if demand_parts else 0
+            owed = (
+                round(owed_rate(demand.rate, demand.parts, share, project.cap_parts) * seconds) if demand.parts else 0
+            )
         self._add(owed, project.node.budget, seconds)
 
-    def _claim(self, accounts: Sequence[Account]) -> tuple[int, int, float]:
+    def _claim(self, accounts: Sequence[Account]) -> tuple[Demand, float]:
         demand, demand_parts, share = self._heavier_by, 0, 0.0
         for account in accounts:
             demand += account.demand
             demand_parts += account.demand_parts
             share += account.share
-        return demand, demand_parts, share
+        return Demand(demand, demand_parts), share
+
+    def _claim_on(self, model: str, projects: Sequence[Account]) -> tuple[Demand, float]:
+        accounts = [project.by_model[model] for project in projects]
+        demand, promised = self.by_model[model]._claim([account.promise for account in accounts])
+        # Only time for any model is good for the other models, so their share is the share of that.
+        return demand, sum(account.share for account in accounts) if model == OTHER_MODELS else promised
 
     def _add(self, owed: int, budget: int, seconds: int) -> int:
         """Return by how much its owed changed."""

@@ -36,7 +36,7 @@ class Earmark:
 
 
 class ModelTotals(NamedTuple):
-    """The part of a project's totals that was counted on one model."""
+    """The part of a project's totals that was counted on one model. `owed` is as `owed_by_model` divides it."""
 
     recent_usage: int = 0
     owed: int = 0
@@ -103,22 +103,40 @@ def owed_rate(
     return least(least(demand, share), cap_parts * demand / demand_parts)
 
 
+class Demand(NamedTuple):
+    """What a project's jobs run on and wait for. Either may be an array."""
+
+    rate: Any
+    parts: Any
+
+
 def owed_by_model(
-    demands: Sequence[Any],
-    demand_parts: Sequence[Any],
+    whole: Demand,
+    by_model: Sequence[Demand],
     shares: Sequence[Any],
-    most_parts: Any,
+    cap_parts: Any,
     least: Callable[[Any, Any], Any] = min,
 ) -> list[Any]:
-    """Where grants name models, a project is owed of each the least of its demand there and its share there.
+    """Of each model that a grant names, a project is owed the least of its demand there and what it was promised.
 
-    A waiting job counts on every model that suits it, and a cap holds for all models together. So the rates shrink
-    alike until they come to no more than `most_parts`: the lesser of the project's whole demand and its cap.
+    The last of `by_model` is that on `OTHER_MODELS`. The last share, and the last rate returned, are those of its time
+    for any model, which is owed for the rest of its demand, wherever that is.
     """
-    rates = [least(demand, share) for demand, share in zip(demands, shares, strict=True)]
-    parts = sum(r * p / (d + (d == 0)) for r, p, d in zip(rates, demand_parts, demands, strict=True))
-    scale = least(1, most_parts / (parts + (parts == 0)))  # Adding the test avoids dividing by zero, in arrays too.
-    return [rate * scale for rate in rates]
+    most_parts = least(whole.parts, cap_parts)
+    rates = [least(demand.rate, share) for demand, share in zip(by_model[:-1], shares[:-1], strict=True)]
+    parts = sum(rate * _ratio(demand.parts, demand.rate) for rate, demand in zip(rates, by_model, strict=False))
+    # A waiting job counts on every model that suits it, and a cap holds for all models together.
+    scale = least(1, _ratio(most_parts, parts))
+    rates, parts = [rate * scale for rate in rates], parts * scale
+    # The whole counts a waiting job at its lightest model, so a promise of a heavier one takes off too much.
+    rest = whole.rate - least(sum(rates), parts * _ratio(whole.rate, whole.parts))
+    rest = least(rest, sum(demand.rate for demand in by_model) - sum(rates))
+    return [*rates, least(shares[-1], rest * _ratio(most_parts - parts, whole.parts - parts))]
+
+
+def _ratio(dividend: Any, divisor: Any) -> Any:
+    """Less than one part is nothing, and no divisor. Adding the test works in arrays too."""
+    return dividend / (divisor + (divisor < 1))
 
 
 class ExemptionKind(StrEnum):

@@ -10,7 +10,7 @@ from engine.simulation.replay import Outcome, Replay
 from engine.simulation.scenario import Scenario
 from engine.tree import GPU_HOUR
 
-OTHERS = "(others)"  # The models that no budget names.
+ANY = "(any)"  # Time for any model.
 
 
 def summarise(scenario: Scenario, replay: Replay) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def summarise(scenario: Scenario, replay: Replay) -> dict[str, Any]:
     for team in found["teams"]:
         if by_model := replay.shares_by_model.get(team["team"]):
             team["models"] = [
-                {"model": model or OTHERS, "owed": totals.owed / GPU_HOUR, "delivered": totals.delivered / GPU_HOUR}
+                {"model": model or ANY, "owed": totals.owed / GPU_HOUR, "delivered": totals.delivered / GPU_HOUR}
                 for model, totals in by_model.items()
                 if any(totals)
             ]

@@ -30,8 +30,8 @@ from dashboards.summaries.records import Records
 from dashboards.summaries.sheets import LAYOUTS
 from dashboards.summaries.storage import unpack_numbers
 from engine.earmarks import named_models, supply_by_model
-from engine.shares import Allowance, allowances, allowances_by_model
-from engine.tree import OTHER_MODELS, owed_by_model, owed_rate
+from engine.shares import Allowance, ModelAllowance, allowances, allowances_by_model
+from engine.tree import OTHER_MODELS, Demand, owed_by_model, owed_rate
 from engine.units import CARD
 from scheduler_bridge.models import Cluster
 from scheduler_bridge.state.ledger import QuarterHistory, digest_of
@@ -39,7 +39,7 @@ from scheduler_bridge.state.ledger import QuarterHistory, digest_of
 # Each day is stored in pieces of these lengths. Charts with finer steps cover few days, which are quickly worked out.
 STORED_HOURS = (24, 6)
 AMOUNTS = ("asked", "owed", "delivered", "behind_s")
-ALL_MODELS = -1  # In the column `model`, which otherwise has a model's id, or 0 for those that no grant names.
+ALL_MODELS = -1  # In the column `model`, which otherwise has a model's id, or 0 for time for any model.
 
 
 class Delivery(NamedTuple):
@@ -200,10 +200,11 @@ class OwedDays:
         asked, asked_parts = levels.of(claims.rate) / WEIGHT_ONE, levels.of(claims.parts)
         held = levels.of(claims.rate * claims.is_held) / WEIGHT_ONE
         owed = owed_rate(asked, asked_parts, levels.at(share), levels.at(cap_parts), np.minimum)
-        by_model = _by_model(levels, projects, trees, supplies, np.minimum(asked_parts, levels.at(cap_parts)))
+        by_model = _by_model(levels, projects, trees, supplies, Demand(asked, asked_parts), levels.at(cap_parts))
         if by_model:
             names_models = np.array([bool(tree.named) for tree in trees])[levels.step]
-            owed = np.where(names_models, sum(rate for rate, _ in by_model.values()), owed)
+            # Rounded, or the error of the sum could put a project behind that holds all that it asks for.
+            owed = np.where(names_models, np.round(sum(rate for rate, _ in by_model.values()), 3), owed)
 
         cuts = list(pairwise([*map(steps_s.index, pieces_s), len(steps_s)]))
 
@@ -257,18 +258,16 @@ class _Tree:
     def __init__(self, history: QuarterHistory, at_s: int) -> None:
         self.nodes = history.tree_at(at_s)
         self.named = tuple(named_models(self.nodes))
-        self.allowances = _table(allowances(self.nodes))
+        self.allowances = _table(allowances(self.nodes), Allowance._fields)
         self.by_model = cache(self._by_model)
 
     def _by_model(self, supplies: tuple[tuple[str, float], ...]) -> dict[str, pd.DataFrame]:
-        """Each model's allowances, with the share as a rate in place of a part."""
-        supply = supply_by_model(self.nodes, supplies)
-        found = allowances_by_model(self.nodes, supply)
-        return {model: _table(each) * np.array([supply[model], 1, 1]) for model, each in found.items()}
+        found = allowances_by_model(self.nodes, supply_by_model(self.nodes, supplies))
+        return {model: _table(each, ModelAllowance._fields) for model, each in found.items()}
 
 
-def _table(found: Mapping[str, Allowance]) -> pd.DataFrame:
-    return pd.DataFrame(list(found.values()), index=list(map(int, found)), columns=["part", "cap", "budget"])
+def _table(found: Mapping[str, tuple[float, ...]], columns: Sequence[str]) -> pd.DataFrame:
+    return pd.DataFrame(list(found.values()), index=list(map(int, found)), columns=list(columns))
 
 
 def _by_model(
@@ -276,7 +275,8 @@ def _by_model(
     projects: np.ndarray,
     trees: Sequence[_Tree],
     supplies: Sequence[Mapping[str, float]],
-    most_parts: np.ndarray,
+    whole: Demand,
+    cap_parts: np.ndarray,
 ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """For the steps in which grants name models: the rate owed of each model, and its budget by step and project."""
     shape = len(trees), len(projects)
@@ -284,12 +284,12 @@ def _by_model(
     budgets: dict[str, np.ndarray] = defaultdict(lambda: np.full(shape, np.inf))
     for step, (tree, supply) in enumerate(zip(trees, supplies, strict=True)):
         for model, table in tree.by_model(tuple(supply.items())).items() if tree.named else ():
-            shares[model][step], _, budgets[model][step] = table.reindex(projects, fill_value=0).to_numpy(float).T
-    rates = {model: np.zeros(len(most_parts)) for model in shares}
+            shares[model][step], budgets[model][step] = table.reindex(projects, fill_value=0).to_numpy(float).T
+    rates = {model: np.zeros(len(cap_parts)) for model in shares}
     for named in {tree.named for tree in trees if tree.named}:
         models, holds = (*named, OTHER_MODELS), np.array([tree.named == named for tree in trees])[levels.step]
-        demands, parts = zip(*(levels.demand_on(model, named) for model in models), strict=True)
-        owed = owed_by_model(demands, parts, [levels.at(shares[model]) for model in models], most_parts, np.minimum)
+        demands = [Demand(*levels.demand_on(model, named)) for model in models]
+        owed = owed_by_model(whole, demands, [levels.at(shares[model]) for model in models], cap_parts, np.minimum)
         for model, rate in zip(models, owed, strict=True):
             rates[model] += rate * holds
     return {model: (rate, budgets[model]) for model, rate in rates.items()}

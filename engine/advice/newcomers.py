@@ -116,11 +116,11 @@ class Newcomers:
     def _place(self, state: State, account: Account, shape: Shape) -> Place:
         """Its project's, which would have been owed more for as long as the newcomer has waited."""
         lag, *ranks = self._places[account.id, account.model]
-        waited_s = state.now_s - self._since_s
+        waited_s, account = state.now_s - self._since_s, account.measure
         more = min(account.share, account.demand + shape.rate) - min(account.share, account.demand)
         if more and account.catches_up and (account.owed or waited_s):
             owed = account.owed_after_lookahead() + more * (waited_s + account.lookahead_s)
-            lag = min(lag, (account.delivered + account.held * account.holding_s) / owed)
+            lag = min(lag, account.place_at((account.delivered + account.held * account.holding_s) / owed))
         return lag, *ranks
 
 

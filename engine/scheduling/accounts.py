@@ -5,7 +5,7 @@ from typing import Any
 
 from engine.earmarks import Fund
 from engine.policy import Policy
-from engine.tree import TreeNode, WhenSpent, owed_rate
+from engine.tree import OTHER_MODELS, TreeNode, WhenSpent, owed_rate
 from engine.units import CARD
 
 INFINITY = float("inf")
@@ -53,6 +53,9 @@ class Account(Payer):
         self.earmarked: dict[Fund, int] = {}  # The parts of the balance that are for certain models, in paying order.
         self.whole: Account | None = None  # On a model's account, that of the project.
         self.model = ""
+        self.promise = self  # On a model's account, what was promised, asked for and held of that model alone.
+        self.measure = self  # The account whose owed and delivered say how far behind this one is.
+        self.precedence = 0  # While it is behind, it goes ahead of all that have less of this.
 
         # Runs under notice are left out of these, and promises are counted in.
         self.held = 0
@@ -71,6 +74,24 @@ class Account(Payer):
     def within_cap(self, parts: int) -> bool:
         return not self.capped or all(account.held_parts + parts <= cap for account, cap in self.capped)
 
+    def ask(self, rate: int, parts: int) -> None:
+        self.demand += rate
+        self.demand_parts += parts
+
+    def hold(self, rate: int, parts: int, funded: bool) -> None:
+        self.held += rate
+        for step in self.path:
+            step.held_parts += parts
+            if funded:
+                step.held_funded += rate
+
+    def refresh(self) -> None:
+        """Bring the project's place in every line up to date."""
+        for account in (self, *self.by_model.values()):
+            for step in account.path:
+                step.rerank()
+            account.update_lag()
+
     def rerank(self) -> None:
         # Counting what it holds as usage to come keeps one project from taking all that frees up at once.
         if self.entitlement:
@@ -79,8 +100,12 @@ class Account(Payer):
     def update_lag(self) -> None:
         self.line[0] = min(NOT_BEHIND, self.standing()) if self.catches_up and self.owed else NOT_BEHIND
 
+    def place_at(self, lag: float) -> float:
+        """The first element of `line` for an account that this one measures."""
+        return lag - self.precedence if lag < NOT_BEHIND else NOT_BEHIND
+
     def is_behind_by(self, margin: float) -> bool:
-        return bool(self.line[0] + margin < NOT_BEHIND)
+        return bool(self.measure.line[0] + margin < NOT_BEHIND)
 
     def has_had_less_than(self, other: "Account") -> bool:
         """Whether it has been delivered less than it is owed so far, and a smaller part of that than the other."""
@@ -88,13 +113,25 @@ class Account(Payer):
 
     def standing(self) -> float:
         """Delivered ÷ owed, as it is expected to be after the lookahead."""
-        owed = self.owed_after_lookahead()
-        return (self.delivered + self.held * self.holding_s) / owed if owed else INFINITY
+        owed, delivered = self.owed_after_lookahead(), self.delivered + self.held * self.holding_s
+        for model, account in self.by_model.items():
+            if model != OTHER_MODELS:  # Promises that were kept must not hide a shortfall of its other time.
+                kept = min(account.promise.owed, account.promise.delivered)
+                owed, delivered = owed - kept, delivered - kept
+        return delivered / owed if owed > 0 else INFINITY
 
     def owed_after_lookahead(self) -> float:
         if not self.demand_parts:
             return self.owed
-        return self.owed + owed_rate(self.demand, self.demand_parts, self.share, self.cap_parts) * self.lookahead_s
+        share = self.share
+        if self.by_model:  # A promise counts only as far as it asks for those cards.
+            promises = [account.promise for account in self.by_model.values()]
+            share = self.by_model[OTHER_MODELS].share + sum(min(each.demand, each.share) for each in promises)
+        return self.owed + owed_rate(self.demand, self.demand_parts, share, self.cap_parts) * self.lookahead_s
+
+    @property
+    def is_under_share(self) -> bool:
+        return self.held < self.share or self.promise.held < self.promise.share
 
     def load(self) -> float:
         """What it holds now ÷ its share."""

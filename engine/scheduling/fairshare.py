@@ -53,7 +53,7 @@ class FundedPass:
             accounts = set(state.queue.by_account)
         elif state.arrivals:
             arrived = (option.account for entry in state.arrivals for option in entry.options or (entry,))
-            accounts.update(account for account in arrived if account.held < account.share)
+            accounts.update(account for account in arrived if account.is_under_share)
         if not accounts:
             return
         self._serve_line(accounts)
@@ -70,10 +70,10 @@ class FundedPass:
             preemptions_left = state.preemptions_left
             if account.can_fund(now_s) and self.serve(account):
                 self.claims = None
-                if state.preemptions_left == preemptions_left:
+                if state.preemptions_left == preemptions_left and not account.whole:
                     line.move_first()
                 else:
-                    line.sort()  # The victims' projects have moved too.
+                    line.sort()  # The victims' projects have moved too, or the project has in the other models' lines.
                 if not (state.hardware.at_least[UNFUNDED][1] or state.hardware.sliced):
                     self.shapes.clear()
             else:
@@ -112,7 +112,7 @@ class FundedPass:
         later = sorted([entry for entry in heads if entry.shape in shapes and entry is not first], key=by_key)
         if any(self._take_spare(entry) for entry in later):
             return True
-        if self.review and account.held < account.share and account.is_behind_by(self.state.policy.catch_up_margin):
+        if self.review and account.is_under_share and account.is_behind_by(self.state.policy.catch_up_margin):
             smaller = [entry for entry in heads if entry.shape.parts < first.shape.parts]
             return any(self._claim(entry) for entry in sorted(smaller, key=by_key))
         return False

@@ -53,10 +53,11 @@ def _catching_up(queues: dict[Account, list[Entry]]) -> list[Entry]:
     moved = []
     for account, queue in queues.items():
         if account.line[0] < NOT_BEHIND:
-            owed = account.owed_after_lookahead()
-            standing, taken = account.line[0], 0
+            measure = account.measure
+            owed = measure.owed_after_lookahead()
+            standing, taken = measure.line[0], 0
             while taken < len(queue) and standing < NOT_BEHIND:
-                moved.append(((standing, account.line, taken), queue[taken]))
+                moved.append(((measure.place_at(standing), account.line, taken), queue[taken]))
                 standing += queue[taken].shape.rate * account.holding_s / owed
                 taken += 1
             del queue[:taken]

@@ -164,6 +164,6 @@ def _gone_by(state: State, entry: Entry, holder: Holder, weaker: Container[Accou
         return min(ends_s, unprotected_s)
     # Small runs scattered over every node would starve a large job for good, even with no weaker claim among them.
     ours = entry.on(holder.mask).account if entry.options else entry.account
-    if other.shape.parts < entry.shape.parts and (ours.held < ours.share or other.account.line >= ours.line):
+    if other.shape.parts < entry.shape.parts and (ours.is_under_share or other.account.line >= ours.line):
         return min(ends_s, max(unprotected_s, now_s + state.policy.reservation_patience_s))
     return ends_s

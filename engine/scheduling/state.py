@@ -10,7 +10,7 @@ from engine.forecasting.forecasts import Forecasts
 from engine.jobs import Job, JobClass
 from engine.memory import Memory, Notice, Promise, Reservation
 from engine.policy import Policy, PolicyName
-from engine.scheduling.accounts import Account, Accounts
+from engine.scheduling.accounts import Accounts
 from engine.scheduling.entries import FOREVER_S, Entry
 from engine.scheduling.entry_factory import EntryFactory
 from engine.scheduling.free_times import FreeTimes
@@ -253,11 +253,9 @@ class State:
 
     def _ask(self, entry: Entry, sign: int) -> None:
         if not entry.shape.unfunded:
-            entry.account.demand += sign * entry.shape.rate
-            entry.account.demand_parts += sign * entry.shape.parts
+            entry.account.ask(sign * entry.shape.rate, sign * entry.shape.parts)
             for other in (entry.whole,) if entry.whole else entry.options:
-                other.account.demand += sign * other.shape.rate
-                other.account.demand_parts += sign * other.shape.parts
+                other.account.ask(sign * other.shape.rate, sign * other.shape.parts)
 
     def _hold(self, holder: Holder) -> None:
         self.running[holder.entry.job.id] = holder
@@ -279,12 +277,7 @@ class State:
         """Bring the index of the holder's machines, and its project's place in line, up to date."""
         for machine, _ in holder.places:
             self.hardware.reindex(machine)
-        account: Account | None = holder.entry.account
-        while account:
-            for step in account.path:
-                step.rerank()
-            account.update_lag()
-            account = account.whole
+        holder.entry.account.refresh()
 
     def _set_level(self, holder: Holder) -> None:
         entry = holder.entry
@@ -309,12 +302,7 @@ class State:
         entry = holder.entry
         account, rate, parts = entry.account, sign * holder.rate, sign * entry.shape.parts
         accounts = (account, account.whole) if account.whole else (account,)
-        for each in accounts:
-            each.held += rate
-            for step in each.path:
-                step.held_parts += parts
-                if holder.funded:
-                    step.held_funded += rate
+        account.hold(rate, parts, holder.funded)
         if holder.level == PROTECTED:
             self.protected_later.count(holder, sign)
         if entry.serving_cap:
@@ -340,5 +328,5 @@ class State:
 
 def _update_lags(entry: Entry) -> None:
     entry.account.update_lag()
-    for option in entry.options:
-        option.account.update_lag()
+    for account in entry.account.by_model.values():
+        account.update_lag()

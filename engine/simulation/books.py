@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict, deque
 
-from engine.earmarks import ORDINARY, Fund, named_models
+from engine.earmarks import NEVER_S, ORDINARY, Fund, named_models
 from engine.grants import Grant, funds_left, tree_at
 from engine.scheduling.accounts import Accounts
 from engine.scheduling.entries import FOREVER_S
@@ -29,10 +29,22 @@ class Books:
         self._grants = list(scenario.grants)
         self._period = self._period_at(now_s)
 
-    def refund(self, project_id: str, amount: int, now_s: int) -> None:
-        """It shows from the next `tree_at` on."""
-        refund = Grant(project_id=project_id, amount=amount, starts_at_s=now_s, ends_at_s=now_s + 1, is_refund=True)
-        self._grants.append(refund)
+    def refund(self, project_id: str, amount: int, model: str, now_s: int) -> None:
+        """It goes to the fund that is paying for that model, and shows from the next `tree_at` on."""
+        left = self.itemized[project_id].left if project_id in self.itemized else {}
+        fund = next((fund for fund, there in left.items() if there > 0 and fund.is_good_for(model)), ORDINARY)
+        lapses = fund.lapses_at_s != NEVER_S
+        self._grants.append(
+            Grant(
+                project_id=project_id,
+                amount=amount,
+                starts_at_s=now_s,
+                ends_at_s=fund.lapses_at_s if lapses else now_s + 1,
+                is_refund=True,
+                models=fund.models,
+                lapses=lapses,
+            )
+        )
 
     def review(self, accounts: Accounts, now_s: int) -> None:
         """Bring the scheduler's view of every project up to date."""

@@ -8,7 +8,7 @@ from engine.earmarks import ORDINARY, Fund, pay
 from engine.grants import balances_of
 from engine.scheduling.accounts import Account
 from engine.scheduling.machines import Holder
-from engine.scheduling.model_accounts import set_balances
+from engine.scheduling.model_accounts import set_balances, set_totals
 from engine.shares import ShareTotals
 from engine.simulation.book import Book, Charges
 from engine.tree import ANY_MODEL, OTHER_MODELS, Models, ModelTotals, TreeNode
@@ -42,6 +42,15 @@ class ItemizedBook(Book):
             model: meter.totals.plus(self.earlier_by_model.get(model, ShareTotals(0, 0)))
             for model, meter in self.meter.by_model.items()
         }
+
+    @property
+    def totals_by_promise(self) -> dict[str, ShareTotals]:
+        """Under `OTHER_MODELS` stands its time for any model, which has delivered all that no promise owed."""
+        totals = self.totals_by_model
+        if rest := totals.pop(OTHER_MODELS, None):
+            beyond = sum(max(0, each.delivered - each.owed) for each in totals.values())
+            totals[OTHER_MODELS] = ShareTotals(rest.owed, rest.delivered + beyond)
+        return totals
 
     def open(self, left: Mapping[Fund, int]) -> None:
         super().open(left)
@@ -78,9 +87,7 @@ class ItemizedBook(Book):
         super().update(account)
         earmarked = ((Fund(models), amount) for models, amount in self._balances().items() if models != ANY_MODEL)
         set_balances(account, self.balance, earmarked)
-        for model, totals in self._model_totals(account.by_model).items():
-            part = account.by_model[model]
-            part.usage, part.owed, part.delivered = totals
+        set_totals(account, self._model_totals(account.by_model))
         for user, member in account.members.items():
             member.balance = self._member_balances[user]
 

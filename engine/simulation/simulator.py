@@ -162,7 +162,7 @@ class Simulator:
             shares_by_model={
                 key: totals
                 for key, book in self.books.itemized.items()
-                if key in projects and (totals := book.totals_by_model)
+                if key in projects and (totals := book.totals_by_promise)
             },
         )
 
@@ -310,5 +310,5 @@ class Simulator:
         since_s = self.now_s - refundable_s
         funded_s = sum(max(0, s.end_s - max(s.start_s, since_s)) for s in self.runs[-1].segments if s.funded)
         if amount := holder.rate * funded_s:
-            self.books.refund(holder.entry.account.id, amount, self.now_s)
+            self.books.refund(holder.entry.account.id, amount, holder.places[0][0].node.model_key, self.now_s)
             self.refunds.append(Refund(job.id, holder.entry.account.id, self.now_s, amount))

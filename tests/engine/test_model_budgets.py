@@ -182,3 +182,36 @@ def test_a_members_run_goes_on_unfunded_once_the_cap_and_its_protection_are_over
     replay = simulate(scenario(nodes(1), jobs, [grant("alder", 500)], days=2, tree=tree), Policy())
     segments = {run.job_id: list(run.segments) for run in replay.runs}
     assert segments == {"ann": [(0, 10 * HOUR_S, True), (10 * HOUR_S, DAY_S, False)], "bob": [(0, DAY_S, True)]}
+
+
+def test_a_small_grant_for_a_model_changes_little_for_anyone():
+    """Two teams use one model each, and the third takes either. All ask for more than their shares."""
+    teams = {"alder": (("H100",), 4), "birch": (("A100",), 4), "cedar": ((), 8)}
+    jobs = [
+        trace(f"{team}-{number}", team, hours=3 + number % 3, models=models)
+        for team, (models, _) in teams.items()
+        for number in range(250)
+    ]
+    ordinary = [grant(team, cards * 720) for team, (_, cards) in teams.items()]
+    before, after = (
+        simulate(scenario(HARDWARE, jobs, grants, days=4), Policy()).shares
+        for grants in (ordinary, [*ordinary, grant("alder", 1, models=H100)])
+    )
+    for team, (_, cards) in teams.items():
+        assert before[team].owed == pytest.approx(cards * 96 * GPU_HOUR)
+        assert after[team].owed == pytest.approx(before[team].owed, abs=GPU_HOUR)
+        assert after[team].delivered == pytest.approx(before[team].delivered, rel=0.03)
+
+
+def test_a_promise_holds_against_a_larger_budget_that_wants_the_same_cards():
+    jobs = [trace(f"{team}-{n}", team, hours=3 + n % 3, models=("H100",)) for team in "ab" for n in range(250)]
+    grants = [grant("a", 6 * 720, models=H100), grant("b", 10 * 720)]
+    owed, delivered = simulate(scenario(HARDWARE, jobs, grants, days=4), Policy()).shares_by_model["a"]["h100"]
+    assert owed == pytest.approx(6 * 96 * GPU_HOUR) and delivered >= 0.97 * owed
+
+
+def test_time_for_a_model_that_it_never_uses_gives_a_project_no_more_of_another():
+    jobs = [trace(f"{team}-{n}", team, hours=3 + n % 3, models=("H100",)) for team in "ab" for n in range(250)]
+    grants = [grant("a", 4 * 720), grant("a", 8 * 720, models=A100), grant("b", 4 * 720)]
+    shares = simulate(scenario(HARDWARE, jobs, grants, days=4), Policy()).shares
+    assert shares["a"].delivered == pytest.approx(shares["b"].delivered, rel=0.03)

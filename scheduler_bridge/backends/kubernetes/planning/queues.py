@@ -146,7 +146,7 @@ def _claims_by_flavor(site: Site, situation: Situation, claims: Mapping[str, Cla
 
     def on_model(claim: Claim, model: str) -> Claim:
         account = accounts[model].of(claim.project.id)
-        share = account.entitlement / queues[claim.project.id] if account.balance > 0 else 0
+        share = account.node.entitlement / queues[claim.project.id] if account.balance > 0 else 0
         return claim._replace(share=share, must_stop=account.balance <= 0 and not account.borrows)
 
     return {flavor: {name: on_model(c, model) for name, c in claims.items()} for flavor, model in models.items()}
