@@ -105,9 +105,9 @@ def add_jobs(cluster: Any) -> None:
 
 
 def move_shares() -> None:
-    from budgets.ledger import refund
     from budgets.models import TreeNode
     from budgets.quarters import Quarter
+    from budgets.refunds import refund
 
     project = TreeNode.objects.projects()[0]
     refund(actor=None, project=project, quarter=Quarter.current(), gpu_seconds=60, reason="Generated")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from datetime import date
 
 from django.db import transaction
@@ -12,7 +12,8 @@ from budgets.access import require_role
 from budgets.attribution import Attribution, only_project_of_account
 from budgets.balances import balances
 from budgets.charges import Charger, charging
-from budgets.commitments import committed_in
+from budgets.commitments import committed_in, protected_in
+from budgets.ledger import spare_gpu_seconds
 from budgets.models import Account, AccountMapping, DailyUsage, Entry, Role, Segment, TreeNode
 from budgets.quarters import Quarter
 from budgets.summaries import Dimensions
@@ -43,8 +44,9 @@ def assign_account(*, actor: User | None, account: str, project: TreeNode, since
     account_id = Account.ids_for([account])[account]
     before = Attribution()
     since_s = clock.midnight_s(since) if since else clock.now_s()
+    holder_ids = {project_id for project_id, _, _ in before.split(account_id, since_s, 2**62)}
     if actor is not None:
-        _require_right_to_take(actor, account, {p for p, _, _ in before.split(account_id, since_s, 2**62)})
+        _require_right_to_take(actor, account, holder_ids)
     mappings = AccountMapping.objects.filter(account_id=account_id)
     first = mappings.first()
     mappings.filter(since_s__gte=since_s).delete()
@@ -52,8 +54,12 @@ def assign_account(*, actor: User | None, account: str, project: TreeNode, since
     if first is not None and first.since_s >= since_s:
         mappings.create(account_id=account_id, project_id=first.project_id, since_s=since_s - 1)
     mapping = mappings.create(account_id=account_id, project=project, since_s=since_s)
-    with nullcontext() if actor is None or actor.is_superuser else _creating_no_time(project):
+    if actor is None or actor.is_superuser:
         follow_mappings([account_id], before)
+    else:
+        with _creating_no_time(project, holder_ids):
+            follow_mappings([account_id], before)
+        _require_no_overdraft_left(account_id, holder_ids - {project.pk})
     audit(actor, "assign account", project, account=account, since_s=since_s)
     return mapping
 
@@ -81,11 +87,12 @@ def _hand_over(account_ids: set[int], charger: Charger) -> None:
 
 
 @contextmanager
-def _creating_no_time(project: TreeNode) -> Iterator[None]:
+def _creating_no_time(project: TreeNode, holder_ids: set[int]) -> Iterator[None]:
     """Usage that moves to a project which cannot pay for it would let its old project spend the same hours again."""
-    before = _spendable()
+    project_ids = {project.pk, *holder_ids}
+    before = _spendable(project_ids)
     yield
-    for period, gained in sorted((_spendable() - before).items()):
+    for period, gained in sorted((_spendable(project_ids) - before).items()):
         if gained > ROUNDING_S:
             raise Conflict(
                 f"{project} is {hours(gained)} GPU-hours short in {period} for the usage that would come with the "
@@ -95,16 +102,35 @@ def _creating_no_time(project: TreeNode) -> Iterator[None]:
             )
 
 
-def _spendable() -> Counter[str]:
+def _require_no_overdraft_left(account_id: int, holder_ids: set[int]) -> None:
+    """Or the account would start afresh on another budget, and nobody would ever pay for what it overdrew."""
+    quarter = Quarter.current()
+    used = DailyUsage.objects.during(quarter).filter(account_id=account_id, funded=True)
+    for holder in TreeNode.objects.projects().filter(pk__in=holder_ids, archived_s=None):
+        overdraft = -spare_gpu_seconds(holder, quarter)
+        if overdraft > ROUNDING_S and used.filter(project=holder).exists():
+            raise Conflict(
+                f"{holder} is overdrawn by {hours(overdraft)} GPU-hours in {quarter}. Transfer that to it first, or "
+                "move the account from an earlier day, with its usage.",
+                field="since",
+                code="overdrawn",
+            )
+
+
+def _spendable(moving_ids: set[int]) -> Counter[str]:
     """What all projects together can still spend or carry over, by period. An overdraft takes nothing from others.
 
-    What awards kept from earlier quarters is left out, since it has been counted in those.
+    What awards kept from earlier quarters is left out, since it has been counted in those. The protected runs of
+    the projects in `moving_ids` count as paid, as they move with their account.
     """
     total = Counter[str]()
     for period in Entry.objects.order_by().values_list("period", flat=True).distinct():
         committed = committed_in(quarter := Quarter.parse(period))
+        protected = protected_in(quarter, moving_ids)
         for key, balance in balances(quarter).items():
-            total[period] += max(0, balance.spare - committed[key]) + sum(s.granted - s.used for s in balance.sources)
+            ordinary = max(0, balance.spare - committed[key])
+            total[period] += ordinary + sum(source.granted - source.used for source in balance.sources)
+            total[period] -= min(protected[key], ordinary + sum(max(0, source.left) for source in balance.sources))
     return total
 
 

@@ -9,10 +9,10 @@ from django.db.models import Sum
 from budgets.access import holders, require_role
 from budgets.balances import balances
 from budgets.charges import accrue
-from budgets.commitments import TimeIsCommitted, committed_in
+from budgets.commitments import TimeIsCommitted, committed_in, protected_in
 from budgets.earmarks import earmark_for
 from budgets.entries import Movement, Window, write_entry
-from budgets.frozen import first_open, require_open
+from budgets.frozen import require_open
 from budgets.models import Earmark, Entry, Line, ProjectUsage, Role, TreeNode
 from budgets.quarters import Quarter
 from budgets.sources import sources_in
@@ -40,6 +40,13 @@ class InsufficientBudget(Conflict):
             f"which is {hours(asked - max(spare, 0))} short of {hours(asked)}.",
             field="gpu_hours",
         )
+
+
+class KeyReused(Conflict):
+    code = "key_reused"
+
+    def __init__(self) -> None:
+        super().__init__("That idempotency key was used for another request. Send a new key.")
 
 
 def to_gpu_seconds(gpu_hours: Decimal | float) -> int:
@@ -163,24 +170,6 @@ def adjust(
 
 
 @transaction.atomic
-def refund(
-    *, actor: User | None, project: TreeNode, quarter: Quarter, gpu_seconds: int, reason: str, key: str | None = None
-) -> Entry:
-    """Give back time that a project lost through no fault of its own.
-
-    The control loop cannot choose again, so its refund follows a closing or a merge, and a repeat is never refused.
-    """
-    require_admin(actor, "refund time")
-    if actor is None:
-        lock("budgets")
-        if key and (earlier := Entry.objects.filter(idempotency_key=f":{key}").first()):
-            return earlier
-        project, quarter = project.successor, first_open(quarter)
-    movement = Movement(kind=Entry.Kind.REFUND, quarter=quarter, source=None, target=project, gpu_seconds=gpu_seconds)
-    return post(movement, actor=actor, reason=reason, key=key)
-
-
-@transaction.atomic
 def post(
     movement: Movement, *, actor: User | None, reason: str, key: str | None = None, told: TreeNode | None = None
 ) -> Entry:
@@ -189,12 +178,12 @@ def post(
     `told` is a side whose leads hear of it from the caller.
     """
     reason = reason.strip()
-    _check(movement, reason)
+    check_movement(movement, reason)
     lock("budgets")  # Before reading, or two transfers could spend the same hours.
-    scoped_key = f"{actor.pk if actor else ''}:{key}" if key else None
-    if scoped_key and (earlier := Entry.objects.filter(idempotency_key=scoped_key).first()):
+    key = key and scoped_key(actor, key)
+    if key and (earlier := Entry.objects.filter(idempotency_key=key).first()):
         if _movement_of(earlier) != movement:
-            raise Conflict("That idempotency key was used for another request. Send a new key.", code="key_reused")
+            raise KeyReused
         return earlier
     require_open(movement.quarter)
     for node in filter(None, (movement.source, movement.target)):
@@ -209,12 +198,31 @@ def post(
         committed = 0 if movement.earmark else committed_in(movement.quarter)[movement.source.pk]
         if spare - movement.gpu_seconds < committed:
             raise TimeIsCommitted(movement.source, committed)
-    entry = write_entry(movement, actor=actor, reason=reason, key=scoped_key)
+        if actor is not None and not actor.is_superuser:
+            _require_protections_paid(movement.source, movement.quarter, movement.gpu_seconds)
+    entry = write_entry(movement, actor=actor, reason=reason, key=key or None)
     _tell_leads(entry, movement, told)
     return entry
 
 
-def _check(movement: Movement, reason: str) -> None:
+def scoped_key(actor: User | None, key: str) -> str:
+    return f"{actor.pk if actor else ''}:{key}"
+
+
+def _require_protections_paid(project: TreeNode, quarter: Quarter, leaving: int) -> None:
+    """Protected runs stay funded on a spent budget, so time that leaves from under them would be spent twice."""
+    if needed := protected_in(quarter, [project.pk])[project.pk]:
+        earmarked = sum(max(0, source.left) for source in sources_in(quarter, [project.pk]).get(project.pk, []))
+        if (free := max(0, spare_gpu_seconds(project, quarter)) + earmarked - needed) < leaving:
+            raise Conflict(
+                f"{project} must keep {hours(needed)} GPU-hours for runs that are still protected, so it can spare "
+                f"{hours(max(0, free))} now.",
+                field="gpu_hours",
+                code="insufficient_budget",
+            )
+
+
+def check_movement(movement: Movement, reason: str) -> None:
     if not 0 < movement.gpu_seconds <= MAX_GPU_HOURS * HOUR_S:
         raise Refused(
             f"The amount must be above zero and at most {MAX_GPU_HOURS:,} GPU-hours.",

@@ -14,3 +14,14 @@ def standing_stopgaps(quarter: Quarter) -> Counter[int]:
         for node_id, gpu_seconds, is_stopgap in lines.values_list("node_id", "gpu_seconds", "entry__is_stopgap"):
             standing[node_id] = standing[node_id] + gpu_seconds if is_stopgap else 0
     return +standing
+
+
+def standing_model_stopgaps(quarter: Quarter) -> Counter[tuple[int, int]]:
+    """The same of time for certain models, by node id and earmark id."""
+    standing: Counter[tuple[int, int]] = Counter()
+    lines = Line.objects.filter(entry__period=str(quarter), entry__kind=Entry.Kind.MODEL_BASE, node__isnull=False)
+    for node_id, earmark_id, gpu_seconds, is_stopgap in lines.values_list(
+        "node_id", "entry__earmark_id", "gpu_seconds", "entry__is_stopgap"
+    ):
+        standing[node_id, earmark_id] = standing[node_id, earmark_id] + gpu_seconds if is_stopgap else 0
+    return +standing

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import cycle
 
-from budgets import ledger
+from budgets import refunds
 from budgets.models import TreeNode
 from budgets.quarters import Quarter
 from common import clock
@@ -116,7 +116,7 @@ def _store_failures(scenario: Scenario, replay: Replay, lab_clock: LabClock) -> 
         cluster_name, job_id = refund.job_id.split("/")
         if refund.amount >= CARD:
             with lab_clock.at(refund.at_s):
-                ledger.refund(
+                refunds.refund(
                     actor=None,
                     project=TreeNode.objects.get(pk=refund.project_id),
                     quarter=Quarter.containing(clock.today()),

@@ -7,6 +7,7 @@ class SchedulerBridgeConfig(AppConfig):
     name = "scheduler_bridge"
 
     def ready(self) -> None:
+        from budgets import commitments
         from budgets.accounts import accounts_reassigned
         from budgets.rollup import usage_changed
         from budgets.tree import pools_sought
@@ -14,8 +15,10 @@ class SchedulerBridgeConfig(AppConfig):
         from scheduler_bridge.clusters import pool_names
         from scheduler_bridge.namesakes import link_namesakes
         from scheduler_bridge.reassignment import move_jobs
+        from scheduler_bridge.state.protections import cost_of_protections
 
         accounts_reassigned.connect(move_jobs)
         usage_changed.connect(note_usage)
         pools_sought.connect(pool_names)
+        commitments.register_protected(cost_of_protections)
         post_save.connect(link_namesakes, sender=settings.AUTH_USER_MODEL)

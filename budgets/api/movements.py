@@ -13,6 +13,7 @@ from budgets.api.entries import EntrySerializer
 from budgets.api.fields import NodeField, Number, PeriodField, model_names
 from budgets.models import Entry
 from budgets.quarters import Quarter
+from budgets.refunds import refund
 from budgets.supply import overfunding_warning
 from common.api.fields import Day, Input
 from common.api.views import ViewSet
@@ -99,8 +100,11 @@ class TransferViewSet(MovementViewSet):
 class RefundViewSet(MovementViewSet):
     @extend_schema(request=Refund, parameters=[KEY])
     def create(self, request: Request) -> Response:
-        """Give back time that a project lost through no fault of its own. For admins."""
-        return self.move(Refund, ledger.refund)
+        """Give back time that a project lost through no fault of its own. For admins.
+
+        Each source that paid gets its part back in an entry of its own, and the answer is the largest.
+        """
+        return self.move(Refund, refund)
 
 
 class AdjustmentViewSet(MovementViewSet):

@@ -8,17 +8,19 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from django.conf import settings
-from django.db.models import Sum
+from django.db.models import Q, Sum
 
-from budgets.models import Award, GpuModel, Line, TreeNode
-from budgets.periods import Days
+from budgets.models import Award, Entry, GpuModel, Line, TreeNode
+from budgets.periods import Days, Month
 from budgets.quarters import Quarter
+from budgets.refunds import award_price, day_of_refund
 from budgets.sources import Payment, payments
 from common import clock
 from engine.units import HOUR_S
 from people.models import User
 
 PACE_DAYS = 56
+REFUND = "Refund"  # Stands in place of a model.
 
 
 class ReportLine(NamedTuple):
@@ -37,7 +39,7 @@ class AwardReport:
     award: Award
     is_whole: bool = True  # No project of the award is hidden from the reader.
     funding: Counter[tuple[TreeNode, int]] = field(default_factory=Counter)  # GPU-seconds by project and earmark id.
-    payments: list[Payment] = field(default_factory=list)
+    payments: list[Payment] = field(default_factory=list)  # A refund is one below zero, with no model.
 
     @property
     def is_money(self) -> bool:
@@ -120,7 +122,7 @@ class AwardReport:
 
     def lines(self, period: Quarter | Days | None = None) -> list[ReportLine]:
         paths = {project.pk: project.path for project, _ in self.funding}
-        models = dict(GpuModel.objects.values_list("pk", "name"))
+        models = dict(GpuModel.objects.values_list("pk", "name")) | {0: REFUND}
         within = (p for p in self.payments if period is None or period.first_day <= p.day <= period.last_day)
         groups = _grouped(within, lambda p: (f"{p.day:%Y-%m}", paths[p.project_id], models[p.model_id]))
         found = []
@@ -139,7 +141,8 @@ def reports_of(awards: Iterable[Award], user: User | None = None) -> list[AwardR
     lines = Line.objects.filter(entry__earmark__award__in=reports, node__isnull=False)
     nodes = TreeNode.objects.filter(pk__in=lines.values("node"))
     visible = (nodes.visible_to(user) if user else nodes).in_bulk()
-    totals = lines.values_list("entry__earmark__award_id", "node_id", "entry__earmark_id").annotate(Sum("gpu_seconds"))
+    given = Sum("gpu_seconds", filter=~Q(entry__kind=Entry.Kind.REFUND), default=0)
+    totals = lines.values_list("entry__earmark__award_id", "node_id", "entry__earmark_id").annotate(given=given)
     for award_id, node_id, earmark_id, gpu_seconds in totals.order_by("node__key", "entry__earmark_id"):
         if node_id in visible:
             reports[award_id].funding[visible[node_id], earmark_id] = int(gpu_seconds)
@@ -149,7 +152,22 @@ def reports_of(awards: Iterable[Award], user: User | None = None) -> list[AwardR
     for payment in payments(first_day, clock.today(), earmarked_only=True, project_ids=visible):
         if payment.award and payment.award.pk in reports:
             reports[payment.award.pk].payments.append(payment)
+    for line in lines.filter(entry__kind=Entry.Kind.REFUND).select_related("entry__earmark"):
+        if line.node_id and line.node_id in visible and (earmark := line.entry.earmark) and earmark.award_id:
+            report = reports[earmark.award_id]
+            report.payments.append(_refund(line, line.node_id, report))
     return list(reports.values())
+
+
+def _refund(line: Line, project_id: int, report: AwardReport) -> Payment:
+    award, entry, gpu_seconds = report.award, line.entry, -line.gpu_seconds
+    day = day_of_refund(entry.period, entry.at_s)
+    paid = (payment for payment in report.payments if payment.model_id)
+    price = award_price(paid, award.pk, project_id, Month.containing(day))
+    cost_milli = None if price is None else round(gpu_seconds * price)
+    drawn = gpu_seconds * award.price_milli // HOUR_S if award.price_milli else gpu_seconds * 1000
+    day = min(max(day, award.first_day), award.last_day)
+    return Payment(day, project_id, "", 0, entry.earmark, 0, gpu_seconds * 1000, cost_milli, drawn)
 
 
 def _grouped(paid: Iterable[Payment], key: Callable[[Payment], Any]) -> dict[Any, list[Payment]]:

@@ -102,8 +102,9 @@ def terms_of(award: Award) -> Terms:
 
 
 def allotted(award: Award) -> int:
-    """The GPU-seconds that it has handed to projects, over all quarters."""
-    totals = lines_of(award).values_list("node_id", "entry__earmark_id").annotate(total=Sum("gpu_seconds"))
+    """The GPU-seconds that it has handed to projects, over all quarters. A refund only undoes a payment."""
+    handed_out = lines_of(award).exclude(entry__kind=Entry.Kind.REFUND)
+    totals = handed_out.values_list("node_id", "entry__earmark_id").annotate(total=Sum("gpu_seconds"))
     return sum(max(0, int(total)) for _, _, total in totals)
 
 

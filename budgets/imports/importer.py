@@ -32,7 +32,7 @@ from people.models import User
 from tabular import BadFile, Fault, Source
 from tabular.faults import counted, quoted
 
-# Sent inside the transaction for each quarter of a file, with `quarter`, `project_ids`, `actor` and `summary`.
+# Sent inside the transaction for each quarter of a file, with `quarter`, `rows`, `actor` and `summary`.
 budgets_imported = Signal()
 _COLUMNS = {"period": "period", "gpu_hours": "gpu_hours", "account": "account", "models": "model"}  # By field.
 
@@ -72,8 +72,7 @@ def import_budgets(
             )
             summary.notes.append(f"{period}: {hours(total)} GPU-hours for {counted(len(listed), 'project')}.")
             funded = Quarter.parse(period)
-            planned = {key for key, earmark in writer.rows[period] if earmark is None}
-            budgets_imported.send(sender=Entry, quarter=funded, project_ids=planned, actor=actor, summary=summary)
+            budgets_imported.send(sender=Entry, quarter=funded, rows=writer.rows[period], actor=actor, summary=summary)
             if warning := overfunding_warning(funded):
                 summary.warnings.append(warning)
         if summary.new or summary.changed:

@@ -67,7 +67,8 @@ def _continue(node: TreeNode, quarter: Quarter, movements: list[Movement]) -> No
 
 def _tell_those_cut(default: DefaultPlan) -> None:
     quarter, shares = default.quarter, dict.fromkeys(default.left_out, 0)
-    shares |= {m.target: m.gpu_seconds for found in default.movements.values() for m in found if m.target}
+    ordinary = (m for found in default.movements.values() for m in found if not m.earmark)
+    shares |= {movement.target: movement.gpu_seconds for movement in ordinary if movement.target}
     for node, share in shares.items():
         if share < (last := default.last_share(node)):
             text = f"{node} starts {quarter} with {hours(share)} GPU-hours, down from {hours(last)}: no plan lists it."
@@ -77,7 +78,7 @@ def _tell_those_cut(default: DefaultPlan) -> None:
 
 
 def _tell_of_ended_model_time(quarter: Quarter) -> None:
-    """A promise of certain cards gets no stopgap, so someone must grant it again."""
+    """A plan is in ordinary time, so where there is one, someone must promise those cards again."""
     last, now = sources_in(quarter.plus(-1)), sources_in(quarter)
     for project in TreeNode.objects.projects().filter(pk__in=InList(last), archived_s=None):
         renewed = {source.earmark for source in now.get(project.pk, ())}

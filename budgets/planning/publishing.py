@@ -10,6 +10,7 @@ from budgets.models import Entry, Membership, Role, TreeNode
 from budgets.planning import checks
 from budgets.planning.by_model import lines_by_model
 from budgets.planning.drafts import lock_draft
+from budgets.planning.earmarked import lapsing
 from budgets.planning.models import Cell, Draft, Round
 from budgets.planning.published import keep_as_published
 from budgets.planning.replacing import end_warnings
@@ -73,6 +74,11 @@ def publishing_warnings(sheet: Sheet) -> list[str]:
         found.append(f"This funds {rewritten} rewritten after scoring, so unscored: {_first_few(names)}.")
     if names := [row.node.name for row in sheet.projects if row.proposal and not row.total]:
         found.append(f"This gives nothing to {counted(len(names), 'proposal')}: {_first_few(names)}.")
+    if names := [row.node.name for row in sheet.projects if lapsing(row.last_earmarked, row.earmarked)]:
+        found.append(
+            f"Time for certain models has not been granted again for {_first_few(names)}. A plan does not renew it, so "
+            "have it granted first, or make up for it here."
+        )
     for line in lines_by_model(sheet):
         if line.shortfall:
             models = " or ".join(line.names)

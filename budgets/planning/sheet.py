@@ -9,7 +9,8 @@ from django.db.models import QuerySet, Sum
 from budgets.access import is_site_leadership
 from budgets.balances import balances
 from budgets.commitments import committed_in
-from budgets.models import Line, TreeNode
+from budgets.models import Earmark, Line, TreeNode
+from budgets.planning.earmarked import earmarked_shares
 from budgets.planning.exemptions import serving_by_project
 from budgets.planning.models import Cell, Draft, Proposal
 from budgets.planning.reviews import Score, for_scoring, score_of
@@ -35,6 +36,8 @@ class Row:
     planned: int = 0  # In the ledger now.
     floor: int = 0  # Used, passed on or reserved already, so no plan can take it back.
     serving: int = 0  # Funded on top of the cell.
+    earmarked: Counter[Earmark] = field(default_factory=Counter)  # It stands beside the plan.
+    last_earmarked: Counter[Earmark] = field(default_factory=Counter)
     # Its subtree's.
     last_planned: int = 0
     last_budget: int = 0
@@ -207,6 +210,7 @@ class Sheet:
         now, before = balances(self.quarter), balances(last)
         planned, last_planned = planned_by_node(self.quarter), shares_to_continue(last)
         serving, committed = serving_by_project(self.quarter), committed_in(self.quarter)
+        earmarked, last_earmarked = earmarked_shares(self.quarter), earmarked_shares(last)
         offered = Proposal.objects.filter(round__period=str(self.quarter), project__in=nodes)
         proposals = nearest_proposals(for_scoring(offered))
         rows: dict[int | None, Row] = {}
@@ -222,6 +226,7 @@ class Sheet:
                 row.last_budget, row.last_used = before[key].budget, before[key].used
             if row.is_project:
                 row.last_planned = last_planned[key]
+                row.earmarked, row.last_earmarked = earmarked[key], last_earmarked[key]
             if proposal := proposals.get(key):
                 row.proposal, row.score = proposal, score_of(proposal)
                 row.minimum, row.full = proposal.minimum_gpu_seconds, proposal.full_gpu_seconds

@@ -8,6 +8,7 @@ from django.db import models
 from django.db.models import Max, Sum
 
 from budgets.models import DailyUsage
+from budgets.planning.earmarked import share_beside
 from budgets.planning.sheet import AS_FUNDED, Row, Sheet, covers_half
 from budgets.quarters import Quarter
 from budgets.rates import RateCard
@@ -54,11 +55,16 @@ def _last_quarter(sheet: Sheet) -> Amounts:
     last = sheet.quarter.plus(-1)
     if not sheet.root.last_planned:
         raise Conflict(f"Nothing here was funded in {last}. Choose another starting point.")
-    funded = {row: amount for row in sheet.projects if (amount := row.last_planned or row.as_funded)}
+    funded = {
+        row: share_beside(row.last_planned, row.last_earmarked, row.earmarked) if row.last_planned else amount
+        for row in sheet.projects
+        if (amount := row.last_planned or row.as_funded)
+    }
     whole = sum(funded.values())
 
     def source(row: Row) -> str:
-        return f"As in {last if row.last_planned else 'the ledger'}"
+        less = ", less its new earmarked time" if funded[row] < row.last_planned else ""
+        return f"As in {last if row.last_planned else 'the ledger'}{less}"
 
     if sheet.to_divide is None or whole <= sheet.to_divide:
         return {row: (amount, f"{source(row)}.") for row, amount in funded.items()}
@@ -71,14 +77,15 @@ def _by_use(sheet: Sheet) -> Amounts:
     use = _past_use(sheet)
     if not (whole := sum(use.values())):
         raise Conflict("No use is recorded here. Choose another starting point.")
-    to_divide = whole if sheet.to_divide is None else sheet.to_divide
-    return _share_out(to_divide, use, lambda row: f"It had {use[row] / whole:.1%} of the use over {PAST_DAYS} days.")
+    earmarked = sum(row.earmarked.total() for row in use)
+    to_divide = max(0, whole - earmarked) if sheet.to_divide is None else sheet.to_divide
+    return _top_up(to_divide, use, lambda row: f"It had {use[row] / whole:.1%} of the use over {PAST_DAYS} days.")
 
 
 def _equal(sheet: Sheet) -> Amounts:
     if sheet.to_divide is None:
         raise Conflict("The supply is unknown until nodes are imported. Choose another starting point.")
-    return _share_out(sheet.to_divide, dict.fromkeys(sheet.projects, 1), lambda row: "An equal share.")
+    return _top_up(sheet.to_divide, dict.fromkeys(sheet.projects, 1), lambda row: "An equal share.")
 
 
 def _as_funded(sheet: Sheet) -> Amounts:
@@ -128,6 +135,22 @@ def _past_use(sheet: Sheet) -> dict[Row, int]:
     for project_id, cluster, model_id, part_seconds in recent.annotate(Sum("part_seconds")):
         use[rows[project_id]] += rates.on(sheet.quarter.first_day, cluster, model_id).gpu_ms(int(part_seconds)) // 1000
     return +use
+
+
+def _top_up(to_divide: int, shares: Mapping[Row, int], why: Callable[[Row], str]) -> Amounts:
+    """Share out so that earmarked time counts as part of a project's share, and does not come on top of it."""
+    found: Amounts = {}
+    while True:
+        amounts = _share_out(to_divide + sum(row.earmarked.total() for row in shares), shares, why)
+        if not (covered := [row for row in shares if amounts[row][0] < row.earmarked.total()]):
+            break
+        found |= {row: (0, f"{why(row)} Its earmarked time covers that.") for row in covered}
+        shares = {row: share for row, share in shares.items() if row not in found}
+    for row, (amount, reason) in amounts.items():
+        own = row.earmarked.total()
+        besides = f" It has {hours(own)} earmarked besides." if own else ""
+        found[row] = (amount - own) // HOUR_S * HOUR_S, reason + besides
+    return found
 
 
 def _share_out(to_divide: int, shares: Mapping[Row, int], why: Callable[[Row], str]) -> Amounts:

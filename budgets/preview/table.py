@@ -128,12 +128,14 @@ class Holdings:
         return cls(held, Counter(used), places, lapsed, entered)
 
     def after(self, movements: Iterable[Movement]) -> Self:
-        held = self.held.copy()
+        held, entered = self.held.copy(), self.entered.copy()
         for movement in movements:
             for node, sign in ((movement.source, -1), (movement.target, 1)):
                 if node is not None:
                     held[str(movement.quarter), node.pk] += sign * movement.gpu_seconds
-        return replace(self, held=held)
+                    earmark_id = movement.earmark.pk if movement.earmark else None
+                    entered[str(movement.quarter), node.pk, earmark_id] += sign * movement.gpu_seconds
+        return replace(self, held=held, entered=entered)
 
 
 def changes_between(before: Holdings, after: Holdings) -> list[Change]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date, timedelta
 from fractions import Fraction
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -13,11 +14,11 @@ from budgets.cost_centres import CostCentres
 from budgets.models import DailyUsage, Entry, GpuModel, Line
 from budgets.periods import Days, Month
 from budgets.quarters import Quarter
+from budgets.refunds import award_price, day_of_refund
 from budgets.sources import payments
 from budgets.statements.lines import Amounts, Subject
 from budgets.statements.models import Kind, UnfundedBilling
 from budgets.statements.unfunded import is_unfunded_billed
-from common import clock
 from common.database import InList
 
 ONE_DAY = timedelta(days=1)
@@ -88,21 +89,23 @@ def _sums(usage: QuerySet[DailyUsage], days: Days) -> QuerySet[Any]:
 def _credits(
     months: list[Month], project_ids: list[int] | None, centres: CostCentres
 ) -> Iterator[tuple[Subject, tuple[Any, ...]]]:
-    """A refund belongs to the day on which it was made, or to its quarter's last day if that came first."""
     refunds = Line.objects.filter(entry__kind=Entry.Kind.REFUND, entry__at_s__gte=months[0].start_s, node__isnull=False)
     if project_ids is not None:
         refunds = refunds.filter(node__in=InList(project_ids))
-    by_month: dict[Month, list[tuple[int, date, int]]] = {month: [] for month in months}
-    for project_id, period, at_s, gpu_seconds in refunds.values_list(
-        "node_id", "entry__period", "entry__at_s", "gpu_seconds"
+    by_month: dict[Month, list[tuple[int, int | None, date, int]]] = {month: [] for month in months}
+    for project_id, award_id, period, at_s, gpu_seconds in refunds.values_list(
+        "node_id", "entry__earmark__award_id", "entry__period", "entry__at_s", "gpu_seconds"
     ):
-        day = min(clock.moment(at_s).date(), Quarter.parse(period).last_day)
-        by_month.get(Month.containing(day), []).append((project_id, day, gpu_seconds))
+        day = day_of_refund(period, at_s)
+        by_month.get(Month.containing(day), []).append((project_id, award_id, day, gpu_seconds))
+    of_awards = {key for refunded in by_month.values() for key, award_id, _, _ in refunded if award_id}
+    paid = payments(date.min, months[-1].last_day, earmarked_only=True, project_ids=of_awards) if of_awards else []
+    price_of_award = cache(partial(award_price, paid))
     for month, refunded in by_month.items():
-        prices = _prices_paid(month, {project_id for project_id, _, _ in refunded})
-        for project_id, day, gpu_seconds in refunded:
-            subject = Subject(str(month), project_id, centres.on(day, project_id), None, "", Kind.CREDIT.value)
-            price = prices.get(project_id)
+        prices = _prices_paid(month, {project_id for project_id, award_id, _, _ in refunded if not award_id})
+        for project_id, payer_id, day, gpu_seconds in refunded:
+            subject = Subject(str(month), project_id, centres.on(day, project_id), payer_id, "", Kind.CREDIT.value)
+            price = price_of_award(payer_id, project_id, month) if payer_id else prices.get(project_id)
             yield subject, (0, 0, gpu_seconds, gpu_seconds if price is None else 0, -gpu_seconds * (price or 0))
 
 

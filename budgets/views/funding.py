@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
 
-from budgets import ledger
+from budgets import ledger, refunds
 from budgets.access import require_role
 from budgets.forms.funding import SENT_BEFORE, AdjustmentForm, GrantForm, MovementForm, TransferForm
 from budgets.models import Entry, Role, TreeNode
@@ -75,7 +75,7 @@ def refund(request: HttpRequest, pk: int) -> HttpResponse:
     form = MovementForm(posted(request), quarter=quarter_in_query(request))
 
     def change() -> Entry:
-        return ledger.refund(actor=user, project=node, **form.terms())
+        return refunds.refund(actor=user, project=node, **form.terms())
 
     intro = f"Gives back time that {node} lost through no fault of its own."
     return _page(request, form, change, node, submit="Refund", intro=intro)

@@ -12,6 +12,7 @@ from budgets.models import TreeNode as Node
 from budgets.quarters import Quarter
 from common import clock
 from common.errors import Refused
+from engine.earmarks import ORDINARY
 from engine.grants import Grant
 from engine.tree import Models
 from engine.units import CARD, HOUR_S
@@ -39,7 +40,11 @@ def funding_for(side: Side, scope: Scope) -> tuple[Funding, list[str]]:
                 funding.grant(path, gpu_seconds, quarter, models)
     elif side.is_draft:
         inside = f"{side.portfolio}/".casefold()
-        funding.grants = [g for g in ledger.grants_replayed() if not f"{g.project_id}/".casefold().startswith(inside)]
+        funding.grants = [  # A plan replaces only ordinary time.
+            grant
+            for grant in ledger.grants_replayed()
+            if grant.fund != ORDINARY or not f"{grant.project_id}/".casefold().startswith(inside)
+        ]
         for quarter in scope.quarters:
             for row in side.rows:
                 funding.grant(funding.add_branch(row.path)[-1], row.gpu_seconds, quarter, row.model_keys)

@@ -2,10 +2,10 @@
 
 import logging
 
-from budgets.ledger import refund
 from budgets.models import Entry, Segment, TreeNode
 from budgets.quarters import Quarter
 from budgets.rates import RateCard
+from budgets.refunds import refund
 from common import clock
 from common.errors import Refused
 from scheduler_bridge.backends.base import Reading
@@ -45,4 +45,5 @@ def _refund(run: Run, cluster: Cluster, protection_s: int) -> None:
             gpu_seconds=round(gpu_ms / 1000),
             reason=f"Hardware killed job {job.job_id} on {cluster}",
             key=key,
+            segments=segments,
         )

@@ -1,9 +1,9 @@
 """Counts the work that a repack really cost, and gives it back."""
 
-from budgets.ledger import refund
-from budgets.models import Segment, TreeNode
+from budgets.models import Line, Segment, TreeNode
 from budgets.quarters import Quarter
 from budgets.rates import RateCard
+from budgets.refunds import refund, refunds_with
 from common import clock
 from engine.actions import Cause
 from engine.repacking.costs import RESTART_S
@@ -32,11 +32,12 @@ def _refund(repack: Repack, run: Run, end_s: int, lost_s: int) -> int:
     project, key = run.job.project, f"repack:{run.pk}"
     if project.kind != TreeNode.Kind.PROJECT:
         return 0
-    if line := project.lines.filter(entry__idempotency_key=f":{key}").first():
-        return line.gpu_seconds
+    if refunded := _refunded(key):
+        return refunded
     rates, gpu_ms = RateCard(), 0
     since_s = end_s - (lost_s - RESTART_S)
-    for segment in Segment.objects.filter(run_id=run.pk, funded=True, project=project):
+    segments = Segment.objects.filter(run_id=run.pk, funded=True, project=project)
+    for segment in segments:
         gpu_ms += rates.gpu_ms(
             segment.cluster, segment.model_id, segment.parts, max(segment.start_s, since_s), segment.end_s
         )
@@ -51,5 +52,10 @@ def _refund(repack: Repack, run: Run, end_s: int, lost_s: int) -> int:
             gpu_seconds=gpu_seconds,
             reason=f"{repack} moved job {run.job.job_id} on {repack.cluster}",
             key=key,
+            segments=segments,
         )
-    return gpu_seconds
+    return _refunded(key)
+
+
+def _refunded(key: str) -> int:
+    return sum(line.gpu_seconds for line in Line.objects.filter(entry__in=refunds_with(key), node__isnull=False))

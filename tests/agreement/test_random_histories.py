@@ -8,7 +8,8 @@ from random import Random
 
 import pytest
 
-from budgets.ledger import grant, refund, spare_gpu_seconds, transfer
+from budgets.ledger import grant, spare_gpu_seconds, transfer
+from budgets.refunds import refund
 from budgets.tree import configure_node, move_node
 from dashboards.summaries.keeping import summarize
 from scheduler_bridge.backends.simulated import world

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from budgets import ledger
+from budgets import ledger, refunds
 from budgets.accounts import assign_account
 from budgets.balances import balances
 from budgets.charges import accrue
@@ -105,7 +105,7 @@ class Books(RuleBasedStateMachine):
 
     @rule(name=projects, hours=amounts)
     def refund(self, name, hours):
-        self.move(ledger.refund, None, name, hours, project=node(name))
+        self.move(refunds.refund, None, name, hours, project=node(name))
 
     @rule(name=projects, hours=st.integers(0, 2_000))
     def import_budget(self, name, hours):

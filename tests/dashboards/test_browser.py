@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from budgets.ledger import refund
+from budgets.refunds import refund
 from scheduler_bridge.models import Cluster
 from tests.builders import HOUR, Q4, sign_in_browser
 from tests.dashboards.support import run_daily

@@ -4,8 +4,9 @@ from decimal import Decimal
 import pytest
 
 from budgets.imports.rows import read_budgets
-from budgets.ledger import grant, refund
+from budgets.ledger import grant
 from budgets.pricing import set_rate
+from budgets.refunds import refund
 from common.errors import Refused
 from engine.tree import GPU_HOUR
 from replays.inputs import scope as scope_module

@@ -11,7 +11,6 @@ from budgets.archiving import merge_projects
 from budgets.awards.terms import save_award, terms_of
 from budgets.balances import balance_of
 from budgets.closing import close_period
-from budgets.planning.continuing import start_quarter
 from budgets.preview.making import previewed
 from budgets.quarters import Quarter
 from budgets.supply import overfunding_warning
@@ -132,11 +131,3 @@ def test_what_an_award_kept_counts_against_the_supply(lab):
     load_nodes("n1,2,A100", header="node,gpus,model")  # 4,416 GPU-hours, of which the lab has 2,000.
     award_for(lab.alder, "G-1", "2026-07-01", "2026-12-31", 4000)
     assert "funded with 6,000 GPU-hours" in overfunding_warning(Q4)
-
-
-def test_leads_hear_when_a_quarter_starts_without_their_time_for_a_model(lab, site_clock):
-    rows = ("2026Q4,30,H100", "2026Q4,20,A100", "2027Q1,20,A100")
-    load_budgets(*(f"Lab/Vision/alder,{row}" for row in rows), header="path,period,gpu_hours,model")
-    site_clock.set("2027-01-01T00:05Z")
-    start_quarter()
-    assert "had 30 GPU-hours (H100 only) in 2026Q4." in lab.lead.notices.get(key__startswith="models-ended").text

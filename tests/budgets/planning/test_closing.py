@@ -7,7 +7,7 @@ from io import StringIO
 import pytest
 from django.core.management import CommandError, call_command
 
-from budgets import ledger
+from budgets import ledger, refunds
 from budgets.accounts import assign_account
 from budgets.archiving import archive_node, merge_projects, restore_node
 from budgets.closing import close_period
@@ -73,7 +73,7 @@ LATER = {  # What happens, and the budgets of alder and birch in 2026Q4 afterwar
     "archiving": (lambda lab: archive_node(actor=lab.owner, node=lab.alder), (None, 1000)),
     "budgets again": (lambda lab: load_budgets("Lab/Vision/alder,2026Q3,500", "Lab/New/cedar,2026Q4,5"), (1000, 1000)),
     "a refund from the loop": (
-        lambda lab: ledger.refund(actor=None, project=lab.alder, quarter=Q3, gpu_seconds=HOUR, reason="Lost"),
+        lambda lab: refunds.refund(actor=None, project=lab.alder, quarter=Q3, gpu_seconds=HOUR, reason="Lost"),
         (1001, 1000),
     ),
 }
@@ -101,7 +101,7 @@ def test_changes_aimed_at_a_closed_quarter_are_refused(summer):
         lambda: ledger.grant(source=None, target=summer.alder, **terms),
         lambda: ledger.transfer(source=summer.alder, target=summer.birch, **terms),
         lambda: ledger.adjust(node=summer.alder, **terms),
-        lambda: ledger.refund(project=summer.alder, **terms),
+        lambda: refunds.refund(project=summer.alder, **terms),
         lambda: set_rate(actor=None, model="unknown", since=date(2026, 9, 30), weight=Decimal(2)),
         lambda: set_rate(actor=None, model="unknown", since=date(2026, 2, 1), weight=Decimal(2)),
     ):

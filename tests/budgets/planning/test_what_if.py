@@ -1,11 +1,14 @@
 from itertools import pairwise
 
+import pytest
+
 from background.models import Task
 from background.queue import claim_next
 from replays.models import Replay
 from replays.what_if import projects_of, start_what_if
 from scheduler_bridge.models import Cluster
 from tests.background.support import run_now
+from tests.budgets.awards.support import award_for
 from tests.budgets.planning.support import a_draft
 from tests.builders import job_row, load_jobs, signed_in
 from tests.replays.conftest import queued
@@ -36,6 +39,16 @@ def test_a_draft_that_favours_a_project_gives_it_more_and_shorter_waits(site):
     lower = start_what_if(actor=site.director, draft=a_draft(site.director, site.vision, {site.alder: 10}))
     lower.replay.task.result = what_if.replay.result
     assert [row["path"] for row in projects_of(lower)] == ["Lab/Vision/alder"]
+
+
+def test_a_project_keeps_its_award_in_the_replay_of_a_draft(site):
+    load_jobs(job_row("1", "alder", 8, "2026-11-01T00:00Z", "2026-11-02T00:00Z"))
+    award_for(site.alder, "G-1", "2026-10-01", "2026-12-31", 1000)
+    what_if = start_what_if(actor=site.owner, draft=a_draft(site.owner, site.root, {site.birch: 1000}))
+    run_now(what_if.replay.task)
+    what_if.refresh_from_db()
+    birch, alder = projects_of(what_if)
+    assert alder["draft"]["budget"] == pytest.approx(birch["draft"]["budget"])
 
 
 def test_with_no_history_it_says_so(site):

@@ -14,11 +14,12 @@ from budgets.planning.decisions import decide
 from budgets.planning.requests import ask
 from budgets.tree import create_node, move_node, rename_node
 from common.errors import Conflict
+from scheduler_bridge.models import Cluster
 from tabular import BadFile
 from tests.budgets.planning.support import Q3, funded, published
 from tests.budgets.planning.test_exemptions import approve
 from tests.budgets.preview.support import command, spent
-from tests.builders import HOUR, Q4, card_hours, load_budgets, load_jobs, node
+from tests.builders import HOUR, Q4, card_hours, job_row, load_budgets, load_jobs, node
 from tests.dashboards.support import at, headline, html, run_daily, trace, words
 
 FILE = ("Lab/Vision/alder,2026Q4,1000", "Lab/Speech/birch,2026Q4,1000")
@@ -122,6 +123,28 @@ def test_an_owner_cannot_park_usage_where_nobody_pays_for_it(site, day):
     transfer(site.birch, shell, 1000)
     assign_account(**terms)
     assert card_hours("project") == {"Lab/Vision/shell": 1000}
+
+
+def test_an_owner_cannot_move_an_account_away_from_its_overdraft(site):
+    load_jobs(spent(1, "alder", 1200))
+    with pytest.raises(Conflict, match="alder is overdrawn by 200 GPU-hours in 2026Q4"):
+        assign_account(actor=site.owner, account="alder", project=site.birch)
+    transfer(site.birch, site.alder, 200)
+    assert assign_account(actor=site.owner, account="alder", project=site.birch).project == site.birch
+
+
+def test_an_owner_cannot_part_protected_runs_from_the_time_that_pays_for_them(site, site_clock):
+    site_clock.set("2026-11-10T12:00Z")
+    load_jobs(job_row(1, "alder", 10, "2026-11-10T10:00Z"))  # 20 GPU-hours so far, and 60 more while it is protected.
+    Cluster.objects.update(mode=Cluster.Mode.ENFORCE)
+    shell = create_node(actor=site.director, parent=site.vision, name="shell", kind="project")
+    with pytest.raises(Conflict, match="shell is 60 GPU-hours short"):
+        assign_account(actor=site.director, account="alder", project=shell)
+    terms = {"actor": site.director, "source": site.alder, "target": shell, "quarter": Q4, "reason": "-"}
+    with pytest.raises(Conflict, match="must keep 60 GPU-hours for runs that are still protected, so it can spare 920"):
+        ledger.transfer(gpu_seconds=921 * HOUR, **terms)
+    ledger.transfer(gpu_seconds=920 * HOUR, **terms)
+    assert funded(Q4, held=True)["alder"] == 80
 
 
 def test_an_overdraft_is_paid_when_its_project_ends(site):

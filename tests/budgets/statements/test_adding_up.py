@@ -11,11 +11,12 @@ import pytest
 from budgets.accounts import assign_account
 from budgets.closing import close_period
 from budgets.cost_centres import set_cost_centre
-from budgets.ledger import refund
 from budgets.models import DailyUsage, Entry, Line
 from budgets.periods import Month
 from budgets.quarters import Quarter
+from budgets.refunds import refund
 from budgets.rollup import rebuild_usage
+from budgets.sources import payments
 from budgets.statements.lines import GROUPINGS, grouped
 from budgets.statements.models import Kind
 from budgets.statements.months import months_between, next_to_issue
@@ -79,10 +80,13 @@ def credits_due():
     due = Counter()
     for line in Line.objects.filter(entry__kind=Entry.Kind.REFUND, node__isnull=False):
         day = min(clock.moment(line.entry.at_s).date(), Quarter.parse(line.entry.period).last_day)
-        rows = DailyUsage.objects.filter(project=line.node, funded=True)
-        rows = [row for row in rows if (row.day.year, row.day.month) <= (day.year, day.month)]
-        latest = max((Quarter.containing(row.day) for row in rows), default=None)
-        rows = [row for row in rows if Quarter.containing(row.day) == latest]
+        last_day = Month.containing(day).last_day
+        if earmark := line.entry.earmark:
+            rows = [paid for paid in payments(START, last_day, project_ids=[line.node_id]) if paid.earmark == earmark]
+        else:
+            rows = DailyUsage.objects.filter(project=line.node, funded=True, day__lte=last_day)
+            latest = max((Quarter.containing(row.day) for row in rows), default=None)
+            rows = [row for row in rows if Quarter.containing(row.day) == latest]
         if charged_ms := sum(row.charged_ms for row in rows):
             due[line.node_id] += Fraction(sum(row.cost_milli or 0 for row in rows) * line.gpu_seconds * 100, charged_ms)
     return due

@@ -12,9 +12,9 @@ from django.db import connection
 from budgets.charges import Charge, charging
 from budgets.closing import close_period
 from budgets.cost_centres import set_cost_centre
-from budgets.ledger import refund
 from budgets.models import Account, DailyUsage, GpuModel
 from budgets.periods import parse_period
+from budgets.refunds import refund
 from budgets.statements.models import IssuedLine, IssuedStatement
 from budgets.statements.reading import statement_of
 from budgets.statements.unfunded import set_unfunded_billing, unfunded_price
