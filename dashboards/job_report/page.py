@@ -14,7 +14,7 @@ from budgets.quarters import Quarter
 from common.links import link
 from common.tables import NumberColumn, PercentColumn, show
 from dashboards.filters import JobFilter
-from dashboards.tables.jobs import HIDDEN, ProjectColumn
+from dashboards.tables.jobs import NO_ROLE, ProjectColumn
 from scheduler_bridge.models import Job
 
 
@@ -59,7 +59,7 @@ class ReportTable(tables.Table):
         return value
 
     def value_project(self, value: int) -> str:
-        return self.paths.get(value, HIDDEN)
+        return self.paths.get(value, NO_ROLE)
 
 
 def job_report(request: HttpRequest) -> HttpResponse:

@@ -25,13 +25,14 @@ from scheduler_bridge.web.start_column import start_note
 
 CARDS = F("parts") / float(CARD)
 HIDDEN = "Another project's"
+NO_ROLE = "One where you have no role"
 
 
 class ProjectColumn(tables.Column):
     """Takes a node's id. People see their own jobs in projects that they cannot see, and those are not named."""
 
     def render(self, value: int, table: "WorkTable") -> str:
-        return link(reverse("budget", args=[value]), table.paths[value]) if value in table.paths else HIDDEN
+        return link(reverse("budget", args=[value]), table.paths[value]) if value in table.paths else NO_ROLE
 
 
 class ModelColumn(tables.Column):
@@ -55,7 +56,7 @@ class WorkTable(LargeTable):
     def exported(self) -> dict[str, tuple[Any, ...]]:
         return {
             "state": (dict(STATE_CHOICES).get, "state"),
-            "project": (lambda key: self.paths.get(key, HIDDEN), str(self.base_columns["project"].accessor)),
+            "project": (lambda key: self.paths.get(key, NO_ROLE), str(self.base_columns["project"].accessor)),
             "model_names": (ModelColumn().render, "model_names"),
         }
 
