@@ -8,7 +8,7 @@ from budgets.maintenance import add_maintenance, cancel_maintenance
 from budgets.models import Maintenance
 from budgets.planning.forms.requests import MaintenanceForm
 from budgets.quarters import Quarter
-from budgets.supply import overfunding_warning
+from budgets.supply import overfunding_warning, pools
 from common import clock
 from common.forms import form_page, posted
 from people.access import require_operator, user_of
@@ -41,7 +41,8 @@ def windows(request: HttpRequest) -> HttpResponse:
     every = Maintenance.objects.select_related("model")
     shown = [*every.filter(end_s__gt=now_s).reverse(), *every.filter(end_s__lte=now_s)[:PAST_SHOWN]]
     form = MaintenanceForm(posted(request))
-    return form_page(request, form, perform, template="planning/maintenance.html", windows=shown, now_s=now_s)
+    context = {"windows": shown, "now_s": now_s, "has_cards": bool(pools())}
+    return form_page(request, form, perform, template="planning/maintenance.html", **context)
 
 
 @require_POST

@@ -77,7 +77,7 @@ def age_of(period: Period, table: str = "") -> list[Age | Note]:
     if late := {lag.day.number for lag in lags if lag.made_s is None or now_s - lag.made_s > LATE_S}:
         text = (
             f"These figures lack new records of {counted(len(late), 'day')}. Refresh in a moment. "
-            "If this stays, check that `gpufolio serve` or Celery's beat is running."
+            "If this stays, an admin should check that the background work is running."
         )
         return [
             Note(text, "warning"),
