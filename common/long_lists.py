@@ -19,12 +19,14 @@ def newest_first(rows: QuerySet[Any], column: str) -> QuerySet[Any]:
     return rows.order_by((F(column) + 0).desc(), "-id")
 
 
-def newest_keys(rows: QuerySet[Any], column: str, start: int, end: int) -> list[int]:
-    """A slice of a long list, in falling order of an indexed column."""
+def newest_keys(rows: QuerySet[Any], column: str, start: int, end: int, below: int | None = None) -> list[int]:
+    """A slice of a long list, in falling order of an indexed column. `below` is a value that no row of it reaches."""
     order = f"-{column}", "-id"
     if end < WALKED:
         # The table's latest rows mostly fill a page, which spares the database sorting every match in history.
         table = rows.model._default_manager.order_by(*order)
+        if below is not None:
+            table = table.filter(**{f"{column}__lt": below})
         since = Coalesce(Subquery(table.order_by(order[0]).values(column)[WALKED : WALKED + 1]), 0)
         # A scalar subquery, since the planner would turn EXISTS into a join over all matches.
         match = Subquery(rows.filter(pk=OuterRef("pk")).order_by().values("pk"))

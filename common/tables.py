@@ -126,6 +126,7 @@ def show_newest(
     name: str,
     *,
     per_page: int = 50,
+    below: int | None = None,
 ) -> tables.Table:
     """As `show`, for what piles up over the years. A long list goes by the column `newest`, and does not sort.
 
@@ -139,7 +140,7 @@ def show_newest(
     asked = request.GET.get(f"{name}-page", "")
     for number in (max(1, int(asked)) if asked.isdecimal() and len(asked) < 7 else 1, 1):
         start = (number - 1) * per_page
-        if keys := newest_keys(rows, newest, start, start + per_page + 1):
+        if keys := newest_keys(rows, newest, start, start + per_page + 1, below):
             break
     table = make_table(everything.filter(pk__in=InList(keys[:per_page])), True)
     table.name, table.prefix, table.orderable, table.request = name, f"{name}-", False, request

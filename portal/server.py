@@ -9,11 +9,12 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
+from django.core.signals import request_finished
 from django.core.wsgi import get_wsgi_application
 from waitress.server import create_server
 
 from background import worker
-from portal.lanes import Lanes
+from portal.lanes import Lanes, close_connection
 from portal.timers import Timers
 from portal.warm_up import warm_up
 
@@ -56,6 +57,7 @@ def run(listener: socket.socket, timers: Timers) -> None:
         url_scheme="https" if settings.PUBLIC_URL.startswith("https:") else "http",
         **(proxy if settings.TRUSTED_PROXY else {}),
     )
+    request_finished.connect(close_connection)
     warm_up()
     try:
         server.run()

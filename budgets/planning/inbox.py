@@ -1,14 +1,15 @@
 """What the quarterly cycle puts in the inbox. Every page counts it, so a plain query goes before a costly one."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
 
-from django.db.models import Count, Exists, Max, Min, OuterRef, Sum
+from django.db.models import Exists, Max, OuterRef, Sum
 from django.urls import reverse
 
 from budgets.models import Closing, Line, Role
 from budgets.planning.continuing import unplanned
-from budgets.planning.models import Draft, Outcome, Proposal, Request
+from budgets.planning.models import Draft, Outcome, Proposal, Request, Round
 from budgets.planning.reviews import to_score
 from budgets.quarters import Quarter
 from common import clock
@@ -18,6 +19,7 @@ from people.inbox import Item
 from people.models import User
 from tabular.faults import counted
 
+MOST_NAMED = 12
 RESULTS_DUE_DAYS = 14  # Before the quarter's end.
 
 
@@ -33,12 +35,14 @@ def requests(user: User) -> Iterator[Item]:
 def reviews(user: User) -> Iterator[Item]:
     if not user.reviewed_rounds.under_way().exists():
         return
-    waiting = to_score(user)
-    for call_id, count, since_s in waiting.order_by().values_list("round").annotate(Count("pk"), Min("at_s")):
-        first = list(waiting.filter(round=call_id).select_related("project", "round__portfolio")[:12])
-        title = f"Score {counted(count, 'proposal')} to {first[0].round}"
-        detail = ", ".join(proposal.project.name for proposal in first) + (", …" if count > len(first) else ".")
-        yield Item("Review", title, detail, first[0].get_absolute_url(), since_s)
+    by_round = defaultdict(list)
+    for call_id, *proposal in to_score(user).values_list("round", "pk", "project__name", "at_s"):
+        by_round[call_id].append(proposal)
+    for call in Round.objects.filter(pk__in=list(by_round)).select_related("portfolio"):
+        keys, names, times_s = zip(*by_round[call.pk], strict=True)
+        detail = ", ".join(names[:MOST_NAMED]) + (", …" if names[MOST_NAMED:] else ".")
+        title = f"Score {counted(len(keys), 'proposal')} to {call}"
+        yield Item("Review", title, detail, reverse("proposal", args=[keys[0]]), min(times_s))
 
 
 def plans(user: User) -> Iterator[Item]:

@@ -105,12 +105,16 @@ class RunTable(WorkTable):
         return super().exported() | {"job": job}
 
 
-def job_table(request: HttpRequest, jobs: QuerySet[Job], *, per_page: int = 50, **options: Any) -> tables.Table:
+def job_table(
+    request: HttpRequest, jobs: QuerySet[Job], *, per_page: int = 50, before_s: int | None = None, **options: Any
+) -> tables.Table:
+    """`before_s` is a time by which all the jobs were submitted."""
+
     def make(shown: QuerySet[Job], is_long: bool) -> JobTable:
         rows = with_idle_hours(shown.select_related("user", "cluster")).annotate(cards=CARDS)
         return JobTable(request, newest_first(rows, "submit_s"), **options)
 
-    return show_newest(request, jobs, "submit_s", make, "jobs", per_page=per_page)
+    return show_newest(request, jobs, "submit_s", make, "jobs", per_page=per_page, below=before_s)
 
 
 def run_table(request: HttpRequest, selection: Selection) -> tables.Table:

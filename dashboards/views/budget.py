@@ -47,7 +47,13 @@ def budget(request: HttpRequest, pk: int) -> HttpResponse:
         "horizon": horizon,
         "total": standing.balance,
         "card_seconds": balance.part_seconds / CARD,
-        "jobs": job_table(request, jobs, per_page=SHORT_TABLE, exclude=[] if standing.children else ["project"]),
+        "jobs": job_table(
+            request,
+            jobs,
+            per_page=SHORT_TABLE,
+            before_s=quarter.end_s,
+            exclude=[] if standing.children else ["project"],
+        ),
         **period_picker(request, quarter),
     }
     if node.kind == TreeNode.Kind.UNASSIGNED:

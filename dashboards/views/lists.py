@@ -33,7 +33,9 @@ def runs(request: HttpRequest) -> HttpResponse:
 
 def jobs(request: HttpRequest) -> HttpResponse:
     filters = JobFilter(request)
-    context = {"title": "Jobs", "filters": filters, "table": job_table(request, filters.jobs())}
+    period = filters.cleaned_data["period"] if filters.is_valid() else None
+    table = job_table(request, filters.jobs(), before_s=period.end_s if period else None)
+    context = {"title": "Jobs", "filters": filters, "table": table}
     return render(request, "dashboards/jobs.html", context)
 
 

@@ -43,3 +43,19 @@ def test_a_crowd_that_asks_why_takes_turns_and_leaves_the_other_threads_free():
             answer.set()
             server.task_dispatcher.shutdown()
             server.trigger.pull_trigger(lambda: wasyncore.close_all(sockets))
+
+
+def test_requests_from_many_threads_run_on_few_which_can_keep_a_connection():
+    ran_on = set()
+
+    def application(environ, start_response):
+        ran_on.add(threading.current_thread())
+        return [b"ok"]
+
+    lanes, environ = Lanes(application, whys=7, others=2), {"PATH_INFO": "/budgets/", "QUERY_STRING": ""}
+    askers = [threading.Thread(target=lanes, args=(environ, None)) for _ in range(20)]
+    for asker in askers:
+        asker.start()
+    for asker in askers:
+        asker.join()
+    assert 1 <= len(ran_on) <= 2
