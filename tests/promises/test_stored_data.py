@@ -61,6 +61,9 @@ CORRECTED = {
     **{f"{asked} start {name}": time for asked in WHY_4 for name, time in START_OF_4.items()},
     **{f"{asked} answer": why_4_today for asked in WHY_4},
     **{f"operations/queue/ tables {table} rows 0 reason": "Cards in use" for table in ("demand", "waiting")},
+    # Captions say what the figure means.
+    **{f"operations/{view}/ figures 3 note": "mean activity, 13% measured" for view in ("overview", "idle")},
+    "operations/queue/ figures 3 note": "9 in 10 of them waited no longer",
     # A balance gives the share that is used, and names the jobs whose commitment is unknown.
     "balance alder answer": lambda then: then.replace(" used.", " used (7%).") + ONE_WITHOUT_LIMIT,
     "balance/ answer": lambda then: then.replace(" used.", " used (10%).").replace(
