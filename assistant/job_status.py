@@ -3,6 +3,7 @@
 from assistant.answer import Answer, job_link
 from assistant.asker import Asker
 from budgets.models import Line
+from budgets.refunds import refunds_with
 from budgets.statements.unfunded import unfunded_price
 from common import clock
 from common.templatetags.figures import hours, span, when
@@ -64,9 +65,9 @@ def why_stopped(asker: Asker, job: Job) -> Answer:
         other = asker.jobs().filter(pk=run.stopped_for_id).first()
         lines.append(f"The cards went to job {other.job_id}." if other else "The cards went to another project's job.")
         links += [job_link(other)] if other else []
-    keys = [f":{kind}:{run.pk}" for kind in ("failure", "repack")]
-    if refund := Line.objects.filter(node__in=asker.tree(), entry__idempotency_key__in=keys).first():
-        lines.append(f"Its project was refunded {hours(refund.gpu_seconds)} GPU-hours.")
+    entries = refunds_with(f"failure:{run.pk}") | refunds_with(f"repack:{run.pk}")
+    if refunded := sum(line.gpu_seconds for line in Line.objects.filter(node__in=asker.tree(), entry__in=entries)):
+        lines.append(f"Its project was refunded {hours(refunded)} GPU-hours.")
     lines += [f"It has been cut short {len(stops)} times in all."] if len(stops) > 1 else []
     suggestions = ["When will it start again?"] if job.state == JobState.WAITING else []
     return Answer(lines=[*lines, *filter(None, [now])], links=links, suggestions=suggestions, job=job)

@@ -55,9 +55,9 @@ def cost_of_protections(project_ids: Collection[int]) -> Counter[int]:
     rates, protections, end_s = RateCard(), cache(Protections), Quarter.current().end_s
     for segment in segments:
         run = runs[segment.run_id]
-        funded_s, is_funded = run.funding[-1] if run.funding else (run.start_s, True)
-        if is_funded and segment.end_s == charged_until_s[run.pk]:
-            until_s = min(end_s, funded_s + protections(run.job.cluster, now_s).promised_s(run.job))
+        if run.is_funded and segment.end_s == charged_until_s[run.pk]:
+            promised_s = protections(run.job.cluster, now_s).promised_s(run.job)
+            until_s = min(end_s, run.protected_from_s(run.job) + promised_s)
             if until_s > now_s:
                 gpu_ms = rates.gpu_ms(segment.cluster, segment.model_id, segment.parts, segment.end_s, until_s)
                 found[run.job.project_id] += round(gpu_ms / 1000)

@@ -10,6 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from assistant.measures import MEASURES
+from budgets.models import Entry
 from common.errors import Refused
 from scheduler_bridge.backends.simulated.world import open_world
 from scheduler_bridge.control.cycle import run_cycle
@@ -17,6 +18,7 @@ from scheduler_bridge.control.futures import refresh_futures
 from scheduler_bridge.models import Job, SchedulerUser
 from tests.api.conftest import Api
 from tests.assistant.readings import READINGS
+from tests.budgets.awards.support import award_for
 from tests.builders import job_row, load_jobs, signed_in
 from tests.scheduler_bridge.control.simulated import run_for, simulated_cluster, submit
 
@@ -65,6 +67,20 @@ def test_why_a_job_was_preempted(lab, chat, site_clock):
     text = chat(lab.member, "who killed our job?").answer.text
     assert "Job 1 was preempted" in text and "It ran unfunded" in text and "another project's job" in text
     assert "The cards went to job 2" in chat(lab.owner, "why was 1 preempted").answer.text
+
+
+def test_a_refund_to_several_funders_is_told_whole(lab, chat, site_clock):
+    for name, split in (("A", 75), ("B", 25)):
+        award_for(lab.alder, name, "2026-10-01", "2026-12-31", 100, split=split)
+    cluster = simulated_cluster()
+    submit(cluster, "alder")
+    run_cycle(cluster)
+    run_for(cluster, site_clock, 3600, step=3600)
+    with open_world(cluster) as world:
+        world.fail(world.nodes["n1"])
+    run_cycle(cluster)
+    assert Entry.objects.filter(kind="refund").count() == 2
+    assert "Its project was refunded 8 GPU-hours." in chat(lab.member, "who killed our job?").answer.text
 
 
 def test_where_a_budget_went_and_when_it_runs_out(lab, chat):

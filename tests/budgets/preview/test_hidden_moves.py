@@ -9,12 +9,13 @@ from budgets import ledger
 from budgets.accounts import assign_account
 from budgets.archiving import archive_node, merge_projects
 from budgets.closing import close_period
+from budgets.commitments import protected_in
 from budgets.models import TreeNode
 from budgets.planning.decisions import decide
 from budgets.planning.requests import ask
 from budgets.tree import create_node, move_node, rename_node
 from common.errors import Conflict
-from scheduler_bridge.models import Cluster
+from scheduler_bridge.models import Cluster, Job, Run
 from tabular import BadFile
 from tests.budgets.planning.support import Q3, funded, published
 from tests.budgets.planning.test_exemptions import approve
@@ -145,6 +146,8 @@ def test_an_owner_cannot_part_protected_runs_from_the_time_that_pays_for_them(si
         ledger.transfer(gpu_seconds=921 * HOUR, **terms)
     ledger.transfer(gpu_seconds=920 * HOUR, **terms)
     assert funded(Q4, held=True)["alder"] == 80
+    Job.objects.update(needs={"begun_s": Run.objects.get().start_s + HOUR})  # Its protection counts from then.
+    assert protected_in(Q4, [site.alder.pk]) == {site.alder.pk: 70 * HOUR}
 
 
 def test_an_overdraft_is_paid_when_its_project_ends(site):
