@@ -75,7 +75,7 @@ def _serve_the_starved(scope: Scope, projects: Sequence[NodeDelivery], delivery_
 
 
 def _mend(scope: Scope, loss: Loss) -> Action:
-    behind = Behind(scope, loss.part)
+    behind = loss.behind or Behind(scope, loss.part)
     ranked, kind, whole = behind.ranked, "node" if behind.is_of_nodes else "job", loss.part_seconds or 1
     worth = f", worth {with_currency(loss.cost)}" if loss.cost else ""
     evidence = f"{loss.label}: {amount(card_hours(whole))} card-hours{worth}."

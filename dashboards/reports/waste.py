@@ -18,6 +18,7 @@ class Loss:
     part_seconds: int | None  # None is unknown.
     cost: float | None
     url: str
+    behind: Behind | None = None  # If it has been read.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,13 +45,13 @@ def waste_in(scope: Scope) -> Waste:
     losses = []
     for part in (part for part in LOSSES if is_of_site or SHEETS[part] != "nodes"):
         amount, cost = total[part], capacity.cost[part] if capacity.priced else None
-        if amount and not is_of_site:
-            own = Behind(scope, part).ranked
+        if behind := Behind(scope, part) if amount and not is_of_site else None:
+            own = behind.ranked
             amount, cost = int(own["part_seconds"].sum()), float(own["cost"].sum()) if own["cost"].count() else None
         if part in unknown:
             losses.append(Loss(part, STEPS[part].label, None, None, scope.url("losses", part=part)))
         elif amount:
-            losses.append(Loss(part, STEPS[part].label, amount, cost, scope.url("losses", part=part)))
+            losses.append(Loss(part, STEPS[part].label, amount, cost, scope.url("losses", part=part), behind))
     is_partly_priced = 0 < capacity.priced < total["installed"]
     by_cost = capacity.priced and not is_partly_priced  # Or a loss with no price would count as small.
     losses.sort(key=lambda loss: (loss.part_seconds is None, -((loss.cost if by_cost else loss.part_seconds) or 0)))
