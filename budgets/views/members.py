@@ -51,9 +51,9 @@ def members(request: HttpRequest, pk: int) -> HttpResponse:
         person, role = form.cleaned_data["user"], form.cleaned_data["role"]
         former = node.memberships.filter(user=person).values_list("role", flat=True).first()
         set_role(actor=user, node=node, user=person, role=role)
-        replaced = f", and no longer {former}" if former not in (None, role) else ""
+        replaced = f", in place of {former}" if former not in (None, role) else ""
         messages.success(
-            request, f"{person} {'was already' if former == role else 'is now'} {role} of {node}{replaced}."
+            request, f"{person} {'already had' if former == role else 'now has'} the role {role} on {node}{replaced}."
         )
         return _after_change(request, node)
 

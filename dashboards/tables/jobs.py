@@ -8,6 +8,7 @@ from django.db.models import F, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
+from django_tables2.columns import BoundColumn
 
 from budgets.models import Segment
 from budgets.models.hardware import UNKNOWN_MODEL
@@ -16,6 +17,7 @@ from common.database import InList
 from common.links import link
 from common.long_lists import newest_first
 from common.tables import CardsColumn, LargeTable, NumberColumn, TimeColumn, show_newest
+from common.templatetags.figures import UNKNOWN
 from dashboards.drilldown import Selection
 from engine.units import CARD
 from scheduler_bridge.models import Job, Run
@@ -38,6 +40,17 @@ class ProjectColumn(tables.Column):
 class ModelColumn(tables.Column):
     def render(self, value: str) -> str:
         return value.replace("|", ", ")
+
+
+class IdleColumn(NumberColumn):
+    """A job that waits has no cards to measure."""
+
+    empty_values = ()
+
+    def render(self, value: float | None, table: tables.Table, bound_column: BoundColumn, record: Job) -> str:  # type: ignore[override]
+        if value is None:
+            return "–" if record.state == "waiting" else UNKNOWN
+        return super().render(value, table, bound_column)
 
 
 class WorkTable(LargeTable):
@@ -71,7 +84,7 @@ class JobTable(WorkTable):
     cards = CardsColumn("Cards")
     model_names = ModelColumn("Model", default=UNKNOWN_MODEL)
     submit_s = TimeColumn("Submitted")
-    idle_card_hours = NumberColumn("Idle card-hours", default="unknown", order_by="waste")
+    idle_card_hours = IdleColumn("Idle card-hours", order_by="waste")
 
     class Meta:
         empty_text = "No jobs."
