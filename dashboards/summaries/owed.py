@@ -33,12 +33,14 @@ from engine.earmarks import named_models, supply_by_model
 from engine.shares import Allowance, ModelAllowance, allowances, allowances_by_model
 from engine.tree import OTHER_MODELS, Demand, owed_by_model, owed_rate
 from engine.units import CARD
-from scheduler_bridge.models import Cluster
+from scheduler_bridge.models import Cluster, Run
+from scheduler_bridge.spans import runs_alive
 from scheduler_bridge.state.ledger import QuarterHistory, digest_of
 
 # Each day is stored in pieces of these lengths. Charts with finer steps cover few days, which are quickly worked out.
 STORED_HOURS = (24, 6)
 AMOUNTS = ("asked", "owed", "delivered", "behind_s")
+FEW_RUNS = 1_000  # A page can wait while so many are read from the records.
 ALL_MODELS = -1  # In the column `model`, which otherwise has a model's id, or 0 for time for any model.
 
 
@@ -121,8 +123,10 @@ def recorded_delivery(
 
 
 def summed_delivery(quarter: Quarter) -> RecordedDelivery:
-    """As of the last summary, in one query. A quarter that has none yet is worked out."""
+    """As of the last summary, in one query. A quarter that has none yet is worked out if small, or else unknown."""
     if (row := OwedByQuarter.objects.filter(period=str(quarter)).first()) is None:
+        if Run.objects.filter(runs_alive(quarter.start_s, quarter.end_s))[FEW_RUNS:].exists():
+            return RecordedDelivery(None, {})
         return recorded_delivery(quarter.start_s, quarter.end_s)
     projects = {int(key): ProjectTotals(*totals) for key, totals in row.projects.items()}
     return RecordedDelivery(tuple(row.covered) if row.covered else None, projects)

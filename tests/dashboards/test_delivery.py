@@ -102,6 +102,14 @@ def test_the_pages_of_budgets_follow_the_summaries_and_never_show_a_part_of_one(
     assert owed_hours() == pytest.approx(100, abs=0.01)
 
 
+def test_no_page_waits_for_a_large_quarter_that_is_not_summed_up_yet(last_quarter, monkeypatch):
+    monkeypatch.setattr("dashboards.summaries.owed.FEW_RUNS", 0)
+    birch = balances(Q3)[last_quarter.birch.pk]
+    assert summed_deliveries([birch], Q3)[birch.node.pk].verdict == Verdict.UNKNOWN
+    summarize()
+    assert summed_deliveries([birch], Q3)[birch.node.pk].verdict == Verdict.STARVED
+
+
 def test_people_see_the_delivery_of_their_own_projects(last_quarter):
     summarize()
     for user, paths in ((last_quarter.lead, [ALDER]), (last_quarter.outsider, [])):

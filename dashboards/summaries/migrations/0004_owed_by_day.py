@@ -2,7 +2,7 @@ from django.db import migrations, models
 
 
 def start_afresh(apps, editor):
-    """Jobs that asked to run unfunded no longer count, so each day is made again. Until then the old one shows."""
+    """Jobs that asked to run unfunded no longer count, so each day is made again."""
     apps.get_model("summaries", "Summary").objects.filter(days=1).update(is_stale=True)
 
 
