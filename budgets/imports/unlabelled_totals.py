@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from math import gcd
+from math import gcd, isqrt, remainder
 
 from budgets.imports.budget_row import BudgetRow
 from engine.units import HOUR_S
 
 ROUND_DIGITS = 3  # People choose amounts with no more significant digits than this.
 ROUND_UNITS = 100  # Or they give out so few of some unit, such as the 2,208 hours of one card for a quarter.
+ODDS = 20  # At most one true total in so many may pass for a share.
 
 
 def unlabelled_totals(budgets: Iterable[BudgetRow]) -> set[BudgetRow]:
@@ -51,7 +52,17 @@ def _stands_out(total: BudgetRow, parts: Sequence[BudgetRow]) -> bool:
 
 def _is_round(total: BudgetRow, parts: Sequence[BudgetRow]) -> bool:
     digits = f"{total.gpu_seconds / HOUR_S:.2f}".replace(".", "").strip("0")
-    return len(digits) <= ROUND_DIGITS or total.gpu_seconds <= ROUND_UNITS * gcd(*(part.gpu_seconds for part in parts))
+    has_unit = total.gpu_seconds <= ROUND_UNITS * gcd(*(part.gpu_seconds for part in parts))
+    return len(digits) <= ROUND_DIGITS or has_unit or _are_rounded_shares(total, parts)
+
+
+def _are_rounded_shares(total: BudgetRow, parts: Sequence[BudgetRow]) -> bool:
+    """As 10% and 20% of a supply are beside 30%, in whole hours. Of n steps, chance fits n² times in so many hours."""
+    most_steps = min(ROUND_UNITS, isqrt(total.gpu_seconds // HOUR_S // ODDS))
+    return any(
+        all(abs(remainder(part.gpu_seconds, total.gpu_seconds / steps)) <= HOUR_S for part in parts)
+        for steps in range(2, most_steps + 1)
+    )
 
 
 def _names_portfolio(row: BudgetRow, project: BudgetRow) -> bool:

@@ -58,6 +58,11 @@ READ = {
         {"ocr 2026Q4": 17664, "seg 2026Q4": 17664, "asr 2026Q4": 35328, "tts 2026Q4": 2208},
         None,
     ),
+    "percentages of a supply, in whole hours, that add up by chance": (
+        LONG + "ocr,2026Q4,28262\nseg,2026Q4,21196\nasr,2026Q4,14131\ntts,2026Q4,7065",
+        {"ocr 2026Q4": 28262, "seg 2026Q4": 21196, "asr 2026Q4": 14131, "tts 2026Q4": 7065},
+        None,
+    ),
     "a sum that its account marks as a project": (
         "path,period,gpu_hours,account\nocr,2026Q4,1234,\nseg,2026Q4,500,\nasr,2026Q4,1734,asr",
         {"ocr 2026Q4": 1234, "seg 2026Q4": 500, "asr 2026Q4": 1734},
