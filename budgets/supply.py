@@ -105,9 +105,6 @@ def _losses(
     windows: list[Maintenance], start_s: int, end_s: int, installed: int, healthy: int
 ) -> Iterator[tuple[int, int, int]]:
     """The span, cut wherever the healthy parts that maintenance takes change."""
-    if not windows:
-        yield start_s, end_s, 0
-        return
     edges = {at_s for window in windows for at_s in (window.start_s, window.end_s) if start_s < at_s < end_s}
     for from_s, to_s in pairwise([start_s, *sorted(edges), end_s]):
         active = [window for window in windows if window.start_s <= from_s < window.end_s]
